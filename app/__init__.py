@@ -1,0 +1,1 @@
+"""whyrec: recommendations that come with the rules that caused them."""

@@ -1,0 +1,38 @@
+"""The process's settings, from WHYREC_* variables."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.durations import Duration
+from app.progress import Progress, silent
+from miners.shards import MapShards
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WHYREC_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(
+        default_factory=lambda: user_data_path("whyrec"),
+        description="The folder for the SQLite database, the catalog cache and logs. By default, the user's data folder.",
+    )
+    database_url: SecretStr | None = Field(None, description="A postgresql:// URL. By default, SQLite in the home.")
+    redis_url: SecretStr | None = Field(None, description="A redis:// URL. Redis is optional.")
+    admin_key: SecretStr | None = Field(None, description="A key with the admin scope. By default one is made.")
+    threads: int = Field(default_factory=_usable_cores, ge=1, le=1024, description="Threads for mining and batches.")
+    dask_scheduler: str | None = Field(None, description="The address of a Dask scheduler to mine and tune on.")
+    event_retention: Duration = Field("365d", description="How long live events are kept.")
+    receipt_retention: Duration = Field("7d", description="How long receipts are kept.")
+    max_receipts: int = Field(1_000_000, ge=1, description="The most receipts that are kept.")
+    log_json: bool = Field(False, description="Write logs as JSON lines.")
+
+    def map_shards(self, stage: str = "", progress: Progress = silent) -> MapShards:
+        return MapShards(self.threads, self.dask_scheduler, partial(progress, stage))

@@ -1,0 +1,1 @@
+"""Pages over the same functions as the API."""

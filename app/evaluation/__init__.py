@@ -1,0 +1,1 @@
+"""Splits, protocols, tuning and manifests. No web and no database."""

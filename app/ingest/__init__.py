@@ -1,0 +1,1 @@
+"""Users' files in, typed columns and a report out."""

@@ -1,0 +1,1 @@
+"""Methods: each is a miner, a way to rank its rules, and presets."""

@@ -1,0 +1,1 @@
+"""Accuracy, bias and comprehensibility of recommendation lists."""

@@ -1,0 +1,1 @@
+"""Rule miners: sessions in, a catalog out. Arrays only."""
