@@ -1,0 +1,139 @@
+"""A finished run, as it is stored, served and written to a manifest. It holds no user or session id."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ProtocolName = Literal["paper", "time", "ratings"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Source(Record):
+    """The data as it was read, before any filter."""
+
+    kind: Literal["file", "dataset"]
+    name: str = Field(description="The dataset's name, or the file's name without its folder.")
+    digest: str = Field(description="SHA-256 of the rows.")
+    interactions: int
+    sessions: int
+    users: int
+    items: int
+    order: Literal["time", "file", "none"]
+    categories_digest: str | None = Field(None, description="SHA-256 of the items' categories, if there are any.")
+    file_options: dict[str, Any] = Field({}, description="The file options that were given.")
+
+
+class SplitSummary(Record):
+    """The data after the filters, and its parts. Counts of parts are summed over folds."""
+
+    digest: str = Field(description="Runs with the same digest were scored on the same hidden items.")
+    interactions: int
+    users: int
+    items: int
+    folds: int
+    training_interactions: int
+    test_users: int
+    hidden_items: int
+    unseen_share: float = Field(description="The share of hidden items that training never saw.")
+    cuts: list[datetime] = []
+    rating_scale: tuple[float, float] | None = None
+
+
+class Profiles(Record):
+    """What a group of users rated."""
+
+    users: int
+    items: int
+    ratings_per_user: float
+    average_popularity: float
+    long_tail_share: float
+    diversity: float | None
+
+
+class FilterEffect(Record):
+    """The users that the fuzzy filter considered, and those that it kept."""
+
+    low: float = Field(description="F: the degree up to which High is 0.")
+    high: float = Field(description="G: the degree from which High is 1.")
+    before: Profiles
+    after: Profiles
+
+
+class PairedTest(Record):
+    """This run's figure minus that of another run on the same split."""
+
+    metric: str
+    against: str = Field(description="The other run's method.")
+    difference: float
+    interval: tuple[float, float]
+    p_value: float
+
+
+class Flow(Record):
+    """One link of the Sankey diagram."""
+
+    source: str
+    target: str
+    count: int
+
+
+class CurvePoint(Record):
+    min_confidence: float
+    precision: float
+    list_precision: float | None
+    recall: float
+    user_coverage: float
+    rules: float
+
+
+class Trial(Record):
+    """One point of a grid, scored on the validation split."""
+
+    settings: dict[str, Any]
+    metrics: dict[str, float | None] = {}
+    refused: str | None = None
+
+
+class Tuning(Record):
+    metric: str
+    best: dict[str, Any]
+    trials: list[Trial]
+
+
+class Run(Record):
+    format: Literal[1] = 1
+    id: str
+    created_at: datetime
+    method: str
+    protocol: ProtocolName
+    settings: dict[str, Any] = Field(description="Every setting of the protocol, the filter and the method, as used.")
+    asked_settings: dict[str, Any] = Field({}, description="The first values of settings that training adjusted.")
+    lists_digest: str | None = Field(None, description="SHA-256 of the lists, if they came from the user's file.")
+    data: Source
+    split: SplitSummary
+    filter: FilterEffect | None = None
+    metrics: dict[str, float | None] = Field(description="Null where a figure is undefined.")
+    intervals: dict[str, tuple[float, float]] = Field(description="95% intervals of the means over users.")
+    paired_tests: list[PairedTest] = []
+    flows: list[Flow] = []
+    curve: list[CurvePoint] = Field([], description="On the validation split if the run was tuned.")
+    tuning: Tuning | None = None
+    seconds: dict[str, float] = Field(description="Wall time of `train` and `recommend`, summed over folds.")
+    versions: dict[str, str]
+    explanations: list[str] = Field([], description="The account: sentences that begin with their number.")
+
+
+class Refusal(Record):
+    method: str
+    reason: str
+
+
+class Manifest(Record):
+    """With the data, all that is needed to repeat these runs."""
+
+    format: Literal[1] = 1
+    runs: list[Run] = Field(min_length=1, max_length=100)
