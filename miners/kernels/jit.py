@@ -19,3 +19,8 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small helper that is compiled into the kernels that call it."""
     return cast(Function, njit(nogil=True, inline="always", error_model="numpy")(function))
+
+
+def lean(function: Function) -> Function:
+    """A kernel that allocates nothing, and so is spared the atomic reference count of each array that it is passed."""
+    return cast(Function, njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function))

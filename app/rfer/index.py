@@ -1,0 +1,135 @@
+"""The antecedent index: a catalog in the order in which it is searched, stored and served."""
+
+import json
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from hashlib import blake2b
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s
+from miners.catalog import Catalog
+from miners.shards import MapShards
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+NO_RULE = -1
+_RULES_PER_SHARD = 250_000
+
+
+class Wording(NamedTuple):
+    """What a rule's counts are counts of."""
+
+    unit: str = "sessions"
+    later: bool = False  # support counts only the sessions in which the consequent came after the antecedent
+
+
+def frozen(array: NDArray[Any], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """A read-only view. Mapped files are read-only, and numba would compile again for any other kind of array."""
+    view = np.ascontiguousarray(array, dtype).view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """Antecedents in lexicographic order, each with its rules in rank order: by score, support, then consequent.
+
+    Row 0 is the empty antecedent, whose rules are the default rules. A rule's number is its place in `consequents`.
+    """
+
+    vocabulary: list[str]
+    session_count: int
+    wording: Wording
+    item_supports: UInt32s  # [items]
+    item_digests: UInt64s  # [items], what rule ids are made of
+    first_item_starts: Int64s  # [items + 1], the antecedents that begin with each item
+    antecedents: Int32s  # [antecedents, max_size - 1], ascending codes, then NO_ITEM
+    antecedent_supports: UInt32s  # [antecedents]
+    rule_starts: Int64s  # [antecedents + 1]
+    consequents: UInt32s  # [rules]
+    supports: UInt32s  # [rules]
+    strengths: Float32s  # [rules, S]
+    age_weights: Float32s  # [S, ages]
+    per_thread: threading.local = field(default_factory=threading.local, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name, array in self._columns().items():
+            object.__setattr__(self, name, frozen(array, array.dtype.type))
+
+    def __len__(self) -> int:
+        return len(self.consequents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index.from_arrays, (self.arrays(),)
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        values = {column.name: getattr(self, column.name) for column in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that `from_arrays` needs to make this index again."""
+        header = json.dumps([self.vocabulary, self.session_count, self.wording]).encode()
+        return {"header": np.frombuffer(header, np.uint8), **self._columns()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Index":
+        columns = dict(arrays)
+        vocabulary, session_count, wording = json.loads(columns.pop("header").tobytes())
+        return cls(vocabulary, session_count, Wording(*wording), **columns)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {item: code for code, item in enumerate(self.vocabulary)}
+
+    @cached_property
+    def popular(self) -> Int32s:
+        """Item codes by support, then id."""
+        return frozen(np.argsort(-self.item_supports.astype(np.int64), kind="stable"), np.int32)
+
+
+def build_index(catalog: Catalog, map_shards: MapShards | None = None, wording: Wording | None = None) -> Index:
+    from app.rfer.kernels import sorting
+
+    on_threads = replace(map_shards or MapShards(), scheduler=None)
+    item_count = len(catalog.vocabulary)
+    # The arrays of a miner's catalog are scattered by first item, so that each first item is then sorted in cache.
+    bucket_starts, rules = sorting.scatter(
+        frozen(catalog.antecedents, np.int32),
+        frozen(catalog.antecedent_supports, np.uint32),
+        frozen(catalog.consequents, np.uint32),
+        frozen(catalog.supports, np.uint32),
+        frozen(catalog.strengths, np.float32),
+        item_count,
+    )
+    age_weights = frozen(catalog.age_weights, np.float32)
+    cuts = np.searchsorted(bucket_starts, np.arange(0, len(catalog), _RULES_PER_SHARD))
+    shards = list(pairwise(np.unique([0, *cuts, item_count + 1]).tolist()))
+    groups = on_threads(lambda _, shard: sorting.sort_buckets(rules, bucket_starts, age_weights, *shard), None, shards)
+
+    has_default_rules = int(bucket_starts[1] > 0)
+    first_rules = np.concatenate(groups)[has_default_rules:]
+    first_item_starts = np.searchsorted(first_rules, bucket_starts[1:]) + 1
+    antecedents = np.full((len(first_rules) + 1, catalog.antecedents.shape[1]), -1, np.int32)
+    antecedents[1:, 0] = np.repeat(np.arange(item_count, dtype=np.int32), np.diff(first_item_starts))
+    antecedents[1:, 1:] = rules.later_items[first_rules]
+    digests = b"".join(blake2b(item.encode(), digest_size=8).digest() for item in catalog.vocabulary)
+    return Index(
+        vocabulary=catalog.vocabulary,
+        session_count=int(catalog.session_count),
+        wording=wording or Wording(),
+        item_supports=frozen(catalog.item_supports, np.uint32),
+        item_digests=np.frombuffer(digests, "<u8"),
+        first_item_starts=first_item_starts,
+        antecedents=antecedents,
+        antecedent_supports=np.insert(rules.antecedent_supports[first_rules], 0, catalog.session_count),
+        rule_starts=np.concatenate([[0], first_rules, [len(catalog)]]).astype(np.int64),
+        consequents=rules.consequents,
+        supports=rules.supports,
+        strengths=rules.strengths,
+        age_weights=age_weights,
+    )

@@ -1,0 +1,1 @@
+"""Compiled code, imported when it is first needed."""

@@ -1,0 +1,144 @@
+"""Lists for one history or a batch. Serving, batch files, explanations and evaluation all come through here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from app.rfer import layout
+from app.rfer.index import Index, frozen
+from app.rfer.layout import Lists, Plan
+from app.rfer.strategy import Strategy
+from miners.arrays import Bools, Int32s, Int64s
+from miners.catalog import NO_ITEM
+from miners.sessions import Sessions
+from miners.shards import MapShards
+
+__all__ = ["NO_FILTERS", "Filters", "Histories", "Lists", "Retriever", "recommend"]
+
+_RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
+_DEFAULT_RULES = {"off": layout.OFF, "complete": layout.COMPLETE, "add": layout.ADD}
+_WHOLE_HISTORY = 2**31
+_ITEMS_PER_SHARD = 8_192
+
+
+class Histories(NamedTuple):
+    """Item codes, oldest first, none twice. An unknown item is NO_ITEM: it keeps its place and matches nothing."""
+
+    starts: Int64s
+    items: Int32s
+
+    @classmethod
+    def of(cls, index: Index, histories: Iterable[Sequence[str]]) -> "Histories":
+        """From ids. A repeated item counts once, at its latest place."""
+        code_of = index.codes.get
+        starts, items = [0], []
+        for history in histories:
+            items += [code_of(item, NO_ITEM) for item in reversed(dict.fromkeys(reversed(history)))]
+            starts.append(len(items))
+        return cls(np.array(starts, np.int64), np.array(items, np.int32))
+
+    @classmethod
+    def of_sessions(cls, index: Index, sessions: Sessions) -> "Histories":
+        """From sessions with a vocabulary of their own, such as `interactions.sessions(keep="last")`."""
+        codes = np.array([index.codes.get(item, NO_ITEM) for item in sessions.vocabulary], np.int32)
+        return cls(sessions.starts.astype(np.int64), codes[sessions.items])
+
+
+class Filters(NamedTuple):
+    """They apply before the top n is taken, so that lists stay full."""
+
+    allowed_items: Bools | None = None  # by item code; it binds the fill too
+    blocked_rules: Int64s | None = None  # rule numbers, ascending
+    allow_seen: bool = False
+    min_score: float | None = None
+    min_support: int = 0  # of a rule
+
+
+NO_FILTERS = Filters()
+
+
+@cache
+def ranking_kernels() -> ModuleType:
+    from app.rfer.kernels import ranking
+
+    return ranking
+
+
+def window_of(index: Index, strategy: Strategy) -> int:
+    """How many of a history's latest items rules may match."""
+    if strategy.history == "all":
+        return _WHOLE_HISTORY
+    return int(index.antecedents.shape[1]) if strategy.history == "rule" else strategy.history
+
+
+class Retriever:
+    """An index with a strategy, filters and a fill. Keep one to spare each request the work of preparing them."""
+
+    def __init__(
+        self, index: Index, strategy: Strategy, filters: Filters = NO_FILTERS, fill: Int32s | None = None
+    ) -> None:
+        rules_are_in_rank_order = index.age_weights.size == 1 and strategy.default_rules != "add"
+        # An item can lose its place to a longer rule that then falls below min_score.
+        listed_items_stay = strategy.ranking != "longest" or filters.min_score is None
+        self.index = index
+        self._plan = Plan(
+            window=window_of(index, strategy),
+            ranking=_RANKINGS[strategy.ranking],
+            default_rules=_DEFAULT_RULES[strategy.default_rules],
+            stops_early=rules_are_in_rank_order and listed_items_stay,
+            allow_seen=bool(filters.allow_seen),
+            min_score=-np.inf if filters.min_score is None else float(filters.min_score),
+            min_support=int(filters.min_support),
+            allowed_items=_ALL_ITEMS if filters.allowed_items is None else frozen(filters.allowed_items, np.bool_),
+            blocked_rules=_NO_RULES if filters.blocked_rules is None else frozen(filters.blocked_rules, np.int64),
+            fill=_NO_FILL if fill is None else frozen(fill, np.int32),
+        )
+
+    def __call__(self, histories: Histories, n: int, reasons: int = 0, map_shards: MapShards | None = None) -> Lists:
+        count = len(histories.starts) - 1
+        lists = Lists(
+            lengths=np.empty(count, np.int32),
+            items=np.empty((count, n), np.int32),
+            scores=np.empty((count, n), np.float32),
+            by_rule=np.empty((count, n), np.bool_),
+            reasons=np.empty((count, n, reasons), np.int32),
+            contributions=np.empty((count, n, reasons), np.float32),
+        )
+        if map_shards is None:
+            self.write(histories, lists, 0, count)
+        else:
+            # Each history counts as an item too, so that empty ones are shared out.
+            work = histories.starts + np.arange(count + 1)
+            cuts = np.searchsorted(work, np.arange(work[0], work[-1], _ITEMS_PER_SHARD))
+            shards = list(pairwise(np.unique([*cuts, count]).tolist()))
+            replace(map_shards, scheduler=None)(lambda _, shard: self.write(histories, lists, *shard), None, shards)
+        return lists
+
+    def write(self, histories: Histories, lists: Lists, first: int, last: int) -> None:
+        """Overwrite rows `first` to `last` of lists made by an earlier call."""
+        table, space = layout.prepared(self.index)
+        ranking_kernels().rank_histories(table, self._plan, space, *histories, lists, first, last)
+
+
+_ALL_ITEMS = frozen(np.empty(0), np.bool_)
+_NO_RULES = frozen(np.empty(0), np.int64)
+_NO_FILL = frozen(np.empty(0), np.int32)
+
+
+def recommend(
+    index: Index,
+    histories: Histories,
+    strategy: Strategy,
+    n: int,
+    filters: Filters = NO_FILTERS,
+    fill: Int32s | None = None,
+    reasons: int = 0,
+    map_shards: MapShards | None = None,
+) -> Lists:
+    """The top n for each history, with up to `reasons` rules an item. Items of `fill` complete a short list."""
+    return Retriever(index, strategy, filters, fill)(histories, n, reasons, map_shards)

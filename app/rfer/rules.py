@@ -1,0 +1,126 @@
+"""Rules as users see them: ids, items and counts."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from app.rfer.index import Index
+from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
+from miners.catalog import NO_ITEM
+
+_ID_DIGITS = 12
+_RULES_PER_SCAN = 1_000_000
+
+
+class RuleFacts(NamedTuple):
+    """One entry per rule asked for."""
+
+    ids: UInt64s  # see rule_id
+    antecedents: Int32s  # [rules, max_size - 1], ascending codes, then NO_ITEM
+    consequents: UInt32s
+    supports: UInt32s
+    antecedent_supports: UInt32s
+    confidences: Float64s
+    lifts: Float64s
+    scores: Float32s  # the contribution when the antecedent is the latest in the history
+
+
+def rule_id(digest: int) -> str:
+    """A rule's id as it is shown. It is the same in every version and model."""
+    return f"{digest:0{_ID_DIGITS}x}"
+
+
+def rule_ids(digests: UInt64s) -> pa.Array:
+    """`rule_id` for a whole column."""
+    text = digests.astype(">u8").view(np.uint8).reshape(-1, 8)[:, -_ID_DIGITS // 2 :].tobytes().hex().encode()
+    offsets = np.arange(len(digests) + 1, dtype=np.int64) * _ID_DIGITS
+    return pa.Array.from_buffers(pa.large_string(), len(digests), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+
+
+def identify(index: Index, numbers: ArrayLike) -> tuple[Int64s, UInt64s]:
+    """The antecedent row and the id of each of these rules."""
+    from app.rfer.kernels import describing
+
+    rules = np.array(numbers, np.int64)
+    rows, ids = np.empty(len(rules), np.int64), np.empty(len(rules), np.uint64)
+    describing.identify(index.rule_starts, index.antecedents, index.consequents, index.item_digests, rules, rows, ids)
+    return rows, ids
+
+
+def contributions(index: Index, numbers: Int64s, ages: ArrayLike = 0) -> Float64s:
+    """What each rule adds to a score when its antecedent is of that age."""
+    weights = index.age_weights.T[np.minimum(ages, index.age_weights.shape[1] - 1)].astype(np.float64)
+    is_default = numbers < index.rule_starts[1]
+    products: Float64s = index.strengths[numbers] * np.where(is_default[:, None], 1.0, weights)
+    return np.asarray(products.sum(axis=1))
+
+
+def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
+    rules = np.asarray(numbers, np.int64)
+    rows, ids = identify(index, rules)
+    consequents, supports, antecedent_supports = (
+        index.consequents[rules],
+        index.supports[rules],
+        index.antecedent_supports[rows],
+    )
+    confidences = np.divide(supports, antecedent_supports, dtype=np.float64)
+    lifts = confidences * index.session_count / index.item_supports[consequents]
+    scores = contributions(index, rules).astype(np.float32)
+    return RuleFacts(
+        ids, index.antecedents[rows], consequents, supports, antecedent_supports, confidences, lifts, scores
+    )
+
+
+def antecedent_ids(index: Index, codes: Iterable[int]) -> list[str]:
+    return [index.vocabulary[code] for code in codes if code != NO_ITEM]
+
+
+def find_rule(index: Index, antecedent: Sequence[str], consequent: str) -> int | None:
+    """The number of the rule with these items, if the index has it."""
+    width = index.antecedents.shape[1]
+    if len(antecedent) > width or not all(item in index.codes for item in [*antecedent, consequent]):
+        return None
+    wanted = sorted(index.codes[item] for item in antecedent) + [NO_ITEM] * (width - len(antecedent))
+    row = bisect_left(index.antecedents, wanted, key=np.ndarray.tolist)
+    if row == len(index.antecedents) or index.antecedents[row].tolist() != wanted:
+        return None
+    found = _rules_with_consequent(index, np.array([row]), index.codes[consequent])
+    return int(found[0]) if len(found) else None
+
+
+def find_rule_by_id(index: Index, wanted: str) -> int | None:
+    if re.fullmatch(f"[0-9a-f]{{{_ID_DIGITS}}}", wanted):
+        for first in range(0, len(index), _RULES_PER_SCAN):
+            _, ids = identify(index, np.arange(first, min(first + _RULES_PER_SCAN, len(index))))
+            if len(found := np.flatnonzero(ids == int(wanted, 16))):
+                return first + int(found[0])
+    return None
+
+
+def rules_between(index: Index, one: str, other: str) -> Int64s:
+    """The numbers, ascending, of the rules that lead from either item, alone or with others, to the other."""
+    if one not in index.codes or other not in index.codes:
+        return np.empty(0, np.int64)
+    found = []
+    for source, target in (index.codes[one], index.codes[other]), (index.codes[other], index.codes[one]):
+        candidates = index.antecedents[: index.first_item_starts[source + 1]]
+        rows = np.flatnonzero(candidates.ravel() == source) // candidates.shape[1]
+        found.append(_rules_with_consequent(index, rows, target))
+    return np.unique(np.concatenate(found))
+
+
+def rules_of(index: Index, rows: Int64s) -> Int64s:
+    """The numbers of all rules of these antecedents."""
+    starts = index.rule_starts[rows]
+    counts = index.rule_starts[rows + 1] - starts
+    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+
+
+def _rules_with_consequent(index: Index, rows: Int64s, consequent: int) -> Int64s:
+    numbers = rules_of(index, rows)
+    return numbers[index.consequents[numbers] == consequent]
