@@ -1,0 +1,102 @@
+"""Tables out: CSV, JSON Lines or Parquet, by the file's extension."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from secrets import token_hex
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv, parquet
+
+from app.errors import InputError
+from app.ingest import formulas, sql
+
+Rows = pa.Table | pa.RecordBatchReader
+_BATCH_ROWS = 2**18
+
+
+def check_output(path: Path) -> None:
+    """Refuse a path that cannot be written, before the work that would fill it."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot tell a format from the name {path.name!r}: end it in .csv, .jsonl or .parquet.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+
+
+def write_table(rows: Rows, path: Path) -> None:
+    """The file appears whole or not at all."""
+    check_output(path)
+    unfinished = path.absolute().with_name(f".whyrec-{token_hex(8)}.part")
+    try:
+        _WRITERS[path.suffix.lower()](_reader(rows), unfinished)
+        unfinished.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def csv_chunks(rows: Rows) -> Iterator[bytes]:
+    """UTF-8 CSV in pieces. Lists and records become JSON, and no text becomes a formula."""
+    reader = _reader(rows)
+    names = formulas.disarm(pa.array(reader.schema.names, pa.string())).to_pylist()
+    plain = all(name.isidentifier() for name in names)
+    yield f"{','.join(names)}\n".encode() if plain else _csv_lines([pa.array([name]) for name in names])
+    for batch in reader:
+        yield _csv_lines([_cells(column) for column in batch.columns])
+
+
+def _reader(rows: Rows) -> pa.RecordBatchReader:
+    return rows.to_reader(_BATCH_ROWS) if isinstance(rows, pa.Table) else rows
+
+
+def _csv_lines(columns: list[pa.Array]) -> bytes:
+    sink = pa.BufferOutputStream()
+    batch = pa.record_batch(columns, names=[""] * len(columns))
+    csv.write_csv(batch, sink, csv.WriteOptions(include_header=False, batch_size=8192))
+    return bytes(sink.getvalue())
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        if len(column.dictionary) < len(column):
+            return _cells(column.dictionary).take(column.indices)
+        return _cells(column.dictionary_decode())
+    if pa.types.is_nested(column.type):
+        return sql.compute("to_json(value)::VARCHAR", column)
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return formulas.disarm(column.cast(pa.string()))
+    return column
+
+
+def _write_csv(reader: pa.RecordBatchReader, path: Path) -> None:
+    with path.open("wb") as file:
+        file.writelines(csv_chunks(reader))
+
+
+def _write_json_lines(reader: pa.RecordBatchReader, path: Path) -> None:
+    # Batch by batch, so that the reader runs on this thread and its errors reach the caller as they are.
+    with sql.connect() as connection, path.open("wb") as file:
+        for batch in reader:
+            rows = connection.from_arrow(pa.table([batch.to_struct_array()], ["row"]))
+            for lines in rows.select("to_json(row)::VARCHAR || chr(10)").to_arrow_table().column(0).chunks:
+                file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer())
+
+
+def _write_parquet(reader: pa.RecordBatchReader, path: Path) -> None:
+    with parquet.ParquetWriter(path, reader.schema) as writer:
+        for batch in reader:
+            writer.write_batch(batch)
+
+
+_WRITERS: dict[str, Callable[[pa.RecordBatchReader, Path], None]] = {
+    ".csv": _write_csv,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,10 @@
+"""The stated limits on what a file may hold."""
+
+MAX_FILE_BYTES = 16 * 2**30  # as it comes, and unpacked
+MAX_DOCUMENT_BYTES = 2 * 2**30  # a workbook (unpacked) or a JSON array, which are read whole
+MAX_ROWS = 1_000_000_000
+MAX_LINE_BYTES = 16 * 2**20
+MAX_COLUMNS = 16_384
+MAX_ID_LENGTH = 512  # characters
+MAX_TITLE_LENGTH = 1_000  # characters; the rest is cut off
+MAX_SESSION_LENGTH = 1_000_000  # rows

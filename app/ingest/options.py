@@ -1,0 +1,53 @@
+"""What a user can say about a file. The command line's file options and the upload form derive from this class."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from app.durations import Duration
+from miners.settings import Settings
+
+_COLUMN = "a name, or a number from 1"
+
+
+class FileOptions(Settings):
+    session_column: str | None = Field(None, description=f"The column of sessions, baskets or orders: {_COLUMN}.")
+    user_column: str | None = Field(None, description=f"The column of users or customers: {_COLUMN}.")
+    item_column: str | None = Field(None, description=f"The column of items: {_COLUMN}.")
+    time_column: str | None = Field(None, description=f"The column of times: {_COLUMN}, or none.")
+    rating_column: str | None = Field(None, description=f"The column of ratings: {_COLUMN}, or none.")
+    event_column: str | None = Field(None, description=f"The column of event types: {_COLUMN}, or none.")
+    quantity_column: str | None = Field(None, description=f"The column of quantities: {_COLUMN}, or none.")
+    title_column: str | None = Field(None, description=f"The column of item titles: {_COLUMN}, or none.")
+    baskets: bool = Field(False, description="Each line is one basket, and lists its items.")
+    order: Literal["time", "file", "none"] | None = Field(
+        None, description="What orders a session's items. By default, the data decides."
+    )
+    event: list[str] = Field(
+        [], max_length=100, description="An event type that counts. By default, all but removals and returns."
+    )
+    min_rating: float | None = Field(None, description="Leave out the rows that are rated lower than this.")
+    session_gap: Duration | None = Field(None, description="Start a new session after a pause longer than this: 30m.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read a date such as 05-10-2020.")
+    header: bool | None = Field(None, description="Whether a row names the columns. By default, the data decides.")
+    separator: str | None = Field(
+        None, min_length=1, max_length=4, description="What separates the cells of a line: a character, :: or tab."
+    )
+    sheet: str | None = Field(None, description="The sheet of a workbook. By default, the first with usable columns.")
+    encoding: str | None = Field(None, description="The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.")
+
+    @field_validator("separator")
+    @classmethod
+    def _usable_separator(cls, separator: str | None) -> str | None:
+        if separator and set(separator) & set('"\r\n'):
+            raise ValueError("a quote or a line break cannot separate cells")
+        return "\t" if separator in ("tab", r"\t") else separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("name a text encoding, such as utf-8, cp1250 or shift_jis") from None
+        return encoding
