@@ -32,6 +32,7 @@ class Config(BaseSettings):
     event_retention: Duration = Field("365d", description="How long live events are kept.")
     receipt_retention: Duration = Field("7d", description="How long receipts are kept.")
     max_receipts: int = Field(1_000_000, ge=1, description="The most receipts that are kept.")
+    worker_timeout: Duration = Field("15s", description="How long a worker may stay silent before another takes over.")
     log_json: bool = Field(False, description="Write logs as JSON lines.")
 
     def map_shards(self, stage: str = "", progress: Progress = silent) -> MapShards:

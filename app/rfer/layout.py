@@ -66,6 +66,15 @@ class Lists(NamedTuple):
     contributions: Float32s  # beside reasons
 
 
+class Ranks(NamedTuple):
+    """Where some items come in each history's full ranking."""
+
+    starts: Int64s  # [histories + 1], offsets into items
+    items: Int32s
+    ranks: Int64s  # beside items, from 0; -1 for an item without a score
+    scored: Int64s  # [histories], the length of the full ranking
+
+
 def prepared(index: Index) -> tuple[Table, Workspace]:
     """The calling thread's view of an index. Pages of the workspace that no history needs are never touched."""
     if not hasattr(index.per_thread, "prepared"):

@@ -1,6 +1,6 @@
 """Lists for one history or a batch. Serving, batch files, explanations and evaluation all come through here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -11,14 +11,14 @@ import numpy as np
 
 from app.rfer import layout
 from app.rfer.index import Index, frozen
-from app.rfer.layout import Lists, Plan
+from app.rfer.layout import Lists, Plan, Ranks
 from app.rfer.strategy import Strategy
 from miners.arrays import Bools, Int32s, Int64s
 from miners.catalog import NO_ITEM
 from miners.sessions import Sessions
 from miners.shards import MapShards
 
-__all__ = ["NO_FILTERS", "Filters", "Histories", "Lists", "Retriever", "recommend"]
+__all__ = ["NO_FILTERS", "Filters", "Histories", "Lists", "Retriever", "ranks", "recommend"]
 
 _RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
 _DEFAULT_RULES = {"off": layout.OFF, "complete": layout.COMPLETE, "add": layout.ADD}
@@ -109,20 +109,24 @@ class Retriever:
             reasons=np.empty((count, n, reasons), np.int32),
             contributions=np.empty((count, n, reasons), np.float32),
         )
-        if map_shards is None:
-            self.write(histories, lists, 0, count)
-        else:
-            # Each history counts as an item too, so that empty ones are shared out.
-            work = histories.starts + np.arange(count + 1)
-            cuts = np.searchsorted(work, np.arange(work[0], work[-1], _ITEMS_PER_SHARD))
-            shards = list(pairwise(np.unique([*cuts, count]).tolist()))
-            replace(map_shards, scheduler=None)(lambda _, shard: self.write(histories, lists, *shard), None, shards)
+        self.run(ranking_kernels().rank_histories, histories, lists, map_shards)
         return lists
 
-    def write(self, histories: Histories, lists: Lists, first: int, last: int) -> None:
-        """Overwrite rows `first` to `last` of lists made by an earlier call."""
-        table, space = layout.prepared(self.index)
-        ranking_kernels().rank_histories(table, self._plan, space, *histories, lists, first, last)
+    def run(
+        self, kernel: Callable[..., None], histories: Histories, output: Lists | Ranks, map_shards: MapShards | None
+    ) -> None:
+        def run_shard(_: None, shard: tuple[int, int]) -> None:
+            table, space = layout.prepared(self.index)
+            kernel(table, self._plan, space, *histories, output, *shard)
+
+        count = len(histories.starts) - 1
+        if map_shards is None:
+            return run_shard(None, (0, count))
+        # Each history counts as an item too, so that empty ones are shared out.
+        work = histories.starts + np.arange(count + 1)
+        cuts = np.searchsorted(work, np.arange(work[0], work[-1], _ITEMS_PER_SHARD))
+        replace(map_shards, scheduler=None)(run_shard, None, list(pairwise(np.unique([*cuts, count]).tolist())))
+        return None
 
 
 _ALL_ITEMS = frozen(np.empty(0), np.bool_)
@@ -142,3 +146,21 @@ def recommend(
 ) -> Lists:
     """The top n for each history, with up to `reasons` rules an item. Items of `fill` complete a short list."""
     return Retriever(index, strategy, filters, fill)(histories, n, reasons, map_shards)
+
+
+def ranks(
+    index: Index,
+    histories: Histories,
+    strategy: Strategy,
+    starts: Int64s,
+    items: Int32s,
+    map_shards: MapShards | None = None,
+) -> tuple[Int64s, Int64s]:
+    """Where `items[starts[h]:starts[h + 1]]` come in the full ranking for history h, and each ranking's length.
+
+    Ranks count from 0. An item that is unknown, seen or without a score gets -1.
+    """
+    empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
+    asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)
+    Retriever(index, strategy).run(ranking_kernels().find_ranks, histories, asked, map_shards)
+    return asked.ranks, asked.scored

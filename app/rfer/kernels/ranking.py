@@ -7,7 +7,7 @@ longest rule wins. `minor` breaks ties: support, then the shorter antecedent, th
 import numpy as np
 
 from app.rfer.index import NO_RULE
-from app.rfer.layout import ADD, COMPLETE, LONGEST, SUM, Lists, Plan, Table, Workspace
+from app.rfer.layout import ADD, COMPLETE, LONGEST, OFF, SUM, Lists, Plan, Ranks, Table, Workspace
 from miners.arrays import Int32s, Int64s
 from miners.catalog import NO_ITEM
 from miners.kernels.jit import inline, lean
@@ -198,7 +198,7 @@ def _best_rules(table: Table, plan: Plan, space: Workspace, matches: Int32s, n: 
 
 
 @inline
-def _is_before(heap: Int64s, place: int, major: int, minor: int) -> bool:
+def _is_worse(heap: Int64s, place: int, major: int, minor: int) -> bool:
     return bool((heap[place, 0] < major) | ((heap[place, 0] == major) & (heap[place, 1] < minor)))
 
 
@@ -207,8 +207,8 @@ def _sift_down(heap: Int64s, size: int, major: int, minor: int) -> None:
     """Replace the heap's worst entry, at its root."""
     place, child = 0, 1
     while child < size:
-        child += (child + 1 < size) & _is_before(heap, child + 1, heap[child, 0], heap[child, 1])
-        if not _is_before(heap, child, major, minor):
+        child += (child + 1 < size) & _is_worse(heap, child + 1, heap[child, 0], heap[child, 1])
+        if not _is_worse(heap, child, major, minor):
             break
         heap[place, 0], heap[place, 1] = heap[child, 0], heap[child, 1]
         place, child = child, 2 * child + 1
@@ -219,11 +219,11 @@ def _sift_down(heap: Int64s, size: int, major: int, minor: int) -> None:
 def _offer(heap: Int64s, size: int, n: int, major: int, minor: int) -> int:
     """Keep the best n entries. Returns the heap's size."""
     if size == n:
-        if _is_before(heap, 0, major, minor):
+        if _is_worse(heap, 0, major, minor):
             _sift_down(heap, size, major, minor)
         return size
     place = size
-    while place and not _is_before(heap, (place - 1) >> 1, major, minor):
+    while place and not _is_worse(heap, (place - 1) >> 1, major, minor):
         parent = (place - 1) >> 1
         heap[place, 0], heap[place, 1] = heap[parent, 0], heap[parent, 1]
         place = parent
@@ -330,23 +330,37 @@ def _complete(table: Table, plan: Plan, space: Workspace, lists: Lists, history:
 
 
 @lean
+def _score(table: Table, plan: Plan, space: Workspace, history: Int32s, n: int) -> tuple[Int32s, int]:
+    """Score the consequents that can reach a list of n. Returns the matches and the number of items reached."""
+    matches = space.matches[: match(table, space, history[max(0, len(history) - plan.window) :])]
+    for item in history:
+        if item >= 0:
+            space.taken[item] = not plan.allow_seen
+    if plan.ranking == SUM:
+        return matches, _sum_rules(table, plan, space, matches)
+    return matches, _best_rules(table, plan, space, matches, n)
+
+
+@lean
+def _release(space: Workspace, history: Int32s, reached: int) -> None:
+    """Leave the workspace as `_score` found it."""
+    for reached_item in space.reached[:reached]:
+        space.sum_bits[reached_item] = _UNREACHED
+    for item in history:
+        if item >= 0:
+            space.taken[item] = False
+
+
+@lean
 def rank_histories(
     table: Table, plan: Plan, space: Workspace, starts: Int64s, items: Int32s, lists: Lists, first: int, last: int
 ) -> None:
-    """Write the lists of histories `first` to `last`. The workspace is left as it was found."""
+    """Write the lists of histories `first` to `last`."""
     n, reason_count = lists.reasons.shape[1:]
     all_count = _all_count(table, plan, 0)
     for history in range(first, last):
         own = items[starts[history] : starts[history + 1]]
-        matches = space.matches[: match(table, space, own[max(0, len(own) - plan.window) :])]
-        for item in own:
-            if item >= 0:
-                space.taken[item] = not plan.allow_seen
-        if plan.ranking == SUM:
-            reached = _sum_rules(table, plan, space, matches)
-        else:
-            reached = _best_rules(table, plan, space, matches, n)
-
+        matches, reached = _score(table, plan, space, own, n)
         lists.lengths[history] = 0
         for rank in range(n):
             lists.items[history, rank], lists.scores[history, rank], lists.by_rule[history, rank] = NO_ITEM, 0, False
@@ -365,14 +379,50 @@ def rank_histories(
         if reason_count and plan.ranking == SUM:
             _note_summed_rules(table, plan, space, matches, lists, history)
         _complete(table, plan, space, lists, history)
-
-        for reached_item in space.reached[:reached]:
-            space.sum_bits[reached_item] = _UNREACHED
-        for item in own:
-            if item >= 0:
-                space.taken[item] = False
+        _release(space, own, reached)
         for item in lists.items[history, : lists.lengths[history]]:
             space.taken[item] = False
+
+
+@inline
+def _order_of(table: Table, plan: Plan, space: Workspace, item: int) -> tuple[int, int]:
+    """An item's major and minor in a list without end, filters or fill. The major is _UNREACHED if it has no place."""
+    rule = table.default_rules[item] if plan.default_rules != OFF else NO_RULE
+    prior = table.priors[item] if plan.default_rules == ADD else 0.0
+    major, minor = _UNREACHED, 0
+    if space.sum_bits[item] != _UNREACHED:
+        minor, length = (0, 0) if plan.ranking == SUM else (space.best[item, 1], space.best[item, 3])
+        major = _major(plan, space.sums[item] + prior, length)
+    elif rule != NO_RULE and plan.default_rules == ADD:
+        major, minor = _major(plan, prior, 0), 0 if plan.ranking == SUM else _minor(table.supports[rule], 0)
+    elif rule != NO_RULE:
+        major = _UNREACHED // 2 - rule
+    return _UNREACHED if space.taken[item] else major, minor + _ITEM_MASK - item
+
+
+@lean
+def find_ranks(
+    table: Table, plan: Plan, space: Workspace, starts: Int64s, items: Int32s, asked: Ranks, first: int, last: int
+) -> None:
+    """Count the items that come before each item asked about, which needs no sorting."""
+    majors, minors, item_count = space.heap[:, 0], space.heap[:, 1], len(space.sums)
+    for history in range(first, last):
+        own = items[starts[history] : starts[history + 1]]
+        _, reached = _score(table, plan, space, own, item_count)
+        scored = 0
+        for place in range(reached if plan.default_rules == OFF else item_count):
+            item = np.int64(space.reached[place]) if plan.default_rules == OFF else place
+            majors[scored], minors[scored] = _order_of(table, plan, space, item)
+            scored += majors[scored] != _UNREACHED
+        asked.scored[history] = scored
+        for place in range(asked.starts[history], asked.starts[history + 1]):
+            item = np.int64(asked.items[place])
+            major, minor = _order_of(table, plan, space, item) if item >= 0 else (_UNREACHED, 0)
+            behind = 0
+            for other in range(scored if major != _UNREACHED else 0):
+                behind += _is_worse(space.heap, other, major, minor)
+            asked.ranks[place] = scored - 1 - behind if major != _UNREACHED else -1
+        _release(space, own, reached)
 
 
 @lean

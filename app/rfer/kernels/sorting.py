@@ -134,7 +134,14 @@ def _reorder(rows: UInt32s, keys: UInt64s, spare: UInt64s) -> None:
 
 @lean
 def _order_bucket(
-    rules: Rules, age_weights: Float32s, begin: int, keys: UInt64s, spare: UInt64s, counts: UInt32s, runs: Int64s, is_default: bool
+    rules: Rules,
+    age_weights: Float32s,
+    begin: int,
+    keys: UInt64s,
+    spare: UInt64s,
+    counts: UInt32s,
+    runs: Int64s,
+    is_default: bool,
 ) -> None:
     """Leave in each key's low half the place that its rule comes from. Each level sorts the ties of the one before."""
     for place in range(len(keys)):

@@ -1,0 +1,138 @@
+"""From interactions to an index, the same for a model and for an evaluation."""
+
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app import durations
+from app.errors import InputError
+from app.interactions import Interactions
+from app.methods.registry import MethodSettings, method_named
+from app.rfer.index import Index, Wording, build_index
+from app.rfer.retrieval import Filters, Histories, recommend
+from miners.catalog import NO_ITEM, Catalog
+from miners.sessions import Sessions
+from miners.shards import MapShards
+
+_SAMPLED_SESSIONS = 1_000
+_SAMPLED_ITEMS = 20
+_RULE_FILTERS = ("min_support", "min_confidence", "min_antecedent_support", "beta")
+
+
+@dataclass(frozen=True)
+class Mined:
+    catalog: Catalog
+    sessions: Sessions
+    settings: MethodSettings  # as used
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Trained:
+    index: Index
+    sessions: Sessions
+    settings: MethodSettings  # as used; they are also the strategy to serve with
+    seconds: dict[str, float]
+
+
+def train(method: str, settings: MethodSettings, interactions: Interactions, map_shards: MapShards) -> Trained:
+    """Refuses data and settings that leave no rule."""
+    mined = mine(method, settings, interactions, map_shards)
+    _require_rules(mined)
+    start = perf_counter()
+    wording = Wording("sessions" if mined.sessions.ordered else "baskets", method_named(method).counts_later_items)
+    index = build_index(mined.catalog, map_shards, wording)
+    return Trained(index, mined.sessions, mined.settings, {"mine": mined.seconds, "index": perf_counter() - start})
+
+
+def mine(method: str, settings: MethodSettings, interactions: Interactions, map_shards: MapShards) -> Mined:
+    sessions = training_sessions(interactions, settings)
+    start = perf_counter()
+    catalog = method_named(method).miner.mine(sessions, settings, map_shards)
+    if settings.default_rules != "off":
+        catalog = _with_default_rules(catalog)
+    used: dict[str, Any] = dict(catalog.adjusted_settings)
+    if not sessions.ordered:
+        used["history"] = "all"
+    return Mined(catalog, sessions, settings.model_copy(update=used), perf_counter() - start)
+
+
+def training_sessions(interactions: Interactions, settings: MethodSettings) -> Sessions:
+    """The sessions that `window`, `exclude_items` and `max_session_length` leave."""
+    count = len(interactions)
+    if not count:
+        raise InputError("There are no interactions to train on.")
+    if settings.window:
+        if interactions.time is None:
+            raise InputError("The setting window needs times, and the data has none.")
+        since = interactions.time.max() - durations.seconds(settings.window) * durations.MICROSECONDS
+        interactions = interactions.take(interactions.time >= since)
+    if settings.exclude_items:
+        excluded = pc.is_in(interactions.item.ids, pa.array(settings.exclude_items, pa.large_string()))
+        kept = ~excluded.to_numpy(zero_copy_only=False)[interactions.item.codes]
+        if not kept.any():
+            raise InputError(f"exclude_items leaves 0 of {len(interactions):,} interactions to train on.")
+        interactions = interactions.take(kept)
+    if settings.max_session_length:
+        starts, rows = interactions.session_rows()
+        places_left = np.repeat(starts[1:], np.diff(starts)) - np.arange(len(rows))
+        interactions = interactions.take(rows[places_left <= settings.max_session_length])
+    return interactions.sessions()
+
+
+def _with_default_rules(catalog: Catalog) -> Catalog:
+    """Where a miner makes no default rules, an item's is its share of the sessions."""
+    if (catalog.antecedents[:, 0] == NO_ITEM).any():
+        return catalog
+    count = len(catalog.vocabulary)
+    strengths = np.zeros((count, catalog.strengths.shape[1]), np.float32)
+    strengths[:, 0] = catalog.item_supports / catalog.session_count
+    return replace(
+        catalog,
+        antecedents=np.vstack([catalog.antecedents, np.full((count, catalog.antecedents.shape[1]), NO_ITEM, np.int32)]),
+        consequents=np.concatenate([catalog.consequents, np.arange(count, dtype=np.uint32)]),
+        supports=np.concatenate([catalog.supports, catalog.item_supports]),
+        antecedent_supports=np.concatenate(
+            [catalog.antecedent_supports, np.full(count, catalog.session_count, np.uint32)]
+        ),
+        strengths=np.vstack([catalog.strengths, strengths]),
+    )
+
+
+def _require_rules(mined: Mined) -> None:
+    if len(mined.catalog) and mined.catalog.antecedents[:, 0].max() != NO_ITEM:
+        return
+    sessions, settings = mined.sessions, mined.settings
+    longer = int((np.diff(sessions.starts) > 1).sum())
+    chosen = [f"{name} = {value}" for name in ("window", "exclude_items") if (value := getattr(settings, name))]
+    data = f"{len(sessions.items):,} interactions in {len(sessions):,} sessions" + (
+        f" that are left by {' and '.join(chosen)}" if chosen else ""
+    )
+    if not longer:
+        raise InputError(f"No rule was found: of {data}, no session has two items.")
+    filters = ", ".join(f"{name} = {value}" for name in _RULE_FILTERS if (value := getattr(settings, name, None)))
+    raise InputError(
+        f"No rule passes {filters} on {data}. {longer:,} sessions have two items or more, and the commonest item is in "
+        f"{sessions.item_supports().max():,}. Lower those settings, or bring more data."
+    )
+
+
+def most_recommended(trained: Trained, count: int = 10) -> list[tuple[str, float]]:
+    """The items that rules put in most top tens, each with its share of the lists.
+
+    The histories are the first halves of evenly spaced training sessions.
+    """
+    sessions, strategy = trained.sessions, trained.settings
+    chosen = np.unique(np.linspace(0, len(sessions) - 1, _SAMPLED_SESSIONS).astype(np.int64))
+    halves = [sessions.items[sessions.starts[session] : sessions.starts[session + 1]] for session in chosen]
+    halves = [items[: (len(items) + 1) // 2][-_SAMPLED_ITEMS:] for items in halves]
+    histories = Histories(np.cumsum([0, *map(len, halves)]), np.concatenate(halves).astype(np.int32))
+    # An item that is in most baskets is in most histories too, and must show all the same.
+    lists = recommend(trained.index, histories, strategy, 10, Filters(allow_seen=True))
+    counts = np.bincount(lists.items[lists.by_rule], minlength=1)
+    top = np.argsort(-counts, kind="stable")[:count]
+    return [(sessions.vocabulary[code], float(counts[code] / len(chosen))) for code in top if counts[code]]
