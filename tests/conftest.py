@@ -1,5 +1,7 @@
+import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 # Set before numba loads. Its cache does not record bounds checks, so checked code gets a folder of its own.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -23,3 +25,19 @@ def home(tmp_path, monkeypatch):
     """No test touches the user's own data folder."""
     monkeypatch.setenv("WHYREC_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def whyrec(capsys):
+    """Runs the command line in this process, expecting an exit code. With --json, `.json` is the parsed output."""
+    from app.cli.main import main
+
+    def run(*words, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert stop.value.code == code, err
+        return SimpleNamespace(out=out, err=err, json=json.loads(out) if "--json" in words and not code else None)
+
+    return run

@@ -80,7 +80,7 @@ def training_sessions(interactions: Interactions, settings: MethodSettings) -> S
     if settings.max_session_length:
         starts, rows = interactions.session_rows()
         places_left = np.repeat(starts[1:], np.diff(starts)) - np.arange(len(rows))
-        interactions = interactions.take(rows[places_left <= settings.max_session_length])
+        interactions = interactions.take(np.sort(rows[places_left <= settings.max_session_length]))
     return interactions.sessions()
 
 
