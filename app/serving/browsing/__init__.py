@@ -1,0 +1,1 @@
+"""Looking through a catalog: search, pages, export, neighbourhoods, and what changed between versions."""

@@ -1,0 +1,88 @@
+"""What changed between two catalogs."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.rfer.index import NO_RULE, Index, frozen
+from app.rfer.rules import contributions
+from app.serving.browsing import kernels
+from app.serving.browsing.pages import Lowest
+from app.serving.browsing.rows import Rule, records
+from app.serving.browsing.scan import RULES_PER_BLOCK, columns
+from miners.arrays import Bools, Int32s, Int64s
+from miners.catalog import NO_ITEM
+
+
+class RuleChange(BaseModel):
+    old: Rule
+    new: Rule
+
+
+class RuleCounts(BaseModel):
+    gained: int
+    lost: int
+    changed: int = Field(description="In both versions, with another support, antecedent support or score.")
+    unchanged: int
+
+
+class Comparison(BaseModel):
+    """Each list holds the rules of its kind that have the highest support."""
+
+    counts: RuleCounts
+    gained: list[Rule]
+    lost: list[Rule]
+    changed: list[RuleChange]
+
+
+def compare(old: Index, new: Index, limit: int) -> Comparison:
+    counterparts = _counterparts(old, new)
+    gained = counterparts == NO_RULE
+    lost, changed = np.ones(len(old), np.bool_), np.zeros(len(new), np.bool_)
+    old_antecedent_supports, new_antecedent_supports = (
+        np.repeat(index.antecedent_supports, np.diff(index.rule_starts)) for index in (old, new)
+    )
+    for first in range(0, len(new), RULES_PER_BLOCK):
+        now = first + np.flatnonzero(~gained[first : first + RULES_PER_BLOCK])
+        before = counterparts[now].astype(np.int64)
+        lost[before] = False
+        changed[now] = (
+            (old.supports[before] != new.supports[now])
+            | (old_antecedent_supports[before] != new_antecedent_supports[now])
+            | (contributions(old, before).astype(np.float32) != contributions(new, now).astype(np.float32))
+        )
+    gains, losses, changes = (int(np.count_nonzero(kind)) for kind in (gained, lost, changed))
+    shown = _most_supported(new, changed, limit)
+    pairs = zip(records(old, counterparts[shown]), records(new, shown), strict=True)
+    return Comparison(
+        counts=RuleCounts(gained=gains, lost=losses, changed=changes, unchanged=len(new) - gains - changes),
+        gained=records(new, _most_supported(new, gained, limit)),
+        lost=records(old, _most_supported(old, lost, limit)),
+        changed=[RuleChange(old=before, new=now) for before, now in pairs],
+    )
+
+
+def _counterparts(old: Index, new: Index) -> Int32s:
+    """For each new rule, the number of the old rule with the same items, or NO_RULE."""
+    # Both vocabularies are sorted, so recoding to their sorted union keeps the antecedents in order.
+    shared = {item: code for code, item in enumerate(sorted({*old.vocabulary, *new.vocabulary}))}
+    width = max(old.antecedents.shape[1], new.antecedents.shape[1])
+
+    def recoded(index: Index) -> tuple[kernels.Rules, Int32s]:
+        # The spare last cell is where NO_ITEM points.
+        codes = np.array([*map(shared.__getitem__, index.vocabulary), NO_ITEM], np.int32)
+        antecedents = np.full((len(index.antecedents), width), NO_ITEM, np.int32)
+        antecedents[:, : index.antecedents.shape[1]] = codes[index.antecedents]
+        return columns(index)._replace(antecedents=frozen(antecedents, np.int32)), codes
+
+    (old_rules, old_codes), (new_rules, new_codes) = recoded(old), recoded(new)
+    counterparts = np.full(len(new), NO_RULE, np.int32)
+    kernels.pair_up(old_rules, new_rules, old_codes, new_codes, np.full(len(shared), -1, np.int32), counterparts)
+    return counterparts
+
+
+def _most_supported(index: Index, among: Bools, limit: int) -> Int64s:
+    best = Lowest(limit)
+    for first in range(0, len(index), RULES_PER_BLOCK):
+        numbers = first + np.flatnonzero(among[first : first + RULES_PER_BLOCK])
+        best.offer(numbers, -index.supports[numbers].astype(np.float64))
+    return best.numbers

@@ -1,0 +1,106 @@
+"""Passes over a whole index. Nothing is sorted or cached beforehand, so a first query is as quick as any other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s
+from miners.catalog import NO_ITEM
+from miners.kernels.jit import inline, lean
+
+BY_SCORE, BY_SUPPORT, BY_CONFIDENCE, BY_LIFT = range(4)
+
+
+class Rules(NamedTuple):
+    """The columns of an Index."""
+
+    antecedents: Int32s
+    antecedent_supports: UInt32s
+    rule_starts: Int64s
+    consequents: UInt32s
+    supports: UInt32s
+    strengths: Float32s
+    age_weights: Float32s
+    item_supports: UInt32s
+    session_count: int
+
+
+class Sieve(NamedTuple):
+    """Each demand on a rule's items is a bit, which an item can meet on one side of the rule or on both."""
+
+    demands: int
+    met_as_antecedent: UInt8s  # [items]
+    met_as_consequent: UInt8s  # [items]
+    min_conditions: int
+    max_conditions: int
+    min_support: int
+    min_confidence: float
+    min_lift: float
+    measure: int
+
+
+@lean
+def sift(rules: Rules, sieve: Sieve, first_row: int, end_row: int, numbers: Int64s, values: Float64s) -> int:
+    """Write the number and the measure of each rule of these antecedents that passes. Returns how many did."""
+    count = 0
+    for row in range(first_row, end_row):
+        conditions, met = 0, 0
+        for place in range(rules.antecedents.shape[1]):
+            item = rules.antecedents[row, place]
+            if item != NO_ITEM:
+                conditions += 1
+                met |= sieve.met_as_antecedent[item]
+        if not sieve.min_conditions <= conditions <= sieve.max_conditions:
+            continue
+        antecedent_support = float(rules.antecedent_supports[row])
+        for rule in range(rules.rule_starts[row], rules.rule_starts[row + 1]):
+            consequent, support = rules.consequents[rule], float(rules.supports[rule])
+            if (met | sieve.met_as_consequent[consequent]) != sieve.demands:
+                continue
+            confidence = support / antecedent_support
+            lift = support * rules.session_count / (antecedent_support * rules.item_supports[consequent])
+            if sieve.measure == BY_SCORE:
+                score = 0.0
+                for strength in range(rules.strengths.shape[1]):
+                    weight = rules.age_weights[strength, 0] if conditions else 1.0
+                    score += np.float64(rules.strengths[rule, strength]) * weight
+                values[count] = np.float32(score)
+            elif sieve.measure == BY_SUPPORT:
+                values[count] = support
+            else:
+                values[count] = confidence if sieve.measure == BY_CONFIDENCE else lift
+            numbers[count] = rule
+            count += (support >= sieve.min_support) & (confidence >= sieve.min_confidence) & (lift >= sieve.min_lift)
+    return count
+
+
+@inline
+def _compare(old: Int32s, old_row: int, new: Int32s, new_row: int) -> int:
+    for place in range(old.shape[1]):
+        if old[old_row, place] != new[new_row, place]:
+            return -1 if old[old_row, place] < new[new_row, place] else 1
+    return 0
+
+
+@lean
+def pair_up(
+    old: Rules, new: Rules, old_codes: Int32s, new_codes: Int32s, last_rule: Int32s, counterparts: Int32s
+) -> None:
+    """Write the old number of each new rule that has one.
+
+    Both sets of antecedents are in one shared coding and equally wide; `old_codes` and `new_codes` lead from each
+    version's consequents to that coding. `last_rule` is scratch space with a cell for each shared code, all -1.
+    """
+    old_row, new_row = 0, 0
+    while old_row < len(old.antecedents) and new_row < len(new.antecedents):
+        order = _compare(old.antecedents, old_row, new.antecedents, new_row)
+        if order == 0:
+            first = old.rule_starts[old_row]
+            for rule in range(first, old.rule_starts[old_row + 1]):
+                last_rule[old_codes[old.consequents[rule]]] = rule
+            for rule in range(new.rule_starts[new_row], new.rule_starts[new_row + 1]):
+                counterpart = last_rule[new_codes[new.consequents[rule]]]
+                if counterpart >= first:
+                    counterparts[rule] = counterpart
+        old_row += order <= 0
+        new_row += order >= 0

@@ -1,0 +1,44 @@
+"""Finding a version's items by the words of their titles."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.rfer.index import Index
+from miners.arrays import Bools
+
+
+@dataclass(frozen=True, eq=False)
+class NamedIndex:
+    """An index with its items' titles: what browsing works on."""
+
+    index: Index
+    titles: Mapping[str, str]
+
+    def name(self, item: str) -> str:
+        return self.titles.get(item) or item
+
+    @cached_property
+    def _texts(self) -> pa.Array:
+        title = self.titles.get
+        return pc.utf8_lower(
+            pa.array([f"{title(item) or ''} {item}" for item in self.index.vocabulary], pa.large_string())
+        )
+
+    def matching(self, text: str) -> Bools:
+        """For each item code, whether all the words are in the title or id, whatever their case."""
+        found = np.ones(len(self.index.vocabulary), np.bool_)
+        for word in set(pc.utf8_lower(text).as_py().split()):
+            found &= pc.match_substring(self._texts, word).to_numpy(zero_copy_only=False)
+        return found
+
+    def search(self, text: str, limit: int) -> list[str]:
+        """The ids of matching items: the one with exactly that id or title first, then the most popular."""
+        popular, wanted = self.index.popular, text.strip().lower()
+        items = [self.index.vocabulary[code] for code in popular[self.matching(text)[popular]].tolist()]
+        exact = [text] if text in self.index.codes else [item for item in items if self.name(item).lower() == wanted]
+        return list(dict.fromkeys(exact + items[:limit]))[:limit]

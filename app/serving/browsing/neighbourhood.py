@@ -1,0 +1,34 @@
+"""The items that one item is most strongly tied to."""
+
+from dataclasses import dataclass
+
+from app.serving.browsing.names import NamedIndex
+from app.serving.browsing.pages import page
+from app.serving.browsing.query import RuleQuery, Side
+from app.serving.browsing.rows import Rule
+
+# Longer rules repeat the same neighbours, so more are read than are kept.
+_RULES_PER_NEIGHBOUR = 20
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Each neighbour with the first rule, in the query's order, that ties it to the item."""
+
+    item: str
+    sources: dict[str, Rule]  # they lead to the item
+    targets: dict[str, Rule]  # the item leads to them
+
+
+def neighbourhood(named: NamedIndex, item: str, query: RuleQuery, size: int) -> Neighbourhood:
+    """Up to `size` neighbours on each side, among the rules that pass the query's thresholds."""
+
+    def neighbours(side: Side) -> dict[str, Rule]:
+        on_this_side = query.model_copy(update={"item": item, "side": side, "search": ""})
+        found: dict[str, Rule] = {}
+        for rule in page(named, on_this_side, size * _RULES_PER_NEIGHBOUR).rules:
+            for other in rule.antecedent if side == "consequent" else [rule.consequent]:
+                found.setdefault(other, rule)
+        return dict(list(found.items())[:size])
+
+    return Neighbourhood(item, neighbours("consequent"), neighbours("antecedent"))

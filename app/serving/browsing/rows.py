@@ -1,0 +1,84 @@
+"""Rules as they leave the program: a few as records, or all that match as a stream of columns."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+from pydantic import BaseModel, Field
+
+from app.rfer import rules
+from app.rfer.index import Index
+from app.serving.browsing.names import NamedIndex
+from app.serving.browsing.query import RuleQuery
+from app.serving.browsing.scan import scan
+from miners.arrays import Int64s
+from miners.catalog import NO_ITEM
+
+_EXPORT = pa.schema(
+    {
+        "rule": pa.large_string(),
+        "antecedent": pa.list_(pa.string()),
+        "consequent": pa.string(),
+        "support": pa.int64(),
+        "confidence": pa.float64(),
+        "lift": pa.float64(),
+        "score": pa.float32(),
+    }
+)
+
+
+class Rule(BaseModel):
+    rule: str = Field(description="The rule's id, the same in every version.")
+    antecedent: list[str]
+    consequent: str
+    support: int = Field(description="The sessions that hold the antecedent and the consequent.")
+    antecedent_support: int
+    confidence: float
+    lift: float
+    score: float = Field(description="What the rule contributes when its antecedent is the latest in a history.")
+
+    @property
+    def items(self) -> list[str]:
+        return [*self.antecedent, self.consequent]
+
+
+def records(index: Index, numbers: ArrayLike) -> list[Rule]:
+    facts = rules.describe(index, numbers)
+    return [
+        Rule(
+            rule=rules.rule_id(digest),
+            antecedent=rules.antecedent_ids(index, antecedent),
+            consequent=index.vocabulary[consequent],
+            support=support,
+            antecedent_support=antecedent_support,
+            confidence=confidence,
+            lift=lift,
+            score=score,
+        )
+        for digest, antecedent, consequent, support, antecedent_support, confidence, lift, score in zip(
+            *(column.tolist() for column in facts), strict=True
+        )
+    ]
+
+
+def export(named: NamedIndex, query: RuleQuery) -> pa.RecordBatchReader:
+    """Every matching rule, in the catalog's order: by antecedent, and the best first within each."""
+    vocabulary = pa.array(named.index.vocabulary, pa.string())
+    batches = (_batch(named.index, vocabulary, numbers) for numbers, _ in scan(named, query))
+    return pa.RecordBatchReader.from_batches(_EXPORT, batches)
+
+
+def _batch(index: Index, vocabulary: pa.Array, numbers: Int64s) -> pa.RecordBatch:
+    facts = rules.describe(index, numbers)
+    used = facts.antecedents != NO_ITEM
+    offsets = np.zeros(len(numbers) + 1, np.int32)
+    offsets[1:] = np.cumsum(used, dtype=np.int32)[used.shape[1] - 1 :: used.shape[1]]
+    columns = [
+        rules.rule_ids(facts.ids),
+        pa.ListArray.from_arrays(offsets, vocabulary.take(facts.antecedents[used])),
+        vocabulary.take(facts.consequents),
+        facts.supports.astype(np.int64),
+        facts.confidences,
+        facts.lifts,
+        facts.scores,
+    ]
+    return pa.record_batch(columns, schema=_EXPORT)

@@ -1,0 +1,70 @@
+"""The rules that a query selects, found block by block in bounded memory."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from app.rfer.index import Index
+from app.serving.browsing import kernels
+from app.serving.browsing.names import NamedIndex
+from app.serving.browsing.query import RuleQuery
+from miners.arrays import Float64s, Int64s
+
+RULES_PER_BLOCK = 2**17
+
+_CONDITIONS = {"any": (0, 255), "none": (0, 0), "some": (1, 255), "one": (1, 1), "several": (2, 255)}
+_MEASURES = {
+    "score": kernels.BY_SCORE,
+    "support": kernels.BY_SUPPORT,
+    "confidence": kernels.BY_CONFIDENCE,
+    "lift": kernels.BY_LIFT,
+}
+_THE_ITEM, _THE_WORDS = 1, 2
+
+
+def columns(index: Index) -> kernels.Rules:
+    return kernels.Rules(*(getattr(index, name) for name in kernels.Rules._fields))
+
+
+def scan(
+    named: NamedIndex, query: RuleQuery, *, backwards: bool = False, around: int | None = None
+) -> Iterator[tuple[Int64s, Float64s]]:
+    """Rule numbers in order, and the measure that the query sorts by. Each block overwrites the one before.
+
+    With `around`, only the rules that share that rule's antecedent are looked at.
+    """
+    index = named.index
+    rules, sieve = columns(index), _sieve(named, query)
+    if around is None:
+        rows = np.searchsorted(index.rule_starts, np.arange(0, len(index), RULES_PER_BLOCK))
+        cuts = np.unique([*rows, len(index.antecedents)])
+    else:
+        cuts = np.searchsorted(index.rule_starts, around, "right") - np.array([1, 0])
+    size = np.diff(index.rule_starts[cuts]).max(initial=0)
+    numbers, values = np.empty(size, np.int64), np.empty(size)
+    step = -1 if backwards else 1
+    for first_row, end_row in list(pairwise(cuts.tolist()))[::step]:
+        if count := kernels.sift(rules, sieve, first_row, end_row, numbers, values):
+            yield numbers[:count][::step], values[:count][::step]
+
+
+def _sieve(named: NamedIndex, query: RuleQuery) -> kernels.Sieve:
+    demands, met = 0, np.zeros(len(named.index.vocabulary), np.uint8)
+    if query.item is not None:
+        demands |= _THE_ITEM
+        if query.item in named.index.codes:
+            met[named.index.codes[query.item]] |= _THE_ITEM
+    if query.search.strip():
+        demands |= _THE_WORDS
+        met[named.matching(query.search)] |= _THE_WORDS
+    return kernels.Sieve(
+        demands,
+        np.zeros_like(met) if query.side == "consequent" else met,
+        np.zeros_like(met) if query.side == "antecedent" else met,
+        *_CONDITIONS[query.conditions],
+        query.min_support,
+        float(query.min_confidence),
+        float(query.min_lift),
+        _MEASURES[query.sort],
+    )
