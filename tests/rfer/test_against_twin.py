@@ -1,0 +1,143 @@
+"""Every strategy and filter, against the definition. Strengths are eighths, so that sums are exact and ties common."""
+
+import random
+from itertools import combinations, product
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.rfer import retrieval, rules
+from app.rfer.explanation import explain
+from app.rfer.index import build_index
+from app.rfer.retrieval import Filters, Histories, ranks, recommend
+from app.rfer.strategy import Strategy
+from miners.shards import MapShards
+from tests.rfer import twin
+
+STRATEGIES = [
+    Strategy(history=history, ranking=ranking, default_rules=default_rules)
+    for history, ranking, default_rules in product(
+        ["all", "rule", 1, 3], ["best", "longest", "sum"], ["off", "complete", "add"]
+    )
+]
+seeds = st.integers(0, 2**32)
+
+
+def case(seed, filtered=True):
+    draw = random.Random(seed)
+    vocabulary, width = "abcdefghi"[: draw.randint(2, 9)], draw.randint(1, 4)
+    weights = draw.choice([[[1]], [[1]], [[1, 0.5, 0.25]], [[1, 0.5], [0.25, 2]], [[1, 0], [0.5, 1], [2, -1]]])
+    density = draw.choice([0.05, 0.3, 0.9])
+    catalog = [
+        twin.Rule(
+            tuple(draw.sample(antecedent, size)),
+            item,
+            tuple(draw.randint(-1, 6) / 8 for _ in weights),
+            draw.randint(1, 3),
+        )
+        for size in range(width + 1)
+        for antecedent in combinations(vocabulary, size)
+        for item in vocabulary
+        if item not in antecedent and draw.random() < (density if size else 0.8)
+    ]
+    draw.shuffle(catalog)
+    index = build_index(twin.catalog_of(catalog, vocabulary, width, weights))
+
+    def sometimes(value, otherwise=None):
+        return value if filtered and draw.random() < 0.3 else otherwise
+
+    options = {
+        "allowed": sometimes({item for item in vocabulary if draw.random() < 0.7}),
+        "blocked": sometimes({rule for rule in catalog if draw.random() < 0.3}, ()),
+        "allow_seen": sometimes(True, False),
+        "min_score": sometimes(draw.randint(0, 6) / 8),
+        "min_support": sometimes(2, 0),
+        "fill": sometimes(draw.sample(vocabulary, len(vocabulary)), []),
+    }
+    filters = Filters(
+        None if options["allowed"] is None else np.array([item in options["allowed"] for item in vocabulary]),
+        np.array(
+            sorted(rules.find_rule(index, rule.antecedent, rule.consequent) for rule in options["blocked"]), np.int64
+        ),
+        options["allow_seen"],
+        options["min_score"],
+        options["min_support"],
+    )
+
+    def expected(history, strategy, **changes):
+        window = {"all": None, "rule": width}.get(strategy.history, strategy.history)
+        return twin.ranking(catalog, weights, history, window, strategy, **options | changes)
+
+    return SimpleNamespace(
+        index=index,
+        filters=filters,
+        fill=np.array([index.codes[item] for item in options["fill"]], np.int32),
+        histories=[draw.choices(vocabulary + "XY", k=draw.randint(0, 8)) for _ in range(4)],
+        n=draw.randint(1, 6),
+        expected=expected,
+        strategy=draw.choice(STRATEGIES),
+    )
+
+
+def entries(index, lists, row):
+    found = []
+    for rank in range(lists.lengths[row]):
+        numbers = [number for number in lists.reasons[row, rank] if number >= 0]
+        facts = rules.describe(index, numbers)
+        assert all(facts.consequents == lists.items[row, rank])
+        antecedents = [rules.antecedent_ids(index, codes) for codes in facts.antecedents]
+        because = list(zip(antecedents, lists.contributions[row, rank].tolist(), strict=False))
+        found.append(
+            (index.vocabulary[lists.items[row, rank]], lists.scores[row, rank], lists.by_rule[row, rank], because)
+        )
+    return found
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@given(seed=seeds)
+def test_lists_and_reasons_equal_the_definition(threads, seed):
+    this = case(seed + threads)
+    histories = Histories.of(this.index, this.histories)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(retrieval, "_ITEMS_PER_SHARD", 3)
+        for strategy in STRATEGIES:
+            shards = MapShards(threads) if threads > 1 else None
+            lists = recommend(this.index, histories, strategy, this.n, this.filters, this.fill, 3, shards)
+            for row, history in enumerate(this.histories):
+                expected = [found._replace(because=found.because[:3]) for found in this.expected(history, strategy)]
+                assert entries(this.index, lists, row) == expected[: this.n]
+
+
+@given(seed=seeds)
+def test_ranks_are_places_in_the_full_ranking(seed):
+    this = case(seed, filtered=False)
+    asked = np.arange(-1, len(this.index.vocabulary), dtype=np.int32)
+    for strategy, history in product(STRATEGIES, this.histories[:2]):
+        places, scored = ranks(
+            this.index, Histories.of(this.index, [history]), strategy, np.array([0, len(asked)]), asked
+        )
+        order = [found.item for found in this.expected(history, strategy)]
+        assert scored.tolist() == [len(order)]
+        assert places.tolist() == [-1] + [order.index(item) if item in order else -1 for item in this.index.vocabulary]
+
+
+@pytest.mark.parametrize("round_", range(3))
+@given(seed=seeds)
+def test_explanations_give_the_rank_score_and_every_rule_that_counted(round_, seed):
+    this = case(seed * 3 + round_)
+    for history in this.histories[:2]:
+        listed = this.expected(history, this.strategy)[: this.n]
+        ranked = this.expected(history, this.strategy, fill=())
+        places = {found.item: (rank, found) for both in (ranked, listed) for rank, found in enumerate(both, 1)}
+        for item in this.index.vocabulary:
+            told = explain(this.index, history, item, this.strategy, this.n, this.filters, this.fill)
+            rank, found = places.get(item, (None, None))
+            assert (told.status == "recommended") == (found in listed)
+            assert (told.status == "outranked") == (found is not None and found not in listed and found.by_rule)
+            assert (told.status == "seen") == (item in history and not this.filters.allow_seen)
+            if told.status in ("recommended", "outranked"):
+                assert (told.rank, told.score, told.source == "rule") == (rank, found.score, found.by_rule)
+                assert [(reason.antecedent, reason.contribution) for reason in told.because] == found.because
