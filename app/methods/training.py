@@ -14,12 +14,14 @@ from app.interactions import Interactions
 from app.methods.registry import MethodSettings, method_named
 from app.rfer.index import Index, Wording, build_index
 from app.rfer.retrieval import Filters, Histories, recommend
+from miners.arrays import Float64s
 from miners.catalog import NO_ITEM, Catalog
 from miners.sessions import Sessions
 from miners.shards import MapShards
 
 _SAMPLED_SESSIONS = 1_000
 _SAMPLED_ITEMS = 20
+_SAMPLED_TIMES = 500_000
 _RULE_FILTERS = ("min_support", "min_confidence", "min_antecedent_support", "beta")
 
 
@@ -45,7 +47,7 @@ def train(method: str, settings: MethodSettings, interactions: Interactions, map
     _require_rules(mined)
     start = perf_counter()
     wording = Wording("sessions" if mined.sessions.ordered else "baskets", method_named(method).counts_later_items)
-    index = build_index(mined.catalog, map_shards, wording)
+    index = build_index(mined.catalog, map_shards, wording, recent_popularity(mined.sessions))
     return Trained(index, mined.sessions, mined.settings, {"mine": mined.seconds, "index": perf_counter() - start})
 
 
@@ -82,6 +84,16 @@ def training_sessions(interactions: Interactions, settings: MethodSettings) -> S
         places_left = np.repeat(starts[1:], np.diff(starts)) - np.arange(len(rows))
         interactions = interactions.take(np.sort(rows[places_left <= settings.max_session_length]))
     return interactions.sessions()
+
+
+def recent_popularity(sessions: Sessions) -> Float64s | None:
+    """Counts in which an interaction's weight halves with each tenth of the log that came after it."""
+    if sessions.times is None:
+        return None
+    sample = slice(None, None, 1 + len(sessions.items) // _SAMPLED_TIMES)
+    _, moments, counts = np.unique(sessions.times[sample], return_inverse=True, return_counts=True)
+    weights = 0.5 ** (10 * (1 - np.cumsum(counts) / len(moments)))
+    return np.bincount(sessions.items[sample], weights[moments], len(sessions.vocabulary)).astype(np.float64)
 
 
 def _with_default_rules(catalog: Catalog) -> Catalog:

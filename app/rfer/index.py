@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s
+from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
 from miners.catalog import Catalog
 from miners.shards import MapShards
 
@@ -47,6 +47,7 @@ class Index:
     wording: Wording
     item_supports: UInt32s  # [items]
     item_digests: UInt64s  # [items], what rule ids are made of
+    fill: Int32s  # [items], the order in which popular items complete a list
     first_item_starts: Int64s  # [items + 1], the antecedents that begin with each item
     antecedents: Int32s  # [antecedents, max_size - 1], ascending codes, then NO_ITEM
     antecedent_supports: UInt32s  # [antecedents]
@@ -86,18 +87,19 @@ class Index:
     def codes(self) -> dict[str, int]:
         return {item: code for code, item in enumerate(self.vocabulary)}
 
-    @cached_property
-    def popular(self) -> Int32s:
-        """Item codes by support, then id."""
-        return frozen(np.argsort(-self.item_supports.astype(np.int64), kind="stable"), np.int32)
 
-
-def build_index(catalog: Catalog, map_shards: MapShards | None = None, wording: Wording | None = None) -> Index:
+def build_index(
+    catalog: Catalog,
+    map_shards: MapShards | None = None,
+    wording: Wording | None = None,
+    popularity: Float64s | None = None,
+) -> Index:
+    """The fill goes by `popularity`, if there is one, then by support and id."""
     from app.rfer.kernels import sorting
 
     on_threads = replace(map_shards or MapShards(), scheduler=None)
     item_count = len(catalog.vocabulary)
-    # The arrays of a miner's catalog are scattered by first item, so that each first item is then sorted in cache.
+    # Scattered by first item, each item's rules can then be sorted in cache.
     bucket_starts, rules = sorting.scatter(
         frozen(catalog.antecedents, np.int32),
         frozen(catalog.antecedent_supports, np.uint32),
@@ -118,12 +120,14 @@ def build_index(catalog: Catalog, map_shards: MapShards | None = None, wording: 
     antecedents[1:, 0] = np.repeat(np.arange(item_count, dtype=np.int32), np.diff(first_item_starts))
     antecedents[1:, 1:] = rules.later_items[first_rules]
     digests = b"".join(blake2b(item.encode(), digest_size=8).digest() for item in catalog.vocabulary)
+    fill = np.lexsort([-catalog.item_supports.astype(np.int64), *([] if popularity is None else [-popularity])])
     return Index(
         vocabulary=catalog.vocabulary,
         session_count=int(catalog.session_count),
         wording=wording or Wording(),
         item_supports=frozen(catalog.item_supports, np.uint32),
         item_digests=np.frombuffer(digests, "<u8"),
+        fill=fill.astype(np.int32),
         first_item_starts=first_item_starts,
         antecedents=antecedents,
         antecedent_supports=np.insert(rules.antecedent_supports[first_rules], 0, catalog.session_count),

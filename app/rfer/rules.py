@@ -69,7 +69,9 @@ def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
         index.antecedent_supports[rows],
     )
     confidences = np.divide(supports, antecedent_supports, dtype=np.float64)
-    lifts = confidences * index.session_count / index.item_supports[consequents]
+    lifts = (
+        supports * float(index.session_count) / (antecedent_supports * index.item_supports[consequents].astype(float))
+    )
     scores = contributions(index, rules).astype(np.float32)
     return RuleFacts(
         ids, index.antecedents[rows], consequents, supports, antecedent_supports, confidences, lifts, scores

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+
+.PHONY: demo test lint check-wheel bench constraints
+
+demo: $(VENV)/run.installed
+	$(VENV)/bin/whyrec demo --port $(PORT)
+
+test: $(VENV)/dev.installed
+	$(VENV)/bin/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/dev.installed
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+check-wheel: $(VENV)/dev.installed
+	$(VENV)/bin/python -m tests.installed
+
+# The peers get an environment of their own. DATA is a folder of public logs: see docs/performance.md.
+bench:
+	$(MAKE) VENV=.venv-bench .venv-bench/bench.installed
+	.venv-bench/bin/python -m tests.benchmarks --write $(if $(DATA),--data $(DATA)) $(AREAS)
+
+constraints: $(VENV)/bin/uv
+	$(VENV)/bin/uv pip compile pyproject.toml --extra cluster --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(VENV)/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "whyrec needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check uv
+
+EXTRAS_dev = [cluster,dev]
+EXTRAS_bench = [cluster,dev,bench]
+$(VENV)/%.installed: pyproject.toml constraints.txt | $(VENV)/bin/uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV)/bin/python --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+	touch $@
