@@ -1,0 +1,69 @@
+"""Asking for jobs. To follow or cancel one, see app.store.jobs."""
+
+from typing import Any, BinaryIO, NamedTuple
+
+from pydantic import BaseModel
+
+from app.errors import Conflict
+from app.store import jobs, uploads
+from app.store.database import Store
+from app.store.jobs import Job, Kind
+
+
+class Upload(NamedTuple):
+    name: str
+    file: BinaryIO
+
+
+def stored_form(request: BaseModel) -> dict[str, Any]:
+    return request.model_dump(mode="json", exclude_unset=True)
+
+
+def submit(store: Store, kind: Kind, request: BaseModel, idempotency_key: str | None = None) -> Job:
+    """The same key and request give the same job, for as long as that job is kept."""
+    stored = stored_form(request)
+    with store.write() as connection:
+        return jobs.add(
+            store, connection, job_id=jobs.new_id(), kind=kind, request=stored, idempotency_key=idempotency_key
+        )
+
+
+def submit_import(
+    store: Store,
+    request: BaseModel,
+    file: Upload,
+    items: Upload | None = None,
+    *,
+    dry_run: bool = False,
+    idempotency_key: str | None = None,
+) -> Job:
+    """A dry run only reports how the file reads, and keeps it for `resubmit_import`."""
+    job_id, job = jobs.new_id(), None
+    try:
+        staged = {
+            field: {"name": upload.name, "sha256": uploads.stage(store, job_id, field, upload.file)}
+            for field, upload in (("file", file), ("items", items))
+            if upload
+        }
+        stored = stored_form(request) | {"uploads": staged, "dry_run": dry_run}
+        with store.write() as connection:
+            job = jobs.add(
+                store, connection, job_id=job_id, kind="import", request=stored, idempotency_key=idempotency_key
+            )
+        return job
+    finally:
+        if job is None or job.id != job_id:
+            with store.write() as connection:
+                uploads.discard(connection, job_id)
+
+
+def resubmit_import(store: Store, job_id: str, request: BaseModel, *, dry_run: bool = False) -> Job:
+    """Import the files of a finished dry run, or try them again with other options."""
+    trial = jobs.get(store, job_id)
+    if not (trial.finished and trial.request.get("dry_run")):
+        raise Conflict(f"Job {job_id} is not a finished dry run of an import.")
+    stored = stored_form(request) | {"uploads": trial.request["uploads"], "dry_run": dry_run}
+    with store.write() as connection:
+        job = jobs.add(store, connection, job_id=jobs.new_id(), kind="import", request=stored)
+        uploads.hand_over(connection, trial.id, job.id)
+    return job

@@ -1,0 +1,58 @@
+"""Schedules: jobs that recur."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import delete, select, update
+
+from app.errors import NotFound
+from app.store import jobs, tables
+from app.store.database import Store
+from app.store.records import Record, now
+from app.store.tables import schedules
+
+
+class Schedule(Record):
+    name: str
+    cron: str
+    kind: jobs.Kind
+    request: dict[str, Any]
+    next_run_at: datetime
+    last_job: str | None = Field(description="The id of the job that it started last.")
+    created_at: datetime
+
+
+def put(
+    store: Store, *, name: str, cron: str, kind: jobs.Kind, request: dict[str, Any], next_run_at: datetime
+) -> Schedule:
+    values = {"cron": cron, "kind": kind, "request": request, "next_run_at": next_run_at}
+    insert = store.backend.insert(schedules).values(name=name, created_at=now(), **values)
+    with store.write() as connection:
+        saving = insert.on_conflict_do_update(index_elements=["name"], set_=values).returning(schedules)
+        return Schedule.model_validate(connection.execute(saving).one())
+
+
+def listed(store: Store) -> list[Schedule]:
+    with store.read() as connection:
+        return [Schedule.model_validate(row) for row in connection.execute(select(schedules).order_by("name"))]
+
+
+def remove(store: Store, name: str) -> None:
+    with store.write() as connection:
+        if not connection.execute(delete(schedules).where(schedules.c.name == name)).rowcount:
+            raise NotFound(f"There is no schedule {name!r}.")
+
+
+def fire(store: Store, schedule: Schedule, next_run_at: datetime) -> None:
+    """Queue a due schedule's job, unless its last is unfinished. Of several workers that try, one moves it on."""
+    named = schedules.c.name == schedule.name
+    moving_on = update(schedules).where(named, schedules.c.next_run_at == schedule.next_run_at)
+    unfinished = select(tables.jobs.c.id).filter_by(id=schedule.last_job, finished_at=None)
+    with store.write() as connection:
+        if connection.execute(moving_on.values(next_run_at=next_run_at)).rowcount and not connection.scalar(unfinished):
+            job_id = jobs.new_id()
+            jobs.add(
+                store, connection, job_id=job_id, kind=schedule.kind, request=schedule.request, schedule=schedule.name
+            )
+            connection.execute(update(schedules).where(named).values(last_job=job_id))
