@@ -1,5 +1,7 @@
 """Names for the array types that cross package borders."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,3 +13,5 @@ UInt32s = NDArray[np.uint32]
 UInt64s = NDArray[np.uint64]
 Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
+# A whole number inside a kernel, where numba chooses the width.
+Whole: TypeAlias = Any

@@ -121,7 +121,7 @@ def _matching_rules(
     tiers = lengths if strategy.ranking == "longest" else np.zeros_like(lengths)
     order = np.lexsort([numbers, lengths, -index.supports[numbers].astype(np.int64), -scores, -tiers])
     numbers, ages = numbers[order], ages[order]
-    blocked = [] if filters.blocked_rules is None else filters.blocked_rules
+    blocked = numbers[:0] if filters.blocked_rules is None else filters.blocked_rules
     stops = [
         ages >= window_of(index, strategy),
         np.isin(numbers, blocked),

@@ -56,8 +56,7 @@ def contributions(index: Index, numbers: Int64s, ages: ArrayLike = 0) -> Float64
     """What each rule adds to a score when its antecedent is of that age."""
     weights = index.age_weights.T[np.minimum(ages, index.age_weights.shape[1] - 1)].astype(np.float64)
     is_default = numbers < index.rule_starts[1]
-    products: Float64s = index.strengths[numbers] * np.where(is_default[:, None], 1.0, weights)
-    return np.asarray(products.sum(axis=1))
+    return np.asarray((index.strengths[numbers] * np.where(is_default[:, None], 1.0, weights)).sum(axis=1))
 
 
 def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
@@ -120,9 +119,9 @@ def rules_of(index: Index, rows: Int64s) -> Int64s:
     """The numbers of all rules of these antecedents."""
     starts = index.rule_starts[rows]
     counts = index.rule_starts[rows + 1] - starts
-    return np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+    return np.asarray(np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum()))
 
 
 def _rules_with_consequent(index: Index, rows: Int64s, consequent: int) -> Int64s:
     numbers = rules_of(index, rows)
-    return numbers[index.consequents[numbers] == consequent]
+    return np.extract(index.consequents[numbers] == consequent, numbers)

@@ -29,7 +29,9 @@ seeds = st.integers(0, 2**32)
 def case(seed, filtered=True):
     draw = random.Random(seed)
     vocabulary, width = "abcdefghi"[: draw.randint(2, 9)], draw.randint(1, 4)
-    weights = draw.choice([[[1]], [[1]], [[1, 0.5, 0.25]], [[1, 0.5], [0.25, 2]], [[1, 0], [0.5, 1], [2, -1]]])
+    weights = draw.choice(
+        [[[1]], [[1]], [[1, 0.5, 0.25]], [[1, 0.5], [0.25, 2]], [[1, 0], [0.5, 1], [2, -1], [0, 1]], [[1], [2]] * 3]
+    )
     density = draw.choice([0.05, 0.3, 0.9])
     catalog = [
         twin.Rule(

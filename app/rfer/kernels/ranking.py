@@ -8,7 +8,7 @@ import numpy as np
 
 from app.rfer.index import NO_RULE
 from app.rfer.layout import ADD, COMPLETE, LONGEST, OFF, SUM, Lists, Plan, Ranks, Table, Workspace
-from miners.arrays import Int32s, Int64s
+from miners.arrays import Int32s, Int64s, Whole
 from miners.catalog import NO_ITEM
 from miners.kernels.jit import inline, lean
 
@@ -107,7 +107,7 @@ def _rules_of(table: Table, row: int) -> range:
 
 
 @inline
-def _contribution(table: Table, rule: int, age: int, strength_count: int) -> float:
+def _contribution(table: Table, rule: Whole, age: int, strength_count: int) -> float:
     weights = np.uint64(min(age, len(table.weights_by_age) - 1))
     total = 0.0
     for strength in range(strength_count):
@@ -116,7 +116,7 @@ def _contribution(table: Table, rule: int, age: int, strength_count: int) -> flo
 
 
 @lean
-def _counts(table: Table, plan: Plan, rule: int) -> bool:
+def _counts(table: Table, plan: Plan, rule: Whole) -> bool:
     blocked = plan.blocked_rules
     place = _lower_bound(blocked, 0, len(blocked), rule)
     return bool(table.supports[rule] >= plan.min_support and (place == len(blocked) or blocked[place] != rule))
@@ -131,35 +131,58 @@ def _all_count(table: Table, plan: Plan, row: int) -> bool:
 
 
 @inline
-def _is_open(plan: Plan, space: Workspace, item: int) -> bool:
+def _is_open(plan: Plan, space: Workspace, item: Whole) -> bool:
     return not space.taken[item] and (len(plan.allowed_items) == 0 or plan.allowed_items[item])
 
 
 @inline
-def _add(space: Workspace, item: int, contribution: float, reached: int) -> int:
-    space.reached[np.uint64(reached)] = item
-    reached += space.sum_bits[item] == _UNREACHED
-    space.sums[item] += contribution
+def _add_rules(
+    table: Table, space: Workspace, row: int, age: int, strength_count: int, reached: Whole, tracks: bool
+) -> Whole:
+    """The hottest loop, unrolled for up to four strengths. The compiler moves its tests outside."""
+    weights = table.weights_by_age[min(age, len(table.weights_by_age) - 1)]
+    # Copied out, as the compiler cannot know that writing a sum leaves them unchanged.
+    first, second = weights[0], weights[min(1, strength_count - 1)]
+    third, fourth = weights[min(2, strength_count - 1)], weights[min(3, strength_count - 1)]
+    for rule in _rules_of(table, row):
+        item, strengths = table.consequents[rule], table.strengths[rule]
+        contribution = strengths[0] * first + 0.0
+        if strength_count > 1:
+            contribution += strengths[1] * second
+        if strength_count > 2:
+            contribution += strengths[2] * third
+        if strength_count > 3:
+            contribution += strengths[3] * fourth
+        if tracks:
+            space.reached[np.uint64(reached)] = item
+            reached += space.sum_bits[item] == _UNREACHED
+        space.sums[item] += contribution
     return reached
 
 
 @lean
 def _sum_rules(table: Table, plan: Plan, space: Workspace, matches: Int32s) -> int:
     """Add up each consequent's rules. Returns the number of items reached."""
-    strength_count = table.strengths.shape[1]
-    reached = 0
+    strength_count, item_count = table.strengths.shape[1], len(space.sums)
+    reached = rule_count = 0
+    for row in matches[:, 0]:
+        rule_count += table.rule_starts[row + 1] - table.rule_starts[row]
+    # With many more rules than items, it is quicker to look for the reached items afterwards.
+    tracks = rule_count < 2 * item_count
     for place in range(len(matches)):
         row, age = matches[place, 0], matches[place, 1]
-        all_count = _all_count(table, plan, row)
-        if all_count and strength_count == 1:
-            weight = table.weights_by_age[min(age, len(table.weights_by_age) - 1), 0]
-            for rule in _rules_of(table, row):
-                reached = _add(space, table.consequents[rule], table.strengths[rule, 0] * weight + 0.0, reached)
+        if strength_count <= 4 and _all_count(table, plan, row):
+            reached = _add_rules(table, space, row, age, strength_count, reached, tracks)
             continue
         for rule in _rules_of(table, row):
-            if all_count or _counts(table, plan, np.int64(rule)):
-                contribution = _contribution(table, rule, age, strength_count)
-                reached = _add(space, table.consequents[rule], contribution, reached)
+            if _counts(table, plan, np.int64(rule)):
+                item = table.consequents[rule]
+                space.reached[reached] = item
+                reached += tracks and space.sum_bits[item] == _UNREACHED
+                space.sums[item] += _contribution(table, rule, age, strength_count)
+    for item in range(0 if tracks else item_count):
+        space.reached[reached] = item
+        reached += space.sum_bits[item] != _UNREACHED
     return reached
 
 
@@ -198,12 +221,12 @@ def _best_rules(table: Table, plan: Plan, space: Workspace, matches: Int32s, n: 
 
 
 @inline
-def _is_worse(heap: Int64s, place: int, major: int, minor: int) -> bool:
+def _is_worse(heap: Int64s, place: int, major: int, minor: Whole) -> bool:
     return bool((heap[place, 0] < major) | ((heap[place, 0] == major) & (heap[place, 1] < minor)))
 
 
 @lean
-def _sift_down(heap: Int64s, size: int, major: int, minor: int) -> None:
+def _sift_down(heap: Int64s, size: int, major: int, minor: Whole) -> None:
     """Replace the heap's worst entry, at its root."""
     place, child = 0, 1
     while child < size:
@@ -216,7 +239,7 @@ def _sift_down(heap: Int64s, size: int, major: int, minor: int) -> None:
 
 
 @lean
-def _offer(heap: Int64s, size: int, n: int, major: int, minor: int) -> int:
+def _offer(heap: Int64s, size: int, n: int, major: int, minor: Whole) -> int:
     """Keep the best n entries. Returns the heap's size."""
     if size == n:
         if _is_worse(heap, 0, major, minor):
@@ -238,13 +261,13 @@ def _score_of(major: int) -> np.float32:
 
 
 @inline
-def _default_rule(table: Table, plan: Plan, item: int, all_count: bool) -> int:
+def _default_rule(table: Table, plan: Plan, item: Whole, all_count: bool) -> int:
     rule = np.int64(table.default_rules[item])
     return int(rule if all_count or (rule != NO_RULE and _counts(table, plan, rule)) else NO_RULE)
 
 
 @lean
-def _select(table: Table, plan: Plan, space: Workspace, reached: int, n: int) -> int:
+def _select(table: Table, plan: Plan, space: Workspace, reached: Whole, n: int) -> int:
     """Leave the best n items in `space.heap`, best first. Returns their number."""
     heap, adds, all_count = space.heap, plan.default_rules == ADD, _all_count(table, plan, 0)
     size, floor = 0, np.float32(plan.min_score)
@@ -274,7 +297,7 @@ def _select(table: Table, plan: Plan, space: Workspace, reached: int, n: int) ->
 
 
 @lean
-def _note(lists: Lists, history: int, rank: int, rule: int, contribution: float) -> None:
+def _note(lists: Lists, history: int, rank: Whole, rule: Whole, contribution: float) -> None:
     """Keep an item's largest contributions, largest first; equal ones in the order of the index."""
     rules, contributions = lists.reasons[history, rank], lists.contributions[history, rank]
     rounded = np.float32(contribution)
@@ -303,7 +326,7 @@ def _note_summed_rules(table: Table, plan: Plan, space: Workspace, matches: Int3
 
 
 @lean
-def _append(space: Workspace, lists: Lists, history: int, item: int, score: float, by_rule: bool) -> int:
+def _append(space: Workspace, lists: Lists, history: int, item: Whole, score: float, by_rule: bool | np.bool_) -> int:
     rank = np.int64(lists.lengths[history])
     lists.items[history, rank], lists.scores[history, rank], lists.by_rule[history, rank] = item, score, by_rule
     lists.lengths[history] = rank + 1
@@ -342,7 +365,7 @@ def _score(table: Table, plan: Plan, space: Workspace, history: Int32s, n: int) 
 
 
 @lean
-def _release(space: Workspace, history: Int32s, reached: int) -> None:
+def _release(space: Workspace, history: Int32s, reached: Whole) -> None:
     """Leave the workspace as `_score` found it."""
     for reached_item in space.reached[:reached]:
         space.sum_bits[reached_item] = _UNREACHED
@@ -385,7 +408,7 @@ def rank_histories(
 
 
 @inline
-def _order_of(table: Table, plan: Plan, space: Workspace, item: int) -> tuple[int, int]:
+def _order_of(table: Table, plan: Plan, space: Workspace, item: Whole) -> tuple[int, int]:
     """An item's major and minor in a list without end, filters or fill. The major is _UNREACHED if it has no place."""
     rule = table.default_rules[item] if plan.default_rules != OFF else NO_RULE
     prior = table.priors[item] if plan.default_rules == ADD else 0.0
@@ -426,7 +449,7 @@ def find_ranks(
 
 
 @lean
-def rules_for_item(table: Table, space: Workspace, history: Int32s, item: int) -> int:
+def rules_for_item(table: Table, space: Workspace, history: Int32s, item: Whole) -> int:
     """Write to `space.matches` each of an item's rules that the history matches, with its age and length."""
     matches, found = space.matches, 0
     for place in range(match(table, space, history)):

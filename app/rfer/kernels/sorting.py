@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s
+from miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s, Whole
 from miners.kernels.jit import kernel, lean
 
 _INSERTION_SORT_LIMIT = 40
@@ -59,9 +59,8 @@ def scatter(
             for before in range(column):
                 items[before], moving = min(items[before], moving), max(items[before], moving)
             items[column] = moving
-        bucket = np.int32(items[0]) + 1
-        place = free[bucket]
-        free[bucket] += 1
+        place = free[np.int32(items[0]) + 1]
+        free[np.int32(items[0]) + 1] += 1
         for column in range(1, width):
             later_items[place, column - 1] = np.int32(items[column])
         rules.antecedent_supports[place] = antecedent_supports[rule]
@@ -106,7 +105,7 @@ def _sort_by_high_half(keys: UInt64s, spare: UInt64s, counts: UInt32s) -> None:
 
 
 @lean
-def _sort_value(rules: Rules, age_weights: Float32s, rule: int, level: int, is_default: bool) -> int:
+def _sort_value(rules: Rules, age_weights: Float32s, rule: Whole, level: int, is_default: bool) -> int:
     """Rules sort by their later items, then by falling score, falling support and consequent."""
     width = rules.later_items.shape[1]
     if level < width:
