@@ -5,6 +5,8 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
+from app.errors import Unavailable
+
 
 def start_logging(*, as_json: bool) -> None:
     handler = logging.StreamHandler()
@@ -12,6 +14,14 @@ def start_logging(*, as_json: bool) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("app").setLevel(logging.INFO)
+
+
+def log_failure(log: logging.Logger, what: str, error: Exception) -> None:
+    """An outage needs its reason and no traceback."""
+    if isinstance(error, Unavailable):
+        log.warning("%s %s", what, error)
+    else:
+        log.error("%s", what, exc_info=error)
 
 
 class Formatter(logging.Formatter):

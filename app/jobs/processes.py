@@ -1,16 +1,20 @@
 """Child processes that never outlive their parent, and the signals that stop a parent."""
 
+import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from app.config import Config
-from app.logs import start_logging
+from app.logs import log_failure, start_logging
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+log = logging.getLogger(__name__)
 
 
 def run_child(target: Callable[..., None], config: Config, *arguments: object) -> None:
@@ -19,7 +23,11 @@ def run_child(target: Callable[..., None], config: Config, *arguments: object) -
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     start_logging(as_json=config.log_json)
     threading.Thread(target=_follow_parent, daemon=True).start()
-    target(config, *arguments)
+    try:
+        target(config, *arguments)
+    except Exception as error:
+        log_failure(log, "A process failed.", error)
+        sys.exit(1)
 
 
 def _follow_parent() -> None:

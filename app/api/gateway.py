@@ -1,0 +1,118 @@
+"""The one middleware: request ids, measurement, last-resort errors, and a short way for the hottest routes."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from itertools import count
+from secrets import token_hex
+from time import perf_counter
+
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.api import problems
+
+MAX_BODY_BYTES = 4 * 2**20
+
+# Takes the connection and its `receive`, and returns the JSON of a 200 answer.
+Shortcut = Callable[[Scope, Receive], Awaitable[bytes]]
+# Hears each request's method, route template, status, seconds and id.
+Recorder = Callable[[str, str, int, float, str], None]
+
+_CLIENT_LEFT = 499
+_GIVEN_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
+_JSON = (b"content-type", b"application/json")
+
+logger = logging.getLogger(__name__)
+
+
+class Gateway:
+    """FastAPI's routing, dependencies and serialising take longer than a recommendation, so shortcuts skip them."""
+
+    def __init__(self, app: ASGIApp, shortcuts: Mapping[tuple[str, str], Shortcut], record: Recorder) -> None:
+        self._app = app
+        self._shortcuts = shortcuts
+        self._record = record
+        self._fresh_ids = map(f"{token_hex(6)}-{{:x}}".format, count())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = perf_counter()
+        request_id = scope["request_id"] = self._request_id(scope)
+        method, route = scope["method"], scope["path"]
+        shortcut = self._shortcuts.get((method, route))
+        if shortcut is None:
+            status = await _Exchange(scope, receive, send).run(self._app)
+            route = getattr(scope.get("route"), "path", "unmatched")
+        else:
+            try:
+                body = await shortcut(scope, receive)
+            except Exception as error:
+                status = await _Exchange(scope, receive, send).fail(error)
+            else:
+                status = 200
+                headers = [_JSON, (b"content-length", b"%d" % len(body)), (b"x-request-id", request_id.encode())]
+                await send({"type": "http.response.start", "status": status, "headers": headers})
+                await send({"type": "http.response.body", "body": body})
+        return self._record(method, route, status, perf_counter() - started, request_id)
+
+    def _request_id(self, scope: Scope) -> str:
+        for name, value in scope["headers"]:
+            if name == b"x-request-id" and _GIVEN_ID.fullmatch(value):
+                return str(value.decode())
+        return next(self._fresh_ids)
+
+
+class _Exchange:
+    """One request outside the shortcuts. Its methods return the status that was sent."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._scope, self._receive, self._send = scope, receive, send
+        self._status = 0
+        self._replaced = False
+
+    async def run(self, app: ASGIApp) -> int:
+        try:
+            await app(self._scope, self._receive, self._relay)
+        except Exception as error:
+            return await self.fail(error)
+        return self._status
+
+    async def fail(self, error: Exception) -> int:
+        if isinstance(error, ClientDisconnect):
+            return _CLIENT_LEFT
+        request_id = self._scope["request_id"]
+        if not isinstance(error, problems.EXPECTED):
+            logger.error("Request %s failed", request_id, exc_info=error)
+        if not self._status:
+            await problems.response_for(error, request_id)(self._scope, self._receive, self._stamp)
+        return self._status
+
+    async def _relay(self, message: Message) -> None:
+        # Starlette words its own 413, and does not say what the limit is.
+        if message.get("status") == 413 and (b"content-type", b"text/plain; charset=utf-8") in message["headers"]:
+            self._replaced = True
+            await self.fail(problems.too_large(self._scope.get(MAX_BODY_SIZE_SCOPE_KEY, MAX_BODY_BYTES)))
+        elif not self._replaced:
+            await self._stamp(message)
+
+    async def _stamp(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._status = message["status"]
+            message["headers"] = [*message.get("headers", ()), (b"x-request-id", self._scope["request_id"].encode())]
+        await self._send(message)
+
+
+async def read_body(receive: Receive) -> bytes:
+    body = bytearray()
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
+        if len(body) > MAX_BODY_BYTES:
+            raise problems.too_large(MAX_BODY_BYTES)
+        if not message.get("more_body"):
+            return bytes(body)

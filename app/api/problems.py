@@ -1,0 +1,79 @@
+"""Every error as an RFC 9457 problem document."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from app.errors import Conflict, Gone, InputError, NotFound, TooLarge, Unavailable
+
+MEDIA_TYPE = "application/problem+json"
+EXPECTED = (InputError, Unavailable, HTTPException, RequestValidationError)
+
+_STATUSES = {NotFound: 404, Conflict: 409, Gone: 410, TooLarge: 413, InputError: 422, Unavailable: 503}
+_MOST_FAULTS = 10
+_LONGEST_FIELD = 200
+
+
+class Fault(BaseModel):
+    field: str = Field(examples=["n"])
+    detail: str = Field(examples=["Input should be less than or equal to 1000"])
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.detail}." if self.field else f"{self.detail}."
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str = Field(examples=["Not Found"])
+    status: int = Field(examples=[404])
+    detail: str = Field(description="The cause, in plain words.", examples=["There is no model 'shop'."])
+    request_id: str = Field(description="Also in the X-Request-ID header and in the logs.")
+    errors: list[Fault] | None = Field(None, description="The first fields that are wrong.")
+
+
+def faults(errors: Sequence[Mapping[str, Any]]) -> list[Fault]:
+    """From pydantic's errors, without the values: one may be a secret."""
+    return [
+        Fault(field=_field(error["loc"]), detail=error["msg"].removeprefix("Value error, ").rstrip("."))
+        for error in errors[:_MOST_FAULTS]
+    ]
+
+
+def _field(location: Sequence[str | int]) -> str:
+    is_prefixed = len(location) > 1 and location[0] in ("body", "query", "path", "header")
+    return ".".join(map(str, location[is_prefixed:]))[:_LONGEST_FIELD]
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(f"The body is larger than the limit of {limit:,} bytes.")
+
+
+def response_for(error: Exception, request_id: str) -> Response:
+    headers: Mapping[str, str] | None = None
+    found = None
+    match error:
+        case RequestValidationError():
+            found = faults(error.errors())
+            status, detail = 422, " ".join(map(str, found))
+        case HTTPException():
+            status, detail, headers = error.status_code, error.detail, error.headers
+        case InputError() | Unavailable():
+            status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+            detail, headers = str(error), {"Retry-After": "1"} if status == 503 else None
+        case _:
+            status, detail = 500, "The server failed. Its log has the cause, under this request's id."
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, request_id=request_id, errors=found
+    )
+    return Response(problem.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}

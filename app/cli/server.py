@@ -1,0 +1,155 @@
+"""The processes behind `whyrec serve`: some that answer requests, a worker, and a parent that keeps them running."""
+
+import errno
+import logging
+import multiprocessing
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from app.cli.output import remark
+from app.config import Config
+from app.errors import InputError, Unavailable
+from app.jobs.processes import run_child, stop_signals
+from app.logs import start_logging
+from app.store import keys
+from app.store.database import Store
+
+DRAIN_SECONDS = 20
+_STOP_SECONDS = DRAIN_SECONDS + 10
+_KEEP_ALIVE_SECONDS = 75  # above the idle timeout of common load balancers, which would else reuse a closing connection
+_WATCH_SECONDS = 0.05
+_RESTART_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+_processes = multiprocessing.get_context("spawn")
+
+
+def run_server(
+    config: Config,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    workers: int = 1,
+    with_worker: bool = True,
+    on_ready: Callable[[str], None] = lambda url: None,
+) -> None:
+    """Serves until SIGINT or SIGTERM, and then finishes the requests under way."""
+    start_logging(as_json=config.log_json)
+    with stop_signals() as stopping, TemporaryDirectory(prefix="whyrec-") as counts, _bound(host, port) as listener:
+        _first_key(config)
+        started, report_start = _processes.Pipe(duplex=False)
+        children = [_Child("API", _answer, config, listener, Path(counts), report_start) for _ in range(workers)]
+        try:
+            _await_start(children, started, stopping)
+            if not stopping.is_set():
+                url = _url(host, listener)
+                log.info("Serving on %s", url)
+                on_ready(url)
+                children += [_Child("worker", _work, config)] if with_worker else []
+            while not stopping.wait(_RESTART_SECONDS):
+                for child in children:
+                    child.keep_alive()
+                while started.poll():
+                    started.recv()
+        finally:
+            listener.close()  # or clients would queue up on a port that nobody answers
+            _stop(children)
+
+
+class _Child:
+    def __init__(self, role: str, *call: object) -> None:
+        self._role, self._call = role, call
+        self._start()
+
+    def _start(self) -> None:
+        self.process = _processes.Process(target=run_child, args=self._call)
+        self.process.start()
+
+    def keep_alive(self) -> None:
+        if (code := self.process.exitcode) is not None:
+            log.warning("The %s process ended with code %d. Starting another.", self._role, code)
+            self._start()
+
+
+def _await_start(children: list[_Child], started: Connection, stopping: threading.Event) -> None:
+    for _ in children:
+        while not started.poll(_WATCH_SECONDS):
+            if stopping.is_set():
+                return
+            if not all(child.process.is_alive() for child in children):
+                raise Unavailable("The API could not start. The log above has the cause.")
+        started.recv()
+
+
+def _stop(children: list[_Child]) -> None:
+    deadline = time.monotonic() + _STOP_SECONDS
+    for child in children:
+        child.process.terminate()
+    for child in children:
+        child.process.join(max(0, deadline - time.monotonic()))
+        child.process.kill()
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(f"Port {port} is in use. Stop what listens on it, or choose another with --port.") from None
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None
+
+
+def _url(host: str, listener: socket.socket) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def _first_key(config: Config) -> None:
+    """Show a new admin key on a terminal only: anything else that takes our output is likely to be a log."""
+    with Store.open(config) as store:
+        secret = None if config.admin_key else keys.create_first(store)
+    if secret and sys.stderr.isatty():
+        remark(f"Your admin key, which is shown only this once: {secret}")
+    elif secret:
+        path = config.home / "admin.key"
+        path.unlink(missing_ok=True)
+        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            print(secret, file=file)
+        log.info("An admin key was made. It is in %s", path)
+
+
+def _answer(config: Config, listener: socket.socket, counts: Path, report_start: Connection) -> None:
+    import uvicorn
+
+    from app.api.main import create_app
+    from app.dashboard import install
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            report_start.send(None)
+
+    app = create_app(config, extend=install)
+    app.state.meter.folder = counts
+    options = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,  # its lines hold queries, and so histories
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    Server(options).run([listener])
+
+
+def _work(config: Config) -> None:
+    from app.jobs.worker import run_worker
+
+    run_worker(config)

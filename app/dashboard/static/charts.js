@@ -1,0 +1,178 @@
+// <why-chart kind="..." values="JSON"> draws itself with ECharts.
+// Users' text reaches a label only through a function, and a tooltip only as a text node: ECharts reads
+// a string as a template in the one and as HTML in the other.
+
+(() => {
+  const darkMode = matchMedia("(prefers-color-scheme: dark)");
+
+  function currentTheme() {
+    const style = getComputedStyle(document.body);
+    const colour = (name) => style.getPropertyValue(`--${name}`).trim();
+    const names = ["ink", "muted", "line", "edge", "card"];
+    const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
+    return { ...colours, series: colour("series").split(/\s+/), font: style.fontFamily };
+  }
+
+  function tooltip({ data }) {
+    const box = document.createElement("div");
+    box.className = "tip";
+    for (const line of data.tip) box.appendChild(document.createElement("div")).textContent = line;
+    return box;
+  }
+
+  const axis = (theme, name, more) => ({
+    name,
+    nameLocation: "middle",
+    nameGap: 28,
+    nameTextStyle: { color: theme.muted },
+    axisLabel: { color: theme.muted, hideOverlap: true },
+    axisLine: { show: false },
+    axisTick: { show: false },
+    splitLine: { lineStyle: { color: theme.line } },
+    ...more,
+  });
+
+  const plane = (theme, { x, y }, more = {}) => ({
+    grid: { left: 8, right: 24, top: more.top ?? 20, bottom: 8, outerBoundsMode: "same" },
+    xAxis: axis(theme, x, more.x),
+    yAxis: axis(theme, y, more.y),
+  });
+
+  const label = (theme, more) => ({ show: true, color: theme.ink, formatter: ({ data }) => data.text, ...more });
+
+  const kinds = {
+    cloud: (values, theme) => ({
+      ...plane(theme, values, { x: { type: "log" } }),
+      series: [{ type: "scatter", data: values.points, symbolSize: 6, itemStyle: { opacity: 0.45 } }],
+    }),
+
+    points: (values, theme) => ({
+      ...plane(theme, values),
+      series: values.points.map((point) => ({
+        type: "scatter",
+        data: [point],
+        symbolSize: 13,
+        itemStyle: { color: theme.series[point.colour % theme.series.length], opacity: 0.9 },
+        label: label(theme, { position: "top" }),
+        labelLayout: { moveOverlap: "shiftY" },
+      })),
+    }),
+
+    curves: (values, theme) => ({
+      ...plane(theme, values, { top: 44 }),
+      legend: { type: "scroll", top: 0, textStyle: { color: theme.ink } },
+      series: values.curves.map(({ name, colour, points }) => ({
+        type: "line",
+        name,
+        data: points,
+        symbol: "circle",
+        symbolSize: 7,
+        color: theme.series[colour % theme.series.length],
+      })),
+    }),
+
+    sankey: ({ nodes, links }, theme) => ({
+      series: [
+        {
+          type: "sankey",
+          data: nodes.map((node) => ({ ...node, itemStyle: { color: theme.series[node.colour] ?? theme.edge } })),
+          links,
+          left: 0,
+          right: 96,
+          top: 12,
+          bottom: 16,
+          nodeWidth: 10,
+          nodeGap: 24,
+          draggable: false,
+          emphasis: { focus: "adjacency" },
+          lineStyle: { color: "gradient", opacity: 0.25 },
+          label: label(theme),
+        },
+      ],
+    }),
+
+    // Sources on the left and targets on the right, at fixed places, so that long titles never collide.
+    neighbourhood({ centre, sources, targets }, theme, width, height) {
+      const room = width * (width < 480 ? 0.33 : 0.3);
+      const column = (neighbours, side, x, colour) =>
+        neighbours.map((neighbour, place) => ({
+          ...neighbour,
+          id: `${side}${place}`,
+          value: [x, height / 2 + 14 + ((place - (neighbours.length - 1) / 2) * (height - 56)) / 8],
+          itemStyle: { color: colour },
+          label: { position: side, width: room - 14, overflow: "break", height: 28, lineOverflow: "truncate" },
+        }));
+      const left = column(sources, "left", room, theme.series[1]);
+      const right = column(targets, "right", width - room, theme.series[0]);
+      const middle = { ...centre, id: "centre", value: [width / 2, height / 2 + 14], symbolSize: 20 };
+      const link = (node, source, target) => ({
+        source,
+        target,
+        tip: node.tip,
+        lineStyle: { width: 1 + 3 * node.weight, color: node.itemStyle.color },
+      });
+      return {
+        grid: { left: 0, right: 0, top: 0, bottom: 0 },
+        xAxis: { show: false, min: 0, max: width },
+        yAxis: { show: false, min: 0, max: height, inverse: true },
+        graphic: [
+          { type: "text", left: 0, top: 0, style: { text: "Lead to it", fill: theme.muted } },
+          { type: "text", right: 0, top: 0, style: { text: "It leads to", fill: theme.muted } },
+        ],
+        series: [
+          {
+            type: "graph",
+            coordinateSystem: "cartesian2d",
+            data: [...left, ...right, { ...middle, itemStyle: { color: theme.ink }, label: { show: false } }],
+            links: [...left.map((node) => link(node, node.id, "centre")), ...right.map((node) => link(node, "centre", node.id))],
+            symbolSize: 10,
+            edgeSymbol: ["none", "arrow"],
+            edgeSymbolSize: 7,
+            label: label(theme, { fontSize: 11, lineHeight: 13 }),
+          },
+        ],
+      };
+    },
+  };
+
+  customElements.define(
+    "why-chart",
+    class extends HTMLElement {
+      connectedCallback() {
+        this.chart = echarts.init(this, null, { renderer: "svg" });
+        this.chart.on("click", ({ data }) => data.href && location.assign(data.href));
+        // An observer also fires once at the start, which makes the first drawing.
+        this.observer = new ResizeObserver(this.draw);
+        this.observer.observe(this);
+        darkMode.addEventListener("change", this.draw);
+      }
+
+      disconnectedCallback() {
+        darkMode.removeEventListener("change", this.draw);
+        this.observer.disconnect();
+        this.chart.dispose();
+      }
+
+      draw = () => {
+        const theme = currentTheme();
+        const values = JSON.parse(this.getAttribute("values"));
+        this.chart.resize();
+        this.chart.setOption(
+          {
+            animation: false,
+            color: theme.series,
+            textStyle: { fontFamily: theme.font },
+            tooltip: {
+              formatter: tooltip,
+              confine: true,
+              backgroundColor: theme.card,
+              textStyle: { color: theme.ink, fontSize: 13 },
+            },
+            ...kinds[this.getAttribute("kind")](values, theme, this.clientWidth, this.clientHeight),
+          },
+          { notMerge: true },
+        );
+      };
+    },
+  );
+})();

@@ -1,0 +1,119 @@
+"""The worker: runs jobs, fires schedules, takes over from dead workers, and tidies up."""
+
+import logging
+import os
+import secrets
+import shutil
+import socket
+import threading
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from app.config import Config
+from app.durations import seconds
+from app.errors import Unavailable
+from app.jobs.durable import DurableQueue, durable_queue
+from app.jobs.processes import stop_signals
+from app.jobs.runner import MAX_ATTEMPTS, Runner, scratch_folder
+from app.jobs.schedules import fire_due
+from app.jobs.upkeep import run_upkeep
+from app.logs import log_failure
+from app.store import jobs, uploads, workers
+from app.store.database import Store
+from app.store.records import now
+
+JOB_RETENTION = timedelta(days=30)
+UPLOAD_RETENTION = timedelta(hours=1)
+_BEATS_PER_TIMEOUT = 5
+_DISPATCH_SECONDS = 0.25
+_SCHEDULE_SECONDS = 5.0
+_UPKEEP_SECONDS = 600.0
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(config: Config) -> None:
+    """Works until SIGINT or SIGTERM, and then hands back the job that it has."""
+    name = f"{socket.gethostname()}/{os.getpid()}/{secrets.token_hex(4)}"
+    beat_seconds = seconds(config.worker_timeout) / _BEATS_PER_TIMEOUT
+    with stop_signals() as stopping, Store.open(config) as store:
+        pulse = Pulse(store, name)
+        pulse.beat()
+        heart = _repeat(pulse.beat, beat_seconds, stopping)
+        with durable_queue(store, name, Runner(store, name, stopping).run, MAX_ATTEMPTS) as queue:
+            _repeat(lambda: _dispatch(store, queue), _DISPATCH_SECONDS, stopping)
+            _repeat(lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
+            _repeat(lambda: tidy(store), _UPKEEP_SECONDS, stopping)
+            _repeat(queue.forget_finished, _UPKEEP_SECONDS, stopping)
+            log.info("Worker started.", extra={"facts": {"worker": name}})
+            stopping.wait()
+        heart.join()
+        with suppress(Unavailable):
+            workers.forget(store, name)
+        log.info("Worker stopped.", extra={"facts": {"worker": name}})
+
+
+class Pulse:
+    """Strikes a worker off the list once it has missed several of our own beats.
+
+    Counting beats instead of seconds needs no agreement between clocks, and an outage of the database, which silences
+    everyone, counts against no one.
+    """
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self._name = name
+        self._last_beats: dict[str, datetime] = {}
+        self._missed: Counter[str] = Counter()
+
+    def beat(self) -> None:
+        beats = workers.beat(self._store, self._name)
+        silent = [name for name, beat in beats.items() if self._last_beats.get(name) == beat]
+        self._missed = Counter({name: self._missed[name] + 1 for name in silent})
+        self._last_beats = beats
+        for name in silent:
+            if self._missed[name] >= _BEATS_PER_TIMEOUT:
+                workers.forget(self._store, name)
+
+
+def _dispatch(store: Store, queue: DurableQueue) -> None:
+    if job_ids := jobs.unfinished_ids(store):
+        queue.enqueue_missing(job_ids)
+        # A worker is listed before it takes a job, so the list must be read second.
+        if dead := queue.busy_workers() - workers.listed(store):
+            log.warning("Passing on the jobs of silent workers.", extra={"facts": {"workers": sorted(dead)}})
+            queue.recover(dead)
+
+
+def tidy(store: Store) -> None:
+    """Safe to run on several workers at once."""
+    uploads.sweep(store, now() - UPLOAD_RETENTION)
+    jobs.prune(store, now() - JOB_RETENTION)
+    folders = list(scratch_folder(store.config).glob("*"))
+    running = jobs.unfinished_ids(store)
+    for folder in folders:
+        if folder.name.partition(".")[0] not in running:
+            shutil.rmtree(folder, ignore_errors=True)
+    run_upkeep(store, store.config)
+
+
+def _repeat(task: Callable[[], object], pause: float, stopping: threading.Event) -> threading.Thread:
+    """Each task has a thread, so that a slow one never delays the heartbeat."""
+
+    def loop() -> None:
+        failing = False
+        while not stopping.is_set():
+            try:
+                task()
+                failing = False
+            except Exception as error:
+                if not failing and not stopping.is_set():
+                    log_failure(log, "A periodic task failed.", error)
+                failing = True
+            stopping.wait(pause)
+
+    thread = threading.Thread(target=loop, daemon=True)
+    thread.start()
+    return thread

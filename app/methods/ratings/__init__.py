@@ -1,0 +1,1 @@
+"""Methods that predict ratings, and the fuzzy filter that can run before any method."""

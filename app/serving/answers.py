@@ -1,0 +1,73 @@
+"""What serving answers."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from app.rfer.explanation import Status
+
+Source = Literal["rule", "popular", "trending"]
+Filter = Literal["available", "exclude", "only", "categories", "blocked", "min_support", "min_score"]
+
+
+class Reason(BaseModel):
+    rule: str = Field(description="The rule's id, the same in every version.", examples=["9f2c41d07a6b"])
+    antecedent: list[str] = Field(description="The rule's condition.", examples=[["cups", "saucers"]])
+    support: int = Field(description="Sessions with the antecedent and the item.", examples=[31])
+    confidence: float = Field(description="Their share of the sessions with the antecedent.", examples=[0.62])
+    contribution: float = Field(description="What the rule adds to the score.", examples=[0.62])
+
+
+class Recommendation(BaseModel):
+    item: str = Field(examples=["teapot"])
+    title: str | None = Field(examples=["Teapot"])
+    score: float = Field(examples=[0.62])
+    source: Source = Field(description="`rule` only when a rule with a condition matched.")
+    because: list[Reason] = Field(description="The three largest contributions.")
+
+
+class Origin(BaseModel):
+    model: str = Field(examples=["default"])
+    version: int = Field(examples=[3])
+    partial_history: bool = Field(False, description="The database was away, so the user's history is missing.")
+
+
+class Answer(Origin):
+    id: str | None = Field(None, description="The receipt, where one was asked for.")
+    unknown_items: list[str] = Field(description="Those of `items` that the version does not know.", examples=[[]])
+    recommendations: list[Recommendation]
+
+
+class BatchAnswer(BaseModel):
+    results: list[Answer] = Field(description="In the order of the requests.")
+
+
+class BlockNote(BaseModel):
+    id: str
+    note: str
+
+
+class FullReason(Reason):
+    antecedent_support: int = Field(description="Sessions with the antecedent.", examples=[50])
+    lift: float = Field(description="Confidence over the item's share of all sessions.", examples=[12.4])
+    age: int | None = Field(description="How many items ago the antecedent's oldest item came.", examples=[1])
+    text: str = Field(examples=["Of 50 baskets with Cups and Saucers, 31 also had Teapot."])
+    ignored: Literal["weaker", "outside_window", "blocked", "min_support"] | None = Field(
+        None, description="Why a rule that matched did not count."
+    )
+    block: BlockNote | None = Field(None, description="The block that stopped the rule.")
+
+
+class Verdict(Origin):
+    """Why an item is in a list, or why it is not."""
+
+    item: str = Field(examples=["teapot"])
+    title: str | None = Field(examples=["Teapot"])
+    status: Status
+    rank: int | None = Field(None, description="From 1, counting the places that `offset` skips.", examples=[1])
+    score: float | None = Field(None, examples=[0.62])
+    source: Source | None = None
+    filter: Filter | None = Field(None, description="What left the item out, when the status is `filtered`.")
+    text: str = Field(examples=["Of 50 baskets with Cups and Saucers, 31 also had Teapot."])
+    because: list[FullReason] = Field([], description="Every rule that counted. They add up to the score.")
+    other_rules: list[FullReason] = Field([], description="The best of the rules that matched but did not count.")
