@@ -42,6 +42,14 @@ def rule_ids(digests: UInt64s) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(digests), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
 
 
+def antecedent_lists(antecedents: Int32s, vocabulary: pa.Array) -> pa.Array:
+    """`antecedent_ids` for a whole column."""
+    used = antecedents != NO_ITEM
+    offsets = np.zeros(len(antecedents) + 1, np.int32)
+    offsets[1:] = np.cumsum(used, dtype=np.int32)[used.shape[1] - 1 :: used.shape[1]]
+    return pa.ListArray.from_arrays(offsets, vocabulary.take(antecedents[used]))
+
+
 def identify(index: Index, numbers: ArrayLike) -> tuple[Int64s, UInt64s]:
     """The antecedent row and the id of each of these rules."""
     from app.rfer.kernels import describing

@@ -132,7 +132,7 @@ def _all_count(table: Table, plan: Plan, row: int) -> bool:
 
 @inline
 def _is_open(plan: Plan, space: Workspace, item: Whole) -> bool:
-    return not space.taken[item] and (len(plan.allowed_items) == 0 or plan.allowed_items[item])
+    return bool(not space.taken[item] and (len(plan.allowed_items) == 0 or plan.allowed_items[item]))
 
 
 @inline
@@ -408,7 +408,7 @@ def rank_histories(
 
 
 @inline
-def _order_of(table: Table, plan: Plan, space: Workspace, item: Whole) -> tuple[int, int]:
+def _order_of(table: Table, plan: Plan, space: Workspace, item: int | np.int64) -> tuple[int, int]:
     """An item's major and minor in a list without end, filters or fill. The major is _UNREACHED if it has no place."""
     rule = table.default_rules[item] if plan.default_rules != OFF else NO_RULE
     prior = table.priors[item] if plan.default_rules == ADD else 0.0
@@ -420,7 +420,7 @@ def _order_of(table: Table, plan: Plan, space: Workspace, item: Whole) -> tuple[
         major, minor = _major(plan, prior, 0), 0 if plan.ranking == SUM else _minor(table.supports[rule], 0)
     elif rule != NO_RULE:
         major = _UNREACHED // 2 - rule
-    return _UNREACHED if space.taken[item] else major, minor + _ITEM_MASK - item
+    return _UNREACHED if space.taken[item] else major, int(minor + _ITEM_MASK - item)
 
 
 @lean
