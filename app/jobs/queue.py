@@ -1,5 +1,6 @@
 """Asking for jobs. To follow or cancel one, see app.store.jobs."""
 
+import re
 from typing import Any, BinaryIO, NamedTuple
 
 from pydantic import BaseModel
@@ -13,6 +14,12 @@ from app.store.jobs import Job, Kind
 class Upload(NamedTuple):
     name: str
     file: BinaryIO
+
+    @property
+    def file_name(self) -> str:
+        """Safe to save under, and with the extensions that tell the file's format."""
+        last_part = re.split(r"[/\\]", self.name)[-1]
+        return re.sub(r"[^A-Za-z0-9._-]", "_", last_part)[-100:].lstrip(".") or "upload"
 
 
 def stored_form(request: BaseModel) -> dict[str, Any]:
@@ -41,7 +48,7 @@ def submit_import(
     job_id, job = jobs.new_id(), None
     try:
         staged = {
-            field: {"name": upload.name, "sha256": uploads.stage(store, job_id, field, upload.file)}
+            field: {"name": upload.file_name, "sha256": uploads.stage(store, job_id, field, upload.file)}
             for field, upload in (("file", file), ("items", items))
             if upload
         }

@@ -55,6 +55,12 @@ def discard(connection: Connection, job_id: str) -> None:
     connection.execute(delete(uploads).where(uploads.c.job_id == job_id))
 
 
+def discard_kept(connection: Connection) -> None:
+    """Delete the files that dry runs have kept, as they may hold a user who is being erased."""
+    finished = select(jobs.c.id).where(jobs.c.finished_at.is_not(None))
+    connection.execute(delete(uploads).where(uploads.c.job_id.in_(finished)))
+
+
 def sweep(store: Store, unused_since: datetime) -> None:
     """Delete the files of dry runs that nobody confirmed, and of uploads that broke off."""
     in_use = select(jobs.c.id).where(jobs.c.finished_at.is_(None) | (jobs.c.finished_at >= unused_since))
