@@ -5,21 +5,19 @@ import os
 import secrets
 import shutil
 import socket
-import threading
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
 from app.config import Config
 from app.durations import seconds
 from app.errors import Unavailable
+from app.jobs.chores import repeat
 from app.jobs.durable import DurableQueue, durable_queue
 from app.jobs.processes import stop_signals
 from app.jobs.runner import MAX_ATTEMPTS, Runner, scratch_folder
 from app.jobs.schedules import fire_due
 from app.jobs.upkeep import run_upkeep
-from app.logs import log_failure
 from app.store import jobs, uploads, workers
 from app.store.database import Store
 from app.store.records import now
@@ -41,12 +39,12 @@ def run_worker(config: Config) -> None:
     with stop_signals() as stopping, Store.open(config) as store:
         pulse = Pulse(store, name)
         pulse.beat()
-        heart = _repeat(pulse.beat, beat_seconds, stopping)
+        heart = repeat("The heartbeat", pulse.beat, beat_seconds, stopping)
         with durable_queue(store, name, Runner(store, name, stopping).run, MAX_ATTEMPTS) as queue:
-            _repeat(lambda: _dispatch(store, queue), _DISPATCH_SECONDS, stopping)
-            _repeat(lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
-            _repeat(lambda: tidy(store), _UPKEEP_SECONDS, stopping)
-            _repeat(queue.forget_finished, _UPKEEP_SECONDS, stopping)
+            repeat("Dispatching jobs", lambda: _dispatch(store, queue), _DISPATCH_SECONDS, stopping)
+            repeat("Firing schedules", lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
+            repeat("Upkeep", lambda: tidy(store), _UPKEEP_SECONDS, stopping)
+            repeat("Tidying the queue", queue.forget_finished, _UPKEEP_SECONDS, stopping)
             log.info("Worker started.", extra={"facts": {"worker": name}})
             stopping.wait()
         heart.join()
@@ -96,24 +94,4 @@ def tidy(store: Store) -> None:
     for folder in folders:
         if folder.name.partition(".")[0] not in running:
             shutil.rmtree(folder, ignore_errors=True)
-    run_upkeep(store, store.config)
-
-
-def _repeat(task: Callable[[], object], pause: float, stopping: threading.Event) -> threading.Thread:
-    """Each task has a thread, so that a slow one never delays the heartbeat."""
-
-    def loop() -> None:
-        failing = False
-        while not stopping.is_set():
-            try:
-                task()
-                failing = False
-            except Exception as error:
-                if not failing and not stopping.is_set():
-                    log_failure(log, "A periodic task failed.", error)
-                failing = True
-            stopping.wait(pause)
-
-    thread = threading.Thread(target=loop, daemon=True)
-    thread.start()
-    return thread
+    run_upkeep(store)

@@ -1,0 +1,53 @@
+"""Uploading files to import."""
+
+from typing import Annotated
+
+from fastapi import Form, Response, UploadFile
+from pydantic import Field
+
+from app.api.access import ReplicaDep, scoped_router
+from app.api.jobs import IdempotencyKey, accepted
+from app.ingest.options import FileOptions
+from app.jobs import queue
+from app.jobs.importing import ImportRequest, Mode
+from app.store import uploads
+from app.store.jobs import Job
+from app.store.names import Name
+
+router = scoped_router("admin", prefix="/admin/datasets/{name}/imports", tags=["Jobs"])
+
+
+class ImportOptions(FileOptions):
+    mode: Mode = Field("new", description="A dataset that holds interactions needs `append` or `replace`.")
+    dry_run: bool = Field(
+        False, description="Only report how the file reads. It is kept for an hour, so that you can confirm the import."
+    )
+
+    def request(self, dataset: str) -> ImportRequest:
+        options = self.model_dump(include=set(FileOptions.model_fields), exclude_defaults=True)
+        return ImportRequest(dataset=dataset, mode=self.mode, options=FileOptions(**options))
+
+
+class ImportForm(ImportOptions):
+    file: UploadFile = Field(description="The interactions, in any format that `whyrec import` reads.")
+    items: UploadFile | None = Field(None, description="Items' titles, categories and availability.")
+
+
+@router.post("", status_code=202, max_body_size=uploads.MAX_BYTES)
+def upload(
+    replica: ReplicaDep,
+    name: Name,
+    form: Annotated[ImportForm, Form(media_type="multipart/form-data")],
+    response: Response,
+    key: IdempotencyKey = None,
+) -> Job:
+    """Queue the import of a file, which is deleted when the job ends. The result says how it was read."""
+    files = [queue.Upload(part.filename or "", part.file) for part in (form.file, form.items) if part]
+    job = queue.submit_import(replica.store, form.request(name), *files, dry_run=form.dry_run, idempotency_key=key)
+    return accepted(job, response)
+
+
+@router.post("/{id}", status_code=202)
+def confirm_upload(replica: ReplicaDep, name: Name, id: str, options: ImportOptions, response: Response) -> Job:
+    """Import the file that the dry run `id` has kept, with these options. With `dry_run`, try them first."""
+    return accepted(queue.resubmit_import(replica.store, id, options.request(name), dry_run=options.dry_run), response)

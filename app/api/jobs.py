@@ -1,0 +1,69 @@
+"""Jobs: queueing, following and cancelling."""
+
+from typing import Annotated, Literal
+
+from fastapi import Body, Header, Response
+from pydantic import Field
+
+from app.api.access import ReplicaDep, scoped_router
+from app.api.paging import Page, PagingDep
+from app.jobs import queue
+from app.jobs.evaluating import EvaluateRequest
+from app.jobs.training import TrainRequest
+from app.store import jobs
+from app.store.jobs import Job, Kind, Status
+
+router = scoped_router("admin", prefix="/admin/jobs", tags=["Jobs"])
+
+
+class TrainJob(TrainRequest):
+    kind: Literal["train"] = Field(exclude=True)
+
+
+class EvaluateJob(EvaluateRequest):
+    kind: Literal["evaluate"] = Field(exclude=True)
+
+
+JobRequest = Annotated[TrainJob | EvaluateJob, Field(discriminator="kind")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        pattern=r"^[!-~]{1,200}$",
+        description="Send the same key with the same request again, and you get the first job instead of a second.",
+    ),
+]
+
+
+def accepted(job: Job, response: Response) -> Job:
+    response.headers["Location"] = f"{router.prefix}/{job.id}"
+    return job
+
+
+@router.post("", status_code=202)
+def submit_job(
+    replica: ReplicaDep, request: Annotated[JobRequest, Body()], response: Response, key: IdempotencyKey = None
+) -> Job:
+    """Queue a training or an evaluation. Follow it at the address in `Location`."""
+    return accepted(queue.submit(replica.store, request.kind, request, key), response)
+
+
+@router.get("")
+def list_jobs(
+    replica: ReplicaDep, paging: PagingDep, kind: Kind | None = None, status: Status | None = None
+) -> Page[Job]:
+    """Newest first. A finished job is kept for 30 days."""
+    return paging.page(
+        jobs.recent(replica.store, limit=paging.limit + 1, offset=paging.offset, kind=kind, status=status)
+    )
+
+
+@router.get("/{id}")
+def get_job(replica: ReplicaDep, id: str) -> Job:
+    return jobs.get(replica.store, id)
+
+
+@router.post("/{id}/cancel")
+def cancel_job(replica: ReplicaDep, id: str) -> Job:
+    """A cancelled job leaves nothing behind. Once a job has stored its work it is too late, and the answer is 409."""
+    return jobs.cancel(replica.store, id)

@@ -1,0 +1,63 @@
+"""Prometheus metrics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, product
+from typing import get_args
+
+from fastapi import Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+
+from app.api.access import ReplicaDep, scoped_router
+from app.api.meter import BOUNDS, Meter
+from app.errors import Unavailable
+from app.serving.replica import Replica
+from app.store import jobs, workers
+from app.store.database import Store
+
+router = scoped_router("read", tags=["Health"])
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(replica: ReplicaDep, request: Request) -> bytes:
+    """In Prometheus's text format. Requests are counted over all the processes that share this port."""
+    return generate_latest(_Scrape(replica, request.app.state.meter))
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    replica: Replica
+    meter: Meter
+
+    def collect(self) -> Iterator[Metric]:
+        yield _requests(self.meter)
+        serving = GaugeMetricFamily("whyrec_model_version", "The version that is being served.", labels=["model"])
+        for model, version in self.replica.serving().items():
+            serving.add_metric([model], version)
+        yield serving
+        try:
+            stored = _work(self.replica.store)
+        except Unavailable:
+            stored = []
+        yield GaugeMetricFamily("whyrec_database_up", "Whether the database answered this scrape.", bool(stored))
+        yield from stored
+
+
+def _requests(meter: Meter) -> Metric:
+    histogram = HistogramMetricFamily(
+        "whyrec_request_duration_seconds", "The time taken to answer.", labels=["method", "route", "status"]
+    )
+    bounds = [*map(str, BOUNDS), "+Inf"]
+    for (method, route, status), (*counts, seconds) in sorted(meter.totals().items()):
+        histogram.add_metric([method, route, str(status)], list(zip(bounds, accumulate(counts), strict=True)), seconds)
+    return histogram
+
+
+def _work(store: Store) -> list[Metric]:
+    counts = jobs.counts(store)
+    kept = GaugeMetricFamily("whyrec_jobs", "Jobs that are unfinished, or finished lately.", labels=["kind", "status"])
+    for labels in product(get_args(jobs.Kind), get_args(jobs.Status)):
+        kept.add_metric(labels, counts.get(labels, 0))
+    return [kept, GaugeMetricFamily("whyrec_workers", "Workers that are alive.", len(workers.alive(store)))]

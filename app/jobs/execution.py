@@ -1,0 +1,85 @@
+"""The work behind each kind of job."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from app.config import Config
+from app.errors import Cancelled, InputError, Unavailable
+from app.jobs.erasing import run_erasure
+from app.jobs.evaluating import EvaluateRequest, run_evaluation
+from app.jobs.importing import ImportRequest, run_import
+from app.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
+from app.jobs.training import TrainRequest, run_training
+from app.logs import log_failure
+from app.progress import Progress
+from app.store import uploads
+from app.store.database import Store
+from app.store.jobs import Job
+from app.validation import problems
+
+log = logging.getLogger(__name__)
+
+
+def execute(config: Config, job: Job, scratch: Path, tell: Callable[[Stage | Outcome], None]) -> None:
+    """Tells of each stage, and lastly of the outcome."""
+    try:
+        with Store.open(config) as store:
+            result = perform(store, job, scratch, lambda stage, share: tell(Stage(stage, share)))
+        tell(Succeeded(result))
+    except Exception as error:
+        tell(outcome_of(error, job))
+
+
+def perform(store: Store, job: Job, scratch: Path, progress: Progress) -> dict[str, Any]:
+    """Safe to repeat: a job publishes its work once."""
+    result: object
+    match job.kind:
+        case "import":
+            result = _import(store, job, scratch, progress)
+        case "train":
+            request = TrainRequest.model_validate(job.request)
+            result = run_training(store, request, job_id=job.id, scheduled=bool(job.schedule), progress=progress)
+        case "evaluate":
+            result = run_evaluation(store, EvaluateRequest.model_validate(job.request), progress, job.id)
+        case "erase":
+            result = run_erasure(store, job.id, progress=progress)
+    document: dict[str, Any] = to_jsonable_python(result, inf_nan_mode="null")
+    return document
+
+
+def _import(store: Store, job: Job, scratch: Path, progress: Progress) -> object:
+    asked = dict(job.request)
+    dry_run, staged = asked.pop("dry_run"), asked.pop("uploads")
+    request = ImportRequest.model_validate(asked)
+    progress("fetching the upload", 0.0)
+    paths = {}
+    for field, upload in staged.items():
+        (scratch / field).mkdir()
+        paths[field] = scratch / field / upload["name"]
+        with paths[field].open("wb") as file:
+            uploads.fetch(store, job.id, field, upload["sha256"], file)
+    files = paths["file"], paths.get("items")
+    return run_import(store, request, *files, dry_run=dry_run, job_id=job.id, progress=progress)
+
+
+def outcome_of(error: Exception, job: Job) -> Failed | Interrupted:
+    match error:
+        case InputError():
+            return Failed(str(error))
+        case ValidationError():
+            return Failed(problems(error))
+        case Unavailable():
+            return Interrupted(f"this came up: {error}".rstrip("."))
+        case Cancelled():
+            return Failed("The job was cancelled.")
+        case MemoryError():
+            return Failed("The worker ran out of memory.")
+        case OSError(strerror=str(reason)):
+            return Failed(f"The worker's machine failed: {reason}.")
+    log_failure(log, f"Job {job.id} failed.", error)
+    return Failed(f"The job met a fault in whyrec ({type(error).__name__}). The worker's log shows where.")

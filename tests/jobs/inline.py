@@ -1,0 +1,22 @@
+"""Running jobs without a worker."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from app.errors import InputError
+from app.jobs.execution import perform
+from app.progress import silent
+from app.store import jobs
+
+
+def run_queued(store):
+    """Runs every unfinished job in this process, and returns them as they ended. A fault of ours is raised."""
+    job_ids = jobs.unfinished_ids(store)
+    for job_id in job_ids:
+        job = jobs.start(store, job_id, "inline")
+        with TemporaryDirectory() as scratch:
+            try:
+                jobs.succeed(store, job_id, "inline", perform(store, job, Path(scratch), silent))
+            except InputError as error:
+                jobs.fail(store, job_id, "inline", str(error))
+    return [jobs.get(store, job_id) for job_id in job_ids]
