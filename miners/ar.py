@@ -1,10 +1,26 @@
-"""Simple association rules (Ludewig and Jannach)."""
+"""Simple association rules (Ludewig and Jannach).
 
-from miners.settings import MiningSettings, RulesPerItem
+score(i -> j) = support(i, j) / the sum of length - 1 over the sessions with i
+"""
+
+from miners.catalog import Catalog
+from miners.pairs import SHARE, mine_pairs
+from miners.sessions import Sessions
+from miners.settings import PairSettings
+from miners.shards import MapShards
 
 
-class ArSettings(MiningSettings):
-    k: RulesPerItem = 20
+class ArSettings(PairSettings):
+    pass
 
 
 F1_PRESET = {"min_confidence": 0.25}
+
+
+def mine(sessions: Sessions, settings: ArSettings, map_shards: MapShards) -> Catalog:
+    return mine_pairs(sessions, settings, map_shards, SHARE)
+
+
+def restrict(catalog: Catalog, sessions: Sessions, settings: ArSettings) -> Catalog:
+    """An antecedent's scores rise with confidence, so a higher threshold lets no other rule into its best `k`."""
+    return catalog.confident(settings.min_confidence)

@@ -1,10 +1,10 @@
 """What a miner returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from miners.arrays import Float32s, Int32s, UInt32s
+from miners.arrays import Bools, Float32s, Int32s, UInt32s
 
 NO_ITEM = -1
 
@@ -31,3 +31,19 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.consequents)
+
+    def take(self, rules: Bools) -> "Catalog":
+        return replace(
+            self,
+            antecedents=self.antecedents[rules],
+            consequents=self.consequents[rules],
+            supports=self.supports[rules],
+            antecedent_supports=self.antecedent_supports[rules],
+            strengths=self.strengths[rules],
+        )
+
+    def confident(self, min_confidence: float) -> "Catalog":
+        """Without the rules of a lower confidence. Default rules stay."""
+        return self.take(
+            (self.supports / self.antecedent_supports >= min_confidence) | (self.antecedents[:, 0] == NO_ITEM)
+        )

@@ -1,14 +1,40 @@
-"""Item-based collaborative filtering (Deshpande and Karypis)."""
+"""Item-based collaborative filtering (Deshpande and Karypis).
 
+score(i -> j) = support(i, j) / sqrt(support(i) support(j))
+"""
+
+from dataclasses import replace
+
+import numpy as np
 from pydantic import Field
 
-from miners.settings import MiningSettings, RulesPerItem
+from miners.catalog import Catalog
+from miners.pairs import COSINE, mine_pairs
+from miners.sessions import Sessions
+from miners.settings import PairSettings, RulesPerItem
+from miners.shards import MapShards
 
 
-class IbcfSettings(MiningSettings):
+class IbcfSettings(PairSettings):
     min_confidence: float = Field(0.0, ge=0, le=1, description="The lowest cosine that a rule may have.")
     k: RulesPerItem = 200
     normalize: bool = Field(True, description="Scale each antecedent's scores so that they sum to 1.")
 
 
 F1_PRESET = {"min_confidence": 0.25, "k": 50}
+
+
+def mine(sessions: Sessions, settings: IbcfSettings, map_shards: MapShards) -> Catalog:
+    return mine_pairs(sessions, settings, map_shards, COSINE, normalize=settings.normalize)
+
+
+def restrict(catalog: Catalog, sessions: Sessions, settings: IbcfSettings) -> Catalog:
+    """The threshold tests the raw cosine, which the counts give back."""
+    from miners.kernels import pairs
+
+    products = catalog.antecedent_supports.astype(np.float64) * catalog.item_supports[catalog.consequents]
+    cosines = (catalog.supports / np.sqrt(products)).astype(np.float32)
+    kept = replace(catalog, strengths=cosines.reshape(-1, 1)).take(cosines >= np.float32(settings.min_confidence))
+    if settings.normalize:
+        pairs.normalize(np.bincount(kept.antecedents[:, 0]), kept.strengths.reshape(-1))
+    return kept

@@ -34,6 +34,12 @@ class MiningSettings(Settings):
     max_rules: int = Field(20_000_000, ge=1, le=MAX_COUNT, description="The most rules that a catalog may hold.")
 
 
+class PairSettings(MiningSettings):
+    """For miners whose rules have one condition."""
+
+    k: RulesPerItem = 20
+
+
 class HigherOrderSettings(MiningSettings):
     """For miners whose rules may have several conditions."""
 

@@ -1,23 +1,41 @@
-"""Running a kernel over the shards of a task."""
+"""Running a kernel over the shards of a task, on threads or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from miners.arrays import Bools
 
 Shared = TypeVar("Shared")
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
 _PROGRESS_SECONDS = 0.2
+_LEAST_STEPS = 400_000  # less work is not worth a shard's set-up
+_MOST_STEPS = 400_000_000  # more work would leave a cluster's cores idle
+_USUAL_SHARDS = 48
+
+# Its one cell turns true when nobody wants the running shard's result any more. Long kernels watch it.
+stop_flag: ContextVar[Bools] = ContextVar("stop_flag")
 
 
 @dataclass(frozen=True)
 class MapShards:
     """Calls `kernel(shared, shard)` for each shard and returns the results in shard order.
 
-    `progress` hears the finished share several times a second, and stops the work by raising.
+    `progress` hears the finished share several times a second, and `watch` sees each result as it arrives. Either
+    stops the work by raising. With a `scheduler`, the kernel and its arguments must pickle.
     """
 
     threads: int = os.cpu_count() or 1
@@ -25,13 +43,68 @@ class MapShards:
     progress: Callable[[float], None] = lambda share: None
 
     def __call__(
-        self, kernel: Callable[[Shared, Shard], Result], shared: Shared, shards: Sequence[Shard]
+        self,
+        kernel: Callable[[Shared, Shard], Result],
+        shared: Shared,
+        shards: Sequence[Shard],
+        watch: Callable[[Result], None] = lambda result: None,
     ) -> list[Result]:
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            futures = [pool.submit(kernel, shared, shard) for shard in shards]
-            while waiting := wait(futures, _PROGRESS_SECONDS).not_done:
-                self.progress(1 - len(waiting) / len(futures))
-            return [future.result() for future in futures]
-        finally:
-            pool.shutdown(cancel_futures=True)
+        if self.scheduler:
+            from miners.cluster import on_cluster
+
+            submitted = on_cluster(self.scheduler, kernel, shared, shards)
+        else:
+            submitted = _on_threads(self.threads, kernel, shared, shards)
+        with submitted as futures:
+            finished: SimpleQueue[int] = SimpleQueue()
+            for number, future in enumerate(futures):
+                future.add_done_callback(lambda _, number=number: finished.put(number))
+            results: dict[int, Result] = {}
+            due = 0.0
+            while len(results) < len(futures):
+                if monotonic() >= due:
+                    self.progress(len(results) / len(futures))
+                    due = monotonic() + _PROGRESS_SECONDS
+                with suppress(Empty):
+                    number = finished.get(timeout=_PROGRESS_SECONDS)
+                    results[number] = futures[number].result()
+                    watch(results[number])
+        return [results[number] for number in range(len(results))]
+
+    @property
+    def local(self) -> "MapShards":
+        """For kernels that write into this process's arrays."""
+        return replace(self, scheduler=None)
+
+    def during(self, begin: float, end: float) -> "MapShards":
+        """For one step of a longer task: it reports progress within this stretch of the whole."""
+        return replace(self, progress=lambda share: self.progress(begin + share * (end - begin)))
+
+
+def run_shard(stop: Bools, kernel: Callable[[Shared, Shard], Result], shared: Shared, shard: Shard) -> Result:
+    stop_flag.set(stop)
+    return kernel(shared, shard)
+
+
+@contextmanager
+def _on_threads(threads: int, kernel: Callable[..., Any], shared: Any, shards: Sequence[Any]) -> Iterator[list[Any]]:
+    pool, stop = ThreadPoolExecutor(threads), np.zeros(1, np.bool_)
+    try:
+        yield [pool.submit(partial(run_shard, stop, kernel, shared, shard)) for shard in shards]
+    finally:
+        stop[0] = True
+        pool.shutdown(cancel_futures=True)
+
+
+def split(steps_before: NDArray[Any], count: int | None = None) -> list[tuple[int, int]]:
+    """Cut tasks into at least one run, of about equal work. `steps_before` is [tasks + 1], the work's running total."""
+    total, tasks = float(steps_before[-1]), len(steps_before) - 1
+    count = count or int(max(min(total / _LEAST_STEPS, _USUAL_SHARDS), total / _MOST_STEPS, 1))
+    marks = np.linspace(0, total, min(count, tasks + 1), endpoint=False)[1:]
+    cuts = np.searchsorted(steps_before, marks.astype(steps_before.dtype)).tolist()
+    return list(pairwise(sorted({0, *cuts, tasks}))) or [(0, 0)]
+
+
+def running_total(counts: Sequence[int] | NDArray[Any]) -> NDArray[np.int64]:
+    """[len + 1], from 0."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])

@@ -1,0 +1,93 @@
+"""What ar, sr and ibcf share: rules of one item each way, the best `k` for each antecedent."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from miners.arrays import Float64s, Int64s
+from miners.assembly import budget, joined
+from miners.catalog import Catalog
+from miners.errors import InputError
+from miners.inverted import WHOLE_SESSION, Census, Inverted
+from miners.sessions import Sessions
+from miners.settings import PairSettings
+from miners.shards import MapShards, running_total, split, stop_flag
+
+SHARE, SEQUENCE, COSINE = range(3)
+_STEPS_PER_SPAN = 10  # a span begins with a cache miss
+_STEPS_PER_PARTNER = 4  # scoring and choosing
+
+
+class Scoring(NamedTuple):
+    measure: int
+    k: int
+    threshold: float
+    min_antecedent_support: int
+    normalize: bool
+    supports: Float64s  # [items]
+    partners: Int64s  # [items], the sum of length - 1 over an item's sessions
+
+
+def mine_pairs(
+    sessions: Sessions,
+    settings: PairSettings,
+    map_shards: MapShards,
+    measure: int,
+    reach: int = WHOLE_SESSION,
+    normalize: bool = False,
+) -> Catalog:
+    census = Census(sessions, map_shards.during(0, 0.1))
+    scoring = Scoring(
+        measure,
+        settings.k,
+        float(settings.min_confidence),
+        settings.min_antecedent_support,
+        normalize,
+        census.supports.astype(np.float64),
+        census.partners,
+    )
+    distinct = np.minimum(census.partners, len(sessions.vocabulary))
+    steps = census.partners + _STEPS_PER_SPAN * census.supports + _STEPS_PER_PARTNER * distinct
+    parts = map_shards.during(0.1, 0.95)(
+        _mine_shard,
+        (census.invert(reach), scoring),
+        split(running_total(steps)),
+        budget(settings.max_rules, _refusal(settings, census)),
+    )
+    antecedents, consequents, supports, antecedent_supports, scores = joined(parts, map_shards.during(0.95, 1))
+    return Catalog(
+        sessions.vocabulary,
+        census.supports.astype(np.uint32),
+        len(sessions),
+        antecedents.reshape(-1, 1),
+        consequents,
+        supports,
+        antecedent_supports,
+        scores.reshape(-1, 1),
+    )
+
+
+def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> list[NDArray[Any]]:
+    from miners.kernels import pairs
+
+    (index, scoring), (first, last) = shared, shard
+    room = 1 + np.minimum(scoring.partners[first:last], min(scoring.k, len(scoring.supports))).sum()
+    rules = pairs.Candidates(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
+    lengths = np.zeros(last - first, np.int64)
+    count = pairs.best_partners(index, scoring, first, last, stop_flag.get(), lengths, rules)
+    if scoring.normalize:
+        pairs.normalize(lengths, rules.scores)
+    antecedents = np.repeat(np.arange(first, last, dtype=np.int32), lengths)
+    antecedent_supports = np.repeat(scoring.supports[first:last].astype(np.uint32), lengths)
+    return [antecedents, rules.items[:count], rules.supports[:count], antecedent_supports, rules.scores[:count]]
+
+
+def _refusal(settings: PairSettings, census: Census) -> InputError:
+    antecedents = int(((census.supports >= settings.min_antecedent_support) & (census.partners > 0)).sum())
+    fits = settings.max_rules // max(antecedents, 1)
+    advice = f"k = {fits} fits" if fits else "Raise min_antecedent_support"
+    return InputError(
+        f"k = {settings.k} on {antecedents:,} items gives more than max_rules = {settings.max_rules:,} rules. "
+        f"{advice}, or raise max_rules."
+    )
