@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf
 
 import numpy as np
@@ -16,6 +16,7 @@ from app.serving.rendering import Renderer
 from app.serving.requests import ListOptions
 from app.serving.stock import Stock
 from app.store.blocks import Block
+from app.store.versions import Version
 from miners.arrays import Bools, Int32s, Int64s
 
 _KEPT_RETRIEVERS = 128
@@ -25,8 +26,9 @@ _KEPT_BLOCKS = 100_000
 class LoadedVersion:
     """What no change of stock or blocks alters."""
 
-    def __init__(self, model: str, number: int, index: Index, strategy: Strategy) -> None:
-        self.model, self.number, self.index, self.strategy = model, number, index, strategy
+    def __init__(self, version: Version, index: Index, strategy: Strategy) -> None:
+        self.model, self.number, self.catalog = version.model, version.number, version.catalog
+        self.index, self.strategy = index, strategy
         self._rules_of = lru_cache(_KEPT_BLOCKS)(lambda *target: _blocked_rules(index, *target))
 
     def rules_under(self, block: Block) -> Int64s:
@@ -49,12 +51,10 @@ class ServedModel:
         dataset: str,
         stock: Stock,
         blocks: Sequence[Block],
-        revision: int,
         now: float,
         earlier: "ServedModel | None" = None,
     ) -> None:
-        self.loaded, self.dataset, self.stock, self.blocks = loaded, dataset, stock, blocks
-        self.revision, self.now = revision, now
+        self.loaded, self.dataset, self.stock, self.blocks, self.now = loaded, dataset, stock, blocks, now
         self.name, self.version, self.index, self.strategy = loaded.model, loaded.number, loaded.index, loaded.strategy
         self.expires = min((end for end in stock.ends.values() if end > now), default=inf)
 
@@ -75,6 +75,9 @@ class ServedModel:
 
     def title(self, item: str) -> str | None:
         return self.stock.titles.get(item)
+
+    def name_of(self, item: str) -> str:
+        return self.stock.titles.get(item, item)
 
     def filters(self, options: ListOptions | None = None, also_excluded: Sequence[str] = ()) -> Filters:
         """Availability and blocks, and a request's own filters where there is one."""
@@ -125,6 +128,20 @@ class ServedModel:
 
     def block_on(self, rule_number: int) -> Block | None:
         return next((block for block in self.blocks if rule_number in self.loaded.rules_under(block)), None)
+
+    def blocks_touching(self, history: Sequence[str]) -> list[Block]:
+        """Those that may stop a rule that this history matches."""
+        found = {block.id: block for item in (None, *history) for block in self._blocks_by_item.get(item, ())}
+        return list(found.values())
+
+    @cached_property
+    def _blocks_by_item(self) -> dict[str | None, list[Block]]:
+        by_item: dict[str | None, list[Block]] = defaultdict(list)
+        for block in self.blocks:
+            by_item[block.antecedent[0] if block.antecedent else None].append(block)
+            if block.kind == "pair":
+                by_item[block.consequent].append(block)
+        return by_item
 
     def _mask(self, items: Iterable[str]) -> Bools:
         codes = self.index.codes

@@ -1,11 +1,14 @@
 """What callers ask of serving, and the limits on it."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
-MAX_ID_LENGTH = 1_000
+from app.ingest.limits import MAX_ID_LENGTH
+from app.store.names import DEFAULT, Name
+
 MAX_HISTORY = 10_000
 MAX_N = 1_000
 MAX_OFFSET = 10_000
@@ -15,7 +18,6 @@ MAX_BATCH = 1_000
 MAX_BATCH_PLACES = 100_000
 MAX_INTEGER = 2**31 - 1
 
-DEFAULT = "default"
 # Postgres cannot hold the NUL character in text.
 PRINTABLE = r"^[^\x00]*$"
 
@@ -34,9 +36,28 @@ _text_json = {"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH, "pat
 Id = Annotated[
     str, GetPydanticSchema(lambda *_: _id), WithJsonSchema({"anyOf": [_text_json, {"type": "integer"}]}, "validation")
 ]
-Name = Annotated[str, Field(min_length=1, max_length=100, pattern=PRINTABLE)]
 VersionNumber = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
+DatasetName = Annotated[Name | None, Field(description="By default, the dataset of the model `default`.")]
+Token = Annotated[str, Field(pattern="^[0-9A-Za-z_-]{1,64}$")]  # an id that whyrec made
 ReceiptId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1 < moment.year < 9999:  # at the calendar's ends, a change of zone overflows
+        raise ValueError("The year must lie between 2 and 9998")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[
+    datetime,
+    AfterValidator(_in_utc),
+    WithJsonSchema(
+        {
+            "anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}],
+            "description": "ISO 8601, in UTC unless it has a zone; or seconds or milliseconds since 1970.",
+        }
+    ),
+]
 
 
 class Body(BaseModel):

@@ -17,13 +17,15 @@ class Stock:
     titles: Mapping[str, str] = field(default_factory=dict)
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     ends: Mapping[str, float] = field(default_factory=dict)  # when an item stops being available, in Unix seconds
+    revision: int = 0  # of the database, when the details last changed
 
-    def with_rows(self, rows: Sequence[ItemDetails]) -> "Stock":
+    def with_rows(self, rows: Sequence[ItemDetails], revision: int) -> "Stock":
         """Each row replaces all that was known of its item."""
         return Stock(
             _updated(self.titles, {row.item: row.title or None for row in rows}),
             _updated(self.categories, {row.item: row.categories or None for row in rows}),
             _updated(self.ends, {row.item: _end(row) for row in rows}),
+            revision,
         )
 
     def is_available(self, item: str, now: float) -> bool:

@@ -1,0 +1,126 @@
+"""Live events."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, NotRequired
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    SkipValidation,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    with_config,
+)
+from typing_extensions import TypedDict
+
+from app.api.access import ReplicaDep, scoped_router
+from app.api.problems import Fault, faults
+from app.serving.requests import Body, DatasetName, Id, Moment, ReceiptId
+from app.store import events, models
+from app.store.events import Event
+
+MAX_EVENTS = 10_000
+_MOST_SECONDS_AHEAD = 86_400
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+
+router = scoped_router("write", tags=["Live data"])
+
+
+def _microseconds(moment: datetime) -> int:
+    microseconds = (moment - _EPOCH) // _MICROSECOND
+    # One such event would stay the latest of its history, and would move every training window.
+    if microseconds > (time.time() + _MOST_SECONDS_AHEAD) * 1e6:
+        raise ValueError("The time is more than a day in the future")
+    return microseconds
+
+
+@with_config(ConfigDict(extra="forbid"))
+class EventRow(TypedDict):
+    """It needs a user, a session or both."""
+
+    item: Id
+    user: NotRequired[Id | None]
+    session: NotRequired[Id | None]
+    id: NotRequired[Annotated[Id | None, Field(description="An event whose id is already stored is ignored.")]]
+    time: NotRequired[Annotated[Moment, AfterValidator(_microseconds)] | None]
+    receipt: NotRequired[Annotated[ReceiptId | None, Field(description="The `id` of the answer that led to it.")]]
+
+
+class SingleEvent(EventRow):
+    dataset: NotRequired[DatasetName]
+
+
+class EventBatch(Body):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"events": [{"id": "e1", "user": "ada", "session": "s1", "item": "cups"}]}]}
+    )
+
+    dataset: DatasetName = None
+    events: list[SkipValidation[EventRow]] = Field(max_length=MAX_EVENTS)
+
+
+class RowFault(Fault):
+    index: int = Field(description="The event's place in the batch, from 0.")
+
+
+class Intake(BaseModel):
+    dataset: str = Field(examples=["default"])
+    accepted: int = Field(description="Events that were stored.", examples=[1])
+    duplicates: int = Field(description="Events whose id was already stored.", examples=[0])
+    errors: list[RowFault] = Field(description="The first fault of each event that was refused.", examples=[[]])
+
+
+def _shape(body: Any) -> str:
+    return "event" if isinstance(body, dict) and "events" not in body else "batch"
+
+
+EventsBody = Annotated[
+    Annotated[EventBatch, Tag("batch")] | Annotated[SingleEvent, Tag("event")], Discriminator(_shape)
+]
+_ROWS = TypeAdapter(list[EventRow])
+_NOBODY = "An event needs a user or a session"
+
+
+@router.post("/events")
+def add_events(body: EventsBody, replica: ReplicaDep) -> Intake:
+    """Store one event or a batch. They are durable when the answer comes. A bad event does not stop the others, but a
+    request without one good event gets 422."""
+    rows: dict[int, Any]
+    if isinstance(body, EventBatch):
+        dataset, (rows, errors) = body.dataset, _checked(body.events)
+    else:
+        dataset, rows, errors = body.pop("dataset", None), {0: body}, {}
+    good = []
+    for index, row in rows.items():
+        if row.get("user") or row.get("session"):
+            good.append(Event(**row))
+        else:
+            errors[index] = {"loc": (index, "user"), "msg": _NOBODY}
+    if errors and not good:
+        raise RequestValidationError([error | {"loc": ("events", *error["loc"])} for error in errors.values()])
+    dataset = dataset or models.dataset_of(replica.store)
+    accepted = events.add(replica.store, dataset, good)
+    replica.trends.outdate(dataset)
+    refused = [_row_fault(index, errors[index]) for index in sorted(errors)]
+    return Intake(dataset=dataset, accepted=accepted, duplicates=len(good) - accepted, errors=refused)
+
+
+def _checked(rows: list[EventRow]) -> tuple[dict[int, EventRow], dict[int, Any]]:
+    """The good rows and the first error of each bad one, by their places."""
+    try:
+        return dict(enumerate(_ROWS.validate_python(rows))), {}
+    except ValidationError as failure:
+        errors = {int(error["loc"][0]): dict(error) for error in reversed(failure.errors(include_input=False))}
+    places = [place for place in range(len(rows)) if place not in errors]
+    good = _ROWS.validate_python([rows[place] for place in places])
+    return dict(zip(places, good, strict=True)), dict(sorted(errors.items()))
+
+
+def _row_fault(index: int, error: dict[str, Any]) -> RowFault:
+    return RowFault(index=index, **faults([error | {"loc": error["loc"][1:]}])[0].model_dump())

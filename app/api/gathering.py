@@ -1,0 +1,42 @@
+"""Users' histories for the requests under way, fetched together: a round trip costs more than a recommendation."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+
+from app.serving.recommending import pasts_of
+from app.serving.replica import Replica
+
+Past = Sequence[str] | None
+
+
+class Gatherer:
+    """A request never joins a query that has begun, so it sees every event that was acknowledged before it."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._waiting: dict[str, list[tuple[str, asyncio.Future[Past]]]] = defaultdict(list)
+        self._fetching: asyncio.Task[None] | None = None
+
+    def past(self, dataset: str, user: str) -> asyncio.Future[Past]:
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[Past] = loop.create_future()
+        self._waiting[dataset].append((user, future))
+        if self._fetching is None or self._fetching.done():
+            self._fetching = loop.create_task(self._fetch_waiting())
+        return future
+
+    async def _fetch_waiting(self) -> None:
+        while self._waiting:
+            dataset = next(iter(self._waiting))
+            users, futures = zip(*self._waiting.pop(dataset), strict=True)
+            try:
+                pasts = await asyncio.to_thread(pasts_of, self._replica, dataset, list(users))
+            except Exception as error:
+                for future in futures:
+                    if not future.cancelled():
+                        future.set_exception(error)
+                continue
+            for future, past in zip(futures, pasts, strict=True):
+                if not future.cancelled():
+                    future.set_result(past)

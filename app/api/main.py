@@ -1,0 +1,98 @@
+"""The application: every router, behind the gateway."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.types import ASGIApp
+
+from app.api import (
+    blocks,
+    docs,
+    erasures,
+    events,
+    health,
+    imports,
+    items,
+    jobs,
+    keys,
+    metrics,
+    models,
+    problems,
+    recommend,
+    schedules,
+)
+from app.api.gateway import MAX_BODY_BYTES, Gateway
+from app.api.meter import Meter
+from app.config import Config
+from app.serving.following import following
+from app.serving.replica import Replica
+from app.store.database import Store
+
+ROUTERS = (
+    recommend.router,
+    events.router,
+    items.router,
+    erasures.router,
+    models.router,
+    models.admin_router,
+    blocks.router,
+    keys.router,
+    imports.router,
+    jobs.router,
+    schedules.router,
+    metrics.router,
+    health.router,
+)
+
+
+class _Application(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """The gateway takes the place of Starlette's outermost layer, which would answer an error in plain text."""
+        outermost: Any = super().build_middleware_stack()
+        return Gateway(outermost.app, self.state.recommender.shortcuts, self.state.meter.record)
+
+    def openapi(self) -> dict[str, Any]:
+        return docs.complete(super().openapi())
+
+
+def create_app(config: Config, extend: Callable[[FastAPI], None] | None = None) -> FastAPI:
+    """`extend` adds what the API may not import, such as the dashboard."""
+    app = _Application(
+        title="whyrec",
+        version=version("whyrec"),
+        summary="Recommendations, each with the rules that caused it.",
+        lifespan=_lifespan,
+        docs_url=None,
+        redoc_url=None,
+        max_body_size=MAX_BODY_BYTES,
+        exception_handlers=dict.fromkeys(problems.EXPECTED, _problem),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.replica = Replica(Store.open(config), config)
+    app.state.recommender = recommend.Recommender(app.state.replica)
+    app.state.meter = Meter()
+    for router in ROUTERS:
+        app.include_router(router)
+    docs.install(app)
+    if extend:
+        extend(app)
+    return app
+
+
+async def _problem(request: Request, error: Exception) -> Response:
+    return problems.response_for(error, request.scope["request_id"])
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    """The models that exist at the start are warm before the first request."""
+    replica: Replica = app.state.replica
+    with replica.store:
+        await asyncio.to_thread(replica.load_active)
+        with following(replica):
+            async with app.state.meter.shared():
+                yield

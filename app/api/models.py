@@ -1,0 +1,66 @@
+"""Models, their versions, and the choice of the one that serves."""
+
+from pydantic import Field
+
+from app.api.access import ReplicaDep, scoped_router
+from app.api.paging import Page, PagingDep
+from app.serving.requests import Body, VersionNumber
+from app.store import datasets, models, receipts, versions
+from app.store.datasets import Dataset
+from app.store.models import Model
+from app.store.names import Name
+from app.store.receipts import ClickThrough
+from app.store.versions import Version
+
+router = scoped_router("read", prefix="/models", tags=["Models"])
+admin_router = scoped_router("admin", prefix="/admin", tags=["Models"])
+
+
+class Activation(Body):
+    version: VersionNumber = Field(examples=[2])
+
+
+@router.get("")
+def list_models(replica: ReplicaDep, paging: PagingDep) -> Page[Model]:
+    return paging.slice(models.listed(replica.store))
+
+
+@router.get("/{name}")
+def get_model(name: Name, replica: ReplicaDep) -> Model:
+    return models.get(replica.store, name)
+
+
+@router.get("/{name}/versions")
+def list_versions(name: Name, replica: ReplicaDep, paging: PagingDep) -> Page[Version]:
+    """Newest first."""
+    return paging.page(versions.listed(replica.store, name, paging.limit + 1, paging.offset))
+
+
+@router.get("/{name}/versions/{number}")
+def get_version(name: Name, number: VersionNumber, replica: ReplicaDep) -> Version:
+    return versions.get(replica.store, name, number)
+
+
+@router.get("/{name}/click-through")
+def click_through(name: Name, replica: ReplicaDep, paging: PagingDep) -> Page[ClickThrough]:
+    """For each version, the share of its kept receipts that an event has named."""
+    replica.receipts.flush()
+    return paging.slice(receipts.click_through(replica.store, name))
+
+
+@admin_router.post("/models/{name}/activate")
+def activate(name: Name, activation: Activation, replica: ReplicaDep) -> Version:
+    """This process serves the version when the answer comes, and others once they have warmed it. A damaged catalog
+    gets 409, and changes nothing."""
+    return replica.activate(name, activation.version)
+
+
+@admin_router.post("/models/{name}/rollback")
+def roll_back(name: Name, replica: ReplicaDep) -> Version:
+    """Activate the version that was active before this one."""
+    return replica.roll_back(name)
+
+
+@admin_router.get("/datasets")
+def list_datasets(replica: ReplicaDep, paging: PagingDep) -> Page[Dataset]:
+    return paging.slice(datasets.listed(replica.store))

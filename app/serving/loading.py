@@ -1,0 +1,59 @@
+"""Versions in memory. Each is checked and warmed before anything is served from it."""
+
+import logging
+import threading
+import time
+from collections.abc import Container
+
+from app.serving.listing import make_listing, page_json
+from app.serving.model import LoadedVersion, ServedModel
+from app.serving.requests import ListOptions
+from app.serving.stock import Stock
+from app.store import catalogs
+from app.store.database import Store
+from app.store.errors import Damaged
+from app.store.versions import Version
+
+_RETRY_SECONDS = 30.0
+
+log = logging.getLogger(__name__)
+
+
+class Loader:
+    """Knows versions by their catalogs, as a model that is deleted and trained again repeats its numbers."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._loaded: dict[str | None, LoadedVersion] = {}
+        self._damaged: dict[str | None, tuple[float, str]] = {}  # when to try again, and the cause
+        self._locks: dict[str | None, threading.Lock] = {}
+
+    def load(self, version: Version) -> LoadedVersion:
+        catalog = version.catalog
+        with self._locks.setdefault(catalog, threading.Lock()):
+            if loaded := self._loaded.get(catalog):
+                return loaded
+            retry_at, cause = self._damaged.get(catalog, (0.0, ""))
+            if time.monotonic() < retry_at:
+                raise Damaged(cause)
+            try:
+                loaded = LoadedVersion(version, catalogs.load(self._store, version), catalogs.strategy(version))
+            except Damaged as error:
+                log.error("Version %d of model %s cannot be served. %s", version.number, version.model, error)
+                self._damaged[catalog] = time.monotonic() + _RETRY_SECONDS, str(error)
+                raise
+            _warm(loaded)
+            self._loaded[catalog] = loaded
+            return loaded
+
+    def keep_only(self, wanted: Container[str | None]) -> None:
+        for known in (self._loaded, self._damaged, self._locks):
+            for catalog in [catalog for catalog in list(known) if catalog not in wanted]:
+                known.pop(catalog, None)
+
+
+def _warm(loaded: LoadedVersion) -> None:
+    """Make one whole answer, which loads or compiles every kernel on the way."""
+    model, options = ServedModel(loaded, "", Stock(), (), 0.0), ListOptions()
+    history = [loaded.index.vocabulary[code] for code in loaded.index.fill[:1]]
+    page_json(model, options, make_listing(model, options, history, ()))
