@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
@@ -14,7 +14,8 @@ from app.errors import InputError, Unavailable
 
 _WAIT_SECONDS = 60
 _RETRY_SECONDS = 0.001
-_MIGRATION_LOCK = int.from_bytes(b"whyrec")
+
+Lock = Literal["schema", "events"]
 
 
 class Sqlite:
@@ -50,9 +51,8 @@ class Sqlite:
             _when_free(driver.execute, f"PRAGMA {pragma}")
         return driver
 
-    def fetch(self, driver: Any, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        rows: list[Any] = driver.execute(sql, parameters).fetchall()
-        return rows
+    def fetch(self, driver: Any, sql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        return [driver.execute(sql, values).fetchall() for values in parameters]
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
@@ -63,7 +63,7 @@ class Sqlite:
         sql = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({values}) ON CONFLICT DO NOTHING"
         return connection.exec_driver_sql(sql, rows).rowcount
 
-    def lock_schema(self, connection: Connection) -> None:
+    def lock(self, connection: Connection, name: Lock, *, shared: bool = False) -> None:
         """A write transaction is the only one already."""
 
     def scrub(self) -> None:
@@ -107,10 +107,14 @@ class Postgres:
         arguments, options = self.writer.dialect.create_connect_args(self.writer.url)
         return self.writer.dialect.connect(*arguments, **options, autocommit=True)
 
-    def fetch(self, driver: Any, sql: str, parameters: Sequence[Any]) -> list[Any]:
+    def fetch(self, driver: Any, sql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        sql = sql.replace("?", "%s")
         # As text, a chunk would travel in hexadecimal.
-        rows: list[Any] = driver.execute(sql.replace("?", "%s"), parameters, binary=True).fetchall()
-        return rows
+        with driver.cursor(binary=True) as cursor:
+            if len(parameters) == 1:
+                return [cursor.execute(sql, parameters[0]).fetchall()]
+            cursor.executemany(sql, parameters, returning=True)
+            return [cursor.fetchall() for _ in cursor.results()]
 
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
@@ -121,8 +125,10 @@ class Postgres:
         sql = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
         return connection.exec_driver_sql(sql, tuple(map(list, zip(*rows, strict=True)))).rowcount
 
-    def lock_schema(self, connection: Connection) -> None:
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+    def lock(self, connection: Connection, name: Lock, *, shared: bool = False) -> None:
+        """Held until the transaction ends."""
+        key = int.from_bytes(f"why{name}".encode()[:7])
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock{'_shared' * shared}({key})")
 
     def scrub(self) -> None:
         """Free the deleted rows, and renew the planner's statistics, which quote common values."""

@@ -71,6 +71,10 @@ class Store:
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """One SELECT with ? marks, straight on the driver, for paths where SQLAlchemy would cost more than the query."""
+        return self.fetch_each(sql, [parameters])[0]
+
+    def fetch_each(self, sql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:
+        """`fetch` for several sets of parameters, in one round trip."""
         try:
             driver, fresh = self._idle_drivers.pop(), False
         except IndexError:
@@ -81,7 +85,7 @@ class Store:
         except Exception:
             driver.close()
             if not fresh:  # it may date from before a restart of the database
-                return self.fetch(sql, parameters)
+                return self.fetch_each(sql, parameters)
             with self.failures_explained():
                 raise
         self._idle_drivers.append(driver)

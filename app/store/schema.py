@@ -34,7 +34,7 @@ def migrate(backend: Sqlite | Postgres) -> None:
     config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
     with _alembic_in_use, backend.writer.begin() as connection:
-        backend.lock_schema(connection)
+        backend.lock(connection, "schema")
         if (applied := _applied(connection)) not in (None, *known):
             raise InputError(f"The database has schema {applied}, from a newer whyrec than this one. Upgrade whyrec.")
         config.attributes["connection"] = connection

@@ -75,7 +75,6 @@ bundles = Table(
     _required("format", Integer),
     _required("layout", Json),
     _required("status", Text),  # staged, published or dropped
-    Column("job_id", Text),
     _required("touched_at", Moment),
 )
 
@@ -107,6 +106,7 @@ imports = Table(
     _required("interactions", BigInteger),
     _required("order", Text),
     _required("timed", Boolean),
+    _required("has_users", Boolean),  # whether users have a column of their own
     _required("created_at", Moment),
     sqlite_autoincrement=True,
 )
@@ -118,7 +118,7 @@ events = Table(
     Column("number", Serial, primary_key=True),
     _required("dataset", Text),
     Column("id", Text),
-    _required("user_id", Text),
+    Column("user_id", Text),
     Column("session", Text),
     _required("item", Text),
     _required("time", BigInteger),  # microseconds since 1970 UTC, as is `received`
@@ -176,6 +176,7 @@ versions = Table(
     _required("most_recommended", Json),
     Column("held_back", Text),
     _required("created_at", Moment),
+    Column("deactivated_at", Moment),
 )
 
 keys = Table(
@@ -187,6 +188,13 @@ keys = Table(
     _required("digest", Text, unique=True),
     _required("created_at", Moment),
     Column("revoked_at", Moment),
+)
+
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    _required("expires_at", Moment),
 )
 
 blocks = Table(
@@ -217,10 +225,12 @@ erasures = Table(
     "erasures",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("user_id", Text),  # null once finished
+    _required("revision", BigInteger),  # data read from this revision on lacks the user
+    Column("user_id", Text),  # null once the rows are gone
     Column("fingerprint", Text),  # null soon after
     Column("dataset", Text),  # null for all datasets
-    _required("removed", Json),
+    _required("removed", Json),  # dataset -> rows
+    _required("receipts", BigInteger, default=0),
     _required("created_at", Moment),
     Column("finished_at", Moment),
 )
@@ -246,7 +256,6 @@ jobs = Table(
     _required("status", Text, index=True),
     Column("idempotency_key", Text, unique=True),
     Column("schedule", Text),
-    _required("dispatched", Boolean, default=False),
     _required("sealed", Boolean, default=False),
     Column("worker", Text),
     _required("attempts", Integer, default=0),
@@ -264,6 +273,7 @@ uploads = Table(
     "uploads",
     metadata,
     Column("job_id", Text, primary_key=True),
+    Column("field", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     _required("created_at", Moment),
     _required("data", LargeBinary),

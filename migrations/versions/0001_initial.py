@@ -20,7 +20,6 @@ def upgrade() -> None:
         sa.Column("format", sa.Integer(), nullable=False),
         sa.Column("layout", sa.JSON(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("job_id", sa.Text()),
         sa.Column("touched_at", MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_bundles"),
     )
@@ -35,10 +34,12 @@ def upgrade() -> None:
     op.create_table(
         "erasures",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("user_id", sa.Text()),
         sa.Column("fingerprint", sa.Text()),
         sa.Column("dataset", sa.Text()),
         sa.Column("removed", sa.JSON(), nullable=False),
+        sa.Column("receipts", sa.BigInteger(), nullable=False),
         sa.Column("created_at", MOMENT, nullable=False),
         sa.Column("finished_at", MOMENT),
         sa.PrimaryKeyConstraint("id", name="pk_erasures"),
@@ -60,7 +61,7 @@ def upgrade() -> None:
         sa.Column("number", SERIAL, nullable=False),
         sa.Column("dataset", sa.Text(), nullable=False),
         sa.Column("id", sa.Text()),
-        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text()),
         sa.Column("session", sa.Text()),
         sa.Column("item", sa.Text(), nullable=False),
         sa.Column("time", sa.BigInteger(), nullable=False),
@@ -86,7 +87,6 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("idempotency_key", sa.Text()),
         sa.Column("schedule", sa.Text()),
-        sa.Column("dispatched", sa.Boolean(), nullable=False),
         sa.Column("sealed", sa.Boolean(), nullable=False),
         sa.Column("worker", sa.Text()),
         sa.Column("attempts", sa.Integer(), nullable=False),
@@ -143,12 +143,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("installation", name="pk_state"),
     )
     op.create_table(
+        "tickets",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="pk_tickets"),
+    )
+    op.create_table(
         "uploads",
         sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("field", sa.Text(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("created_at", MOMENT, nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
-        sa.PrimaryKeyConstraint("job_id", "position", name="pk_uploads"),
+        sa.PrimaryKeyConstraint("job_id", "field", "position", name="pk_uploads"),
     )
     op.create_table(
         "workers",
@@ -174,6 +181,7 @@ def upgrade() -> None:
         sa.Column("interactions", sa.BigInteger(), nullable=False),
         sa.Column("order", sa.Text(), nullable=False),
         sa.Column("timed", sa.Boolean(), nullable=False),
+        sa.Column("has_users", sa.Boolean(), nullable=False),
         sa.Column("created_at", MOMENT, nullable=False),
         sa.ForeignKeyConstraint(["bundle"], ["bundles.id"], name="fk_imports_bundle"),
         sa.ForeignKeyConstraint(["dataset"], ["datasets.name"], name="fk_imports_dataset", ondelete="CASCADE"),
@@ -239,6 +247,7 @@ def upgrade() -> None:
         sa.Column("most_recommended", sa.JSON(), nullable=False),
         sa.Column("held_back", sa.Text()),
         sa.Column("created_at", MOMENT, nullable=False),
+        sa.Column("deactivated_at", MOMENT),
         sa.ForeignKeyConstraint(["catalog"], ["bundles.id"], name="fk_versions_catalog"),
         sa.ForeignKeyConstraint(["model"], ["models.name"], name="fk_versions_model", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("model", "number", name="pk_versions"),

@@ -1,0 +1,146 @@
+"""Bundles: named arrays, stored once and never changed, as checksummed chunks.
+
+Chunks are staged in short transactions, so that other writers get their turns, and published by changing one row.
+"""
+
+import secrets
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from app.store.database import Store
+from app.store.errors import Damaged, Superseded
+from app.store.records import now
+from app.store.tables import bundles, chunks
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Kind = Literal["interactions", "catalog"]
+Arrays = Mapping[str, "NDArray[Any]"]
+
+FORMATS: dict[Kind, int] = {"interactions": 1, "catalog": 1}
+CHUNK_BYTES = 4 * 2**20
+ABANDONED_AFTER = timedelta(hours=1)
+_ALIGNMENT = 64
+_FETCH_THREADS = 2
+_CHUNKS_PER_DELETE = 4
+_REMOVED = "Stored data was replaced while it was in use. Try again."
+
+
+class Chunk(NamedTuple):
+    """Where a chunk lies in its bundle's image: the arrays, aligned, one after another."""
+
+    position: int
+    offset: int
+    size: int
+    checksum: int
+
+    def is_in(self, image: memoryview) -> bool:
+        return zlib.crc32(image[self.offset : self.offset + self.size]) == self.checksum
+
+
+class Bundle(NamedTuple):
+    id: str
+    kind: Kind
+    size: int
+    arrays: dict[str, tuple[str, list[int], int]]  # name -> dtype, shape, offset
+    chunks: list[Chunk]
+
+    def view(self, image: Any) -> Arrays:
+        import numpy as np
+
+        return {name: np.ndarray(shape, dtype, image, offset) for name, (dtype, shape, offset) in self.arrays.items()}
+
+
+def stage(store: Store, kind: Kind, arrays: Arrays, progress: Callable[[float], None] = lambda share: None) -> str:
+    """Store arrays where nothing sees them yet. Returns the id to `publish`."""
+    size, places, pieces = 0, {}, []
+    for name, array in arrays.items():
+        places[name] = (array.dtype.str, array.shape, size)
+        data = array.ravel().view("u1").data
+        pieces += [(size + start, data[start : start + CHUNK_BYTES]) for start in range(0, len(data), CHUNK_BYTES)]
+        size += len(data) + -len(data) % _ALIGNMENT
+    layout = {"size": size, "arrays": places, "chunks": [(offset, len(data)) for offset, data in pieces]}
+    bundle = secrets.token_hex(12)
+    row = {"id": bundle, "kind": kind, "format": FORMATS[kind], "layout": layout, "status": "staged"}
+    with store.write() as connection:
+        connection.execute(insert(bundles).values(**row, touched_at=now()))
+    for position, (offset, data) in enumerate(pieces):
+        progress(offset / size)
+        chunk = {"bundle": bundle, "position": position, "checksum": zlib.crc32(data), "data": data}
+        with store.write() as connection:
+            _move(connection, bundle, "staged")
+            connection.execute(insert(chunks), chunk)
+    return bundle
+
+
+def publish(connection: Connection, bundle: str) -> None:
+    _move(connection, bundle, "published")
+
+
+def _move(connection: Connection, bundle: str, status: str) -> None:
+    moving = update(bundles).filter_by(id=bundle, status="staged").values(status=status, touched_at=now())
+    if not connection.execute(moving).rowcount:
+        raise Superseded(_REMOVED)
+
+
+def drop(connection: Connection, ids: Iterable[str | None]) -> None:
+    """`sweep` then deletes their chunks."""
+    connection.execute(update(bundles).where(bundles.c.id.in_(list(ids))).values(status="dropped"))
+
+
+def sweep(store: Store) -> None:
+    """Delete what was dropped, and what a process that died had staged, in short transactions."""
+    abandoned = (bundles.c.status == "staged") & (bundles.c.touched_at < now() - ABANDONED_AFTER)
+    with store.write() as connection:
+        connection.execute(update(bundles).where(abandoned).values(status="dropped"))
+        dropped = connection.execute(select(bundles.c.id, bundles.c.layout).filter_by(status="dropped")).all()
+    for bundle, layout in dropped:
+        for end in range(_CHUNKS_PER_DELETE, len(layout["chunks"]), _CHUNKS_PER_DELETE):
+            with store.write() as connection:
+                connection.execute(delete(chunks).where(chunks.c.bundle == bundle, chunks.c.position < end))
+        with store.write() as connection:
+            connection.execute(delete(bundles).filter_by(id=bundle))
+
+
+def describe(store: Store, bundle: str) -> Bundle:
+    with store.read() as connection:
+        row = connection.execute(select(bundles).filter_by(id=bundle, status="published")).first()
+        checksums = connection.scalars(select(chunks.c.checksum).filter_by(bundle=bundle).order_by("position")).all()
+    if row is None:
+        raise Superseded(_REMOVED)
+    if row.format != FORMATS[row.kind]:
+        raise Damaged(f"The {row.kind} data has format {row.format}, and this whyrec reads {FORMATS[row.kind]}.")
+    if len(checksums) != len(row.layout["chunks"]):
+        raise Damaged(f"The {row.kind} data is damaged: a chunk is missing.")
+    parts = [Chunk(place, *span, checksums[place]) for place, span in enumerate(row.layout["chunks"])]
+    return Bundle(bundle, row.kind, row.layout["size"], row.layout["arrays"], parts)
+
+
+def fetch(store: Store, bundle: Bundle) -> Iterator[tuple[int, bytes]]:
+    """Each chunk's offset and checked bytes."""
+
+    def one(chunk: Chunk) -> tuple[int, bytes]:
+        rows = store.fetch("SELECT data FROM chunks WHERE bundle = ? AND position = ?", (bundle.id, chunk.position))
+        if not rows:
+            raise Superseded(_REMOVED)
+        if len(rows[0][0]) != chunk.size or zlib.crc32(rows[0][0]) != chunk.checksum:
+            raise Damaged(f"The {bundle.kind} data is damaged: chunk {chunk.position} fails its checksum.")
+        return chunk.offset, rows[0][0]
+
+    with ThreadPoolExecutor(_FETCH_THREADS) as pool:
+        yield from pool.map(one, bundle.chunks)
+
+
+def read(store: Store, bundle_id: str) -> Arrays:
+    """The arrays, in this process's memory."""
+    bundle = describe(store, bundle_id)
+    image = bytearray(bundle.size)
+    for offset, data in fetch(store, bundle):
+        image[offset : offset + len(data)] = data
+    return bundle.view(image)

@@ -1,0 +1,55 @@
+"""A host's copies of bundles: one file each, mapped into every process that uses it."""
+
+import fcntl
+import mmap
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import select
+
+from app.store import bundles, tables
+from app.store.bundles import Arrays, Bundle
+from app.store.database import Store
+
+
+def mapped(store: Store, bundle_id: str) -> Arrays:
+    """Read-only arrays. The file is checked against the database's checksums, and made anew if missing or damaged."""
+    bundle = bundles.describe(store, bundle_id)
+    path = store.cache_folder / f"{bundle.id}.arrays"
+    store.cache_folder.mkdir(mode=0o700, exist_ok=True)
+    # One process fetches while the others wait, so that all map the same file.
+    with path.with_suffix(".lock").open("wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return bundle.view(_sound(path, bundle) or _fetched(store, path, bundle))
+
+
+def _sound(path: Path, bundle: Bundle) -> mmap.mmap | None:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size == bundle.size:
+            image = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            if all(chunk.is_in(memoryview(image)) for chunk in bundle.chunks):
+                return image
+    return None
+
+
+def _fetched(store: Store, path: Path, bundle: Bundle) -> mmap.mmap:
+    """No fsync: what a crash leaves unfinished fails its checksums."""
+    path.unlink(missing_ok=True)
+    with path.open("w+b") as file:
+        for offset, data in bundles.fetch(store, bundle):
+            file.seek(offset)
+            file.write(data)
+        file.truncate(bundle.size)
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def sweep(store: Store) -> None:
+    """Delete the files of bundles that the database has dropped. Processes that map them are not disturbed."""
+    # Listed first, so that a bundle published in between is not taken for a dropped one.
+    paths = [*store.cache_folder.glob("*.arrays"), *store.cache_folder.glob("*.lock")]
+    with store.read() as connection:
+        published = set(connection.scalars(select(tables.bundles.c.id).filter_by(status="published")))
+    for path in paths:
+        if path.stem not in published:
+            path.unlink(missing_ok=True)

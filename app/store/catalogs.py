@@ -1,0 +1,33 @@
+"""A version's catalog, between the database and an index that serves."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from app.errors import Gone
+from app.store import bundles, cache
+from app.store.database import Store
+from app.store.errors import Damaged, Superseded
+
+if TYPE_CHECKING:
+    from app.rfer.index import Index
+    from app.store.versions import Version
+
+
+def stage(store: Store, index: "Index", progress: Callable[[float], None] = lambda share: None) -> str:
+    return bundles.stage(store, "catalog", index.arrays(), progress)
+
+
+def load(store: Store, version: "Version") -> "Index":
+    """Memory-mapped, and so shared by the host's processes."""
+    from app.rfer.index import Index
+
+    name = f"Version {version.number} of model {version.model!r}"
+    if version.catalog is None:
+        cause = "was retired after an erasure" if version.status == "retired" else "has been pruned"
+        raise Gone(f"{name} {cause}, and its rules are no longer stored.")
+    try:
+        return Index.from_arrays(cache.mapped(store, version.catalog))
+    except Superseded:
+        raise Gone(f"{name} has just been removed.") from None
+    except Damaged as error:
+        raise Damaged(f"{name} cannot be loaded. {error} Train again, or activate another version.") from None

@@ -1,0 +1,86 @@
+"""The record of each erasure. It holds the user's id only until their rows are gone."""
+
+from datetime import datetime, timedelta
+from hashlib import blake2b
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection, Row, insert, select, update
+
+from app.errors import NotFound
+from app.store.database import Store, current_revision
+from app.store.records import Record, now
+from app.store.tables import erasures
+
+# Replicas write receipts a moment after their answers. For this long, those of an erased user are dropped.
+FINGERPRINT_LIFE = timedelta(minutes=1)
+
+
+class Erasure(Record):
+    id: str
+    revision: int = Field(description="Data that was read at this revision or later lacks the user.")
+    dataset: str | None = Field(description="Null for all datasets.")
+    removed: dict[str, int] = Field(description="The interactions removed from each dataset that held the user.")
+    receipts: int
+    created_at: datetime
+    finished_at: datetime | None = Field(description="When the user's id was gone from the store.")
+
+
+def fingerprint(store: Store, user: str) -> str:
+    return blake2b(user.encode(), digest_size=16, key=store.redis.installation.encode()).hexdigest()
+
+
+def begin(store: Store, connection: Connection, erasure_id: str, user: str, dataset: str | None) -> None:
+    """Hide the user. Call it inside `store.change()`."""
+    row = {"id": erasure_id, "user_id": user, "fingerprint": fingerprint(store, user), "dataset": dataset}
+    connection.execute(
+        insert(erasures).values(**row, revision=current_revision(connection), removed={}, created_at=now())
+    )
+
+
+def row_of(connection: Connection, erasure_id: str) -> Row[Any]:
+    row = connection.execute(select(erasures).filter_by(id=erasure_id)).first()
+    if row is None:
+        raise NotFound(f"There is no erasure {erasure_id!r}.")
+    return row
+
+
+def get(store: Store, erasure_id: str) -> Erasure:
+    with store.read() as connection:
+        return Erasure.model_validate(row_of(connection, erasure_id))
+
+
+def listed(store: Store) -> list[Erasure]:
+    """Oldest first."""
+    with store.read() as connection:
+        return [Erasure.model_validate(row) for row in connection.execute(select(erasures).order_by("revision"))]
+
+
+def hidden_users(connection: Connection, dataset: str | None = None) -> frozenset[str]:
+    """Those whose erasure is under way, in one dataset or in any."""
+    rows = connection.execute(select(erasures.c.user_id, erasures.c.dataset).where(erasures.c.user_id.is_not(None)))
+    return frozenset(row.user_id for row in rows if dataset is None or row.dataset in (None, dataset))
+
+
+def recent_fingerprints(connection: Connection) -> set[str]:
+    recent = erasures.c.finished_at.is_(None) | (erasures.c.finished_at > now() - FINGERPRINT_LIFE)
+    return set(connection.scalars(select(erasures.c.fingerprint).where(erasures.c.fingerprint.is_not(None), recent)))
+
+
+def forget_fingerprints(store: Store) -> None:
+    old = erasures.c.fingerprint.is_not(None) & (erasures.c.finished_at < now() - FINGERPRINT_LIFE)
+    with store.write() as connection:
+        connection.execute(update(erasures).where(old).values(fingerprint=None))
+
+
+def touched_after(connection: Connection, dataset: str, revision: int) -> bool:
+    """Whether the dataset, as read at this revision, held a user who has been removed from it since."""
+    later = connection.scalars(select(erasures.c.removed).where(erasures.c.revision > revision))
+    return any(dataset in removed for removed in later)
+
+
+def since(store: Store, dataset: str, moment: datetime) -> int:
+    """How many erasures have removed rows from the dataset since then."""
+    with store.read() as connection:
+        later = connection.scalars(select(erasures.c.removed).where(erasures.c.created_at >= moment))
+        return sum(dataset in removed for removed in later)

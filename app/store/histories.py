@@ -1,0 +1,91 @@
+"""Users' histories: their imported rows, from this host's cache, and their live events."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from app.store import cache, columns, live_cache
+from app.store.bundles import Arrays
+from app.store.database import Store
+from app.store.live_cache import Timeline
+from app.store.snapshots import DatasetState
+
+MAX_HISTORY = 1_000
+_LIVE = f"SELECT time, item FROM events WHERE user_id = ? AND dataset = ? ORDER BY number DESC LIMIT {MAX_HISTORY}"
+
+
+class ImportedRows:
+    """One import, searched in place. Views of the mapped arrays index several times faster than NumPy does."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        facts = columns.header(arrays)
+        self.by_time = facts["order"] != "file" and "time" in arrays
+        self._first_time, self._unit = facts.get("first_time", 0), facts.get("time_unit", 0)
+        self._offsets, self._text = _view(arrays["user.offsets"]), _view(arrays["user.text"])
+        self._starts, self._items = _view(arrays["user.starts"]), arrays["item"]
+        self._times = arrays["time"] if self.by_time else None
+        self._vocabulary: list[str] = columns.ids(arrays, "item").to_pylist()
+
+    def _id(self, place: int) -> bytes:
+        return bytes(self._text[self._offsets[place] : self._offsets[place + 1]])
+
+    def rows_of(self, user: str) -> slice:
+        # UTF-8 bytes sort as their code points do.
+        wanted, count = user.encode(), len(self._starts) - 1
+        place = bisect_left(range(count), wanted, key=self._id)
+        if place == count or self._id(place) != wanted:
+            return slice(0, 0)
+        return slice(self._starts[place], self._starts[place + 1])
+
+    def timeline(self, user: str) -> Timeline:
+        """The last rows. Without times that order them, all have the time 0."""
+        rows = self.rows_of(user)
+        if rows.start == rows.stop:
+            return []
+        items, vocabulary = self._items[rows], self._vocabulary
+        if self._times is None:
+            return [(0, vocabulary[code]) for code in items[-MAX_HISTORY:].tolist()]
+        steps = self._times[rows]
+        if len(steps) > MAX_HISTORY:
+            last = np.argsort(steps, kind="stable")[-MAX_HISTORY:]
+            steps, items = steps[last], items[last]
+        first, unit = self._first_time, self._unit
+        return [
+            (first + step * unit, vocabulary[code]) for step, code in zip(steps.tolist(), items.tolist(), strict=True)
+        ]
+
+
+def _view(array: Any) -> memoryview:
+    return memoryview(array).cast("B").cast(array.dtype.char) if len(array) else memoryview(b"")
+
+
+class Histories:
+    """A dataset's histories. Make a new one when a snapshot brings other bundles or hidden users."""
+
+    def __init__(self, store: Store, state: DatasetState) -> None:
+        self._store, self.state = store, state
+        self._parts = [ImportedRows(cache.mapped(store, bundle)) for bundle in state.bundles]
+        self._by_time = all(part.by_time for part in self._parts)
+
+    def of(self, users: Sequence[str], live: bool = True) -> list[list[str]]:
+        """Each user's items, oldest first, each at its latest place. Without `live`, no server is asked."""
+        state = self.state
+        if live and users:
+            recent = live_cache.read(self._store, state.name, state.created_revision, users, self._query)
+        else:
+            recent = [[] for _ in users]
+        pairs = zip(users, recent, strict=True)
+        return [[] if user in state.hidden_users else self._merged(user, events) for user, events in pairs]
+
+    def _merged(self, user: str, events: Timeline) -> list[str]:
+        timeline = [row for part in self._parts for row in part.timeline(user)] + events
+        if self._by_time:
+            timeline.sort(key=itemgetter(0))
+        return list(dict.fromkeys(map(itemgetter(1), timeline[: -MAX_HISTORY - 1 : -1])))[::-1]
+
+    def _query(self, users: Sequence[str]) -> list[Timeline]:
+        found = self._store.fetch_each(_LIVE, [(user, self.state.name) for user in users])
+        return [sorted(reversed(rows), key=itemgetter(0)) for rows in found]

@@ -1,0 +1,70 @@
+"""Models: a name, the dataset that it trains on, and which of its versions serves."""
+
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import Connection, select
+
+from app.errors import NotFound
+from app.store import bundles
+from app.store.database import Store
+from app.store.names import DEFAULT
+from app.store.records import Record
+from app.store.tables import models, receipts, versions
+
+
+class Model(Record):
+    name: str
+    dataset: str = Field(description="What it trains on, and takes histories and item details from.")
+    excluded_items: list[str] = Field(description="Items that every training leaves out.")
+    active_version: int | None
+    previous_version: int | None = Field(description="The version that a rollback returns to.")
+    created_at: datetime
+
+
+def everyone(connection: Connection) -> dict[str, Model]:
+    rows = connection.execute(select(models))
+    return {row.name: Model.model_validate(row) for row in sorted(rows, key=lambda row: row.name)}
+
+
+def require(connection: Connection, name: str) -> Model:
+    known = everyone(connection)
+    if name not in known:
+        raise missing(name, list(known))
+    return known[name]
+
+
+def missing(name: str, known: list[str]) -> NotFound:
+    if not known:
+        return NotFound("No model has been trained yet. Run: whyrec train FILE")
+    return NotFound(f"There is no model {name!r}. The models are: {', '.join(known)}.")
+
+
+def get(store: Store, name: str) -> Model:
+    with store.read() as connection:
+        return require(connection, name)
+
+
+def find(store: Store, name: str) -> Model | None:
+    with store.read() as connection:
+        return everyone(connection).get(name)
+
+
+def listed(store: Store) -> list[Model]:
+    with store.read() as connection:
+        return list(everyone(connection).values())
+
+
+def dataset_of(store: Store, name: str = DEFAULT) -> str:
+    """Before a model's first training, the default dataset."""
+    model = find(store, name)
+    return model.dataset if model else DEFAULT
+
+
+def delete(store: Store, name: str) -> None:
+    """With its versions, blocks and receipts. Its dataset stays."""
+    with store.change() as connection:
+        require(connection, name)
+        bundles.drop(connection, connection.scalars(select(versions.c.catalog).filter_by(model=name)))
+        connection.execute(receipts.delete().filter_by(model=name))
+        connection.execute(models.delete().filter_by(name=name))
