@@ -17,7 +17,7 @@ lint: $(VENV)/dev.installed
 	$(VENV)/bin/lint-imports
 
 check-wheel: $(VENV)/dev.installed
-	$(VENV)/bin/python -m tests.installed
+	$(VENV)/bin/python -m tests.installed wheel
 
 # The peers get an environment of their own. DATA is a folder of public logs: see docs/performance.md.
 bench:

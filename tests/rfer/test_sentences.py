@@ -1,0 +1,35 @@
+import pytest
+
+from app.rfer.explanation import explain
+from app.rfer.index import Wording, build_index
+from app.rfer.retrieval import Filters
+from app.rfer.sentences import summary
+from app.rfer.strategy import Strategy
+from tests.rfer.twin import Rule, catalog_of
+
+RULES = [Rule(("a", "b"), "c", (0.75,), 9), Rule(("b",), "d", (0.5,), 5)]
+TITLES = {"a": "Cups", "b": "Saucers", "c": "Teapot", "d": "Spoons"}
+
+
+@pytest.mark.parametrize(
+    ("item", "strategy", "filters", "text"),
+    [
+        ("c", {}, {}, "Of 12 baskets with Cups and Saucers, 9 also had Teapot."),
+        (
+            "d",
+            {},
+            {},
+            "Spoons comes at rank 2, past the end of the list. Of 11 baskets with Saucers, 5 also had Spoons.",
+        ),
+        ("a", {}, {}, "Cups is already in the history."),
+        ("e", {}, {}, "No rule leads from this history to e."),
+        ("z", {}, {}, "z was not in the data that this version was trained on."),
+        ("c", {"history": 1}, {}, "Rules lead to Teapot only from items earlier in the history than this model looks."),
+        ("d", {}, {"min_support": 6}, "Spoons has only rules with less support than min_support."),
+        ("d", {}, {"min_score": 0.6}, "Spoons scores less than min_score."),
+    ],
+)
+def test_why_and_why_not_in_words(item, strategy, filters, text):
+    index = build_index(catalog_of(RULES, "abcde", 2))
+    found = explain(index, ["a", "b"], item, Strategy(**strategy), 1, Filters(**filters))
+    assert summary(found, Wording("baskets"), lambda id_: TITLES.get(id_, id_)) == text
