@@ -71,11 +71,12 @@ class Sqlite:
         driver = self.connect()
         try:
             driver.execute("VACUUM")
+            driver.execute("PRAGMA busy_timeout = 50")  # a checkpoint that waits for a reader holds up every writer
             deadline = time.monotonic() + _WAIT_SECONDS
             while driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
                     raise Unavailable("A long read keeps the database's log from being cleared. Try again.")
-                time.sleep(_RETRY_SECONDS)
+                time.sleep(0.05)
         finally:
             driver.close()
 

@@ -5,13 +5,16 @@ Chunks are staged in short transactions, so that other writers get their turns, 
 
 import secrets
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from app.errors import Unavailable
+from app.progress import Progress, silent
 from app.store.database import Store
 from app.store.errors import Damaged, Superseded
 from app.store.records import now
@@ -57,8 +60,9 @@ class Bundle(NamedTuple):
         return {name: np.ndarray(shape, dtype, image, offset) for name, (dtype, shape, offset) in self.arrays.items()}
 
 
-def stage(store: Store, kind: Kind, arrays: Arrays, progress: Callable[[float], None] = lambda share: None) -> str:
-    """Store arrays where nothing sees them yet. Returns the id to `publish`."""
+@contextmanager
+def staged(store: Store, kind: Kind, arrays: Arrays, progress: Progress = silent) -> Iterator[str]:
+    """Store arrays where nothing sees them yet, and give the id. What the block does not `publish` is deleted."""
     size, places, pieces = 0, {}, []
     for name, array in arrays.items():
         places[name] = (array.dtype.str, array.shape, size)
@@ -70,13 +74,19 @@ def stage(store: Store, kind: Kind, arrays: Arrays, progress: Callable[[float], 
     row = {"id": bundle, "kind": kind, "format": FORMATS[kind], "layout": layout, "status": "staged"}
     with store.write() as connection:
         connection.execute(insert(bundles).values(**row, touched_at=now()))
-    for position, (offset, data) in enumerate(pieces):
-        progress(offset / size)
-        chunk = {"bundle": bundle, "position": position, "checksum": zlib.crc32(data), "data": data}
-        with store.write() as connection:
-            _move(connection, bundle, "staged")
-            connection.execute(insert(chunks), chunk)
-    return bundle
+    try:
+        for position, (offset, data) in enumerate(pieces):
+            progress(f"storing the {kind}", offset / size)
+            chunk = {"bundle": bundle, "position": position, "checksum": zlib.crc32(data), "data": data}
+            with store.write() as connection:
+                _move(connection, bundle, "staged")
+                connection.execute(insert(chunks), chunk)
+        yield bundle
+    finally:
+        with suppress(Unavailable):  # a later sweep finds it abandoned
+            with store.write() as connection:
+                drop_staged(connection, bundles.c.id == bundle)
+            sweep(store)
 
 
 def publish(connection: Connection, bundle: str) -> None:
@@ -94,11 +104,15 @@ def drop(connection: Connection, ids: Iterable[str | None]) -> None:
     connection.execute(update(bundles).where(bundles.c.id.in_(list(ids))).values(status="dropped"))
 
 
+def drop_staged(connection: Connection, condition: ColumnElement[bool]) -> None:
+    """Whoever is still staging one of them is superseded."""
+    connection.execute(update(bundles).where(bundles.c.status == "staged", condition).values(status="dropped"))
+
+
 def sweep(store: Store) -> None:
     """Delete what was dropped, and what a process that died had staged, in short transactions."""
-    abandoned = (bundles.c.status == "staged") & (bundles.c.touched_at < now() - ABANDONED_AFTER)
     with store.write() as connection:
-        connection.execute(update(bundles).where(abandoned).values(status="dropped"))
+        drop_staged(connection, bundles.c.touched_at < now() - ABANDONED_AFTER)
         dropped = connection.execute(select(bundles.c.id, bundles.c.layout).filter_by(status="dropped")).all()
     for bundle, layout in dropped:
         for end in range(_CHUNKS_PER_DELETE, len(layout["chunks"]), _CHUNKS_PER_DELETE):

@@ -1,9 +1,10 @@
 """A version's catalog, between the database and an index that serves."""
 
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from app.errors import Gone
+from app.progress import Progress, silent
 from app.store import bundles, cache
 from app.store.database import Store
 from app.store.errors import Damaged, Superseded
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
     from app.store.versions import Version
 
 
-def stage(store: Store, index: "Index", progress: Callable[[float], None] = lambda share: None) -> str:
-    return bundles.stage(store, "catalog", index.arrays(), progress)
+def staged(store: Store, index: "Index", progress: Progress = silent) -> AbstractContextManager[str]:
+    return bundles.staged(store, "catalog", index.arrays(), progress)
 
 
 def load(store: Store, version: "Version") -> "Index":

@@ -70,7 +70,7 @@ class Store:
         self.redis.wake_replicas()
 
     def fetch(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """One SELECT with ? marks, straight on the driver, for paths where SQLAlchemy would cost more than the query."""
+        """One SELECT with ? marks, straight on the driver, where SQLAlchemy would cost more than the query."""
         return self.fetch_each(sql, [parameters])[0]
 
     def fetch_each(self, sql: str, parameters: Sequence[Sequence[Any]]) -> list[list[Any]]:

@@ -1,6 +1,7 @@
 """Datasets: imports, live events and item details under one name."""
 
 from datetime import datetime
+from itertools import chain, count
 from typing import Any, Literal
 
 from pydantic import Field
@@ -58,6 +59,14 @@ def parts(connection: Connection, name: str) -> list[Row[Any]]:
     return list(connection.execute(held.order_by(imports.c.id)))
 
 
+def check_mode(connection: Connection, dataset: str, mode: Mode) -> None:
+    if mode == "new" and (held := parts(connection, dataset)):
+        raise Conflict(
+            f"Dataset {dataset!r} already holds {sum(part.interactions for part in held):,} imported interactions. "
+            "Add to them with --append, or import in their place with --replace."
+        )
+
+
 def common_order(orders: list[tuple[str, bool]]) -> str:
     """The order of several imports together, from each one's order and whether it has times."""
     if any(order == "none" for order, _ in orders):
@@ -94,8 +103,10 @@ def trained_on(connection: Connection, name: str) -> list[str]:
     return sorted(connection.scalars(select(models.c.name).filter_by(dataset=name)))
 
 
-def has_events(connection: Connection, name: str) -> bool:
-    return connection.scalar(select(events.c.number).filter_by(dataset=name).limit(1)) is not None
+def unused_name(connection: Connection, wish: str) -> str:
+    """`wish`, or else it with a number."""
+    taken = set(names(connection))
+    return next(name for name in chain([wish], (f"{wish[:54]}-{number}" for number in count(2))) if name not in taken)
 
 
 def delete(store: Store, name: str) -> None:

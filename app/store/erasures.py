@@ -7,10 +7,11 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, Row, insert, select, update
 
-from app.errors import NotFound
+from app.errors import InputError, NotFound
+from app.store import datasets
 from app.store.database import Store, current_revision
 from app.store.records import Record, now
-from app.store.tables import erasures
+from app.store.tables import erasures, jobs
 
 # Replicas write receipts a moment after their answers. For this long, those of an erased user are dropped.
 FINGERPRINT_LIFE = timedelta(minutes=1)
@@ -21,9 +22,9 @@ class Erasure(Record):
     revision: int = Field(description="Data that was read at this revision or later lacks the user.")
     dataset: str | None = Field(description="Null for all datasets.")
     removed: dict[str, int] = Field(description="The interactions removed from each dataset that held the user.")
-    receipts: int
+    receipts: int = Field(description="The receipts removed.")
     created_at: datetime
-    finished_at: datetime | None = Field(description="When the user's id was gone from the store.")
+    finished_at: datetime | None = Field(description="Null while the job is under way.")
 
 
 def fingerprint(store: Store, user: str) -> str:
@@ -32,6 +33,10 @@ def fingerprint(store: Store, user: str) -> str:
 
 def begin(store: Store, connection: Connection, erasure_id: str, user: str, dataset: str | None) -> None:
     """Hide the user. Call it inside `store.change()`."""
+    if not user or "\0" in user:
+        raise InputError("A user's id is text that is not empty and holds no NUL.")
+    if dataset is not None:
+        datasets.require(connection, dataset)
     row = {"id": erasure_id, "user_id": user, "fingerprint": fingerprint(store, user), "dataset": dataset}
     connection.execute(
         insert(erasures).values(**row, revision=current_revision(connection), removed={}, created_at=now())
@@ -84,3 +89,16 @@ def since(store: Store, dataset: str, moment: datetime) -> int:
     with store.read() as connection:
         later = connection.scalars(select(erasures.c.removed).where(erasures.c.created_at >= moment))
         return sum(dataset in removed for removed in later)
+
+
+def finish(store: Store, erasure_id: str) -> Erasure:
+    with store.write() as connection:
+        connection.execute(update(erasures).filter_by(id=erasure_id, finished_at=None).values(finished_at=now()))
+        return Erasure.model_validate(row_of(connection, erasure_id))
+
+
+def stranded(connection: Connection) -> list[str]:
+    """The unfinished erasures that no job is going to finish."""
+    working = connection.scalars(select(jobs.c.request).filter_by(kind="erase", finished_at=None))
+    in_hand = {request["erasure"] for request in working}
+    return [id for id in connection.scalars(select(erasures.c.id).filter_by(finished_at=None)) if id not in in_hand]

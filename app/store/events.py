@@ -88,7 +88,7 @@ def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict
     since = select(func.max(recent.c.time)).scalar_subquery() - round(seconds * MICROSECONDS)
     counts = select(recent.c.item, func.count(recent.c.visitor.distinct())).where(recent.c.time >= since)
     with store.read() as connection:
-        return {item: users for item, users in connection.execute(counts.group_by(recent.c.item))}
+        return dict(connection.execute(counts.group_by(recent.c.item)).all())
 
 
 def expire(store: Store) -> int:

@@ -81,11 +81,12 @@ class Histories:
         return [[] if user in state.hidden_users else self._merged(user, events) for user, events in pairs]
 
     def _merged(self, user: str, events: Timeline) -> list[str]:
-        timeline = [row for part in self._parts for row in part.timeline(user)] + events
+        timeline = [row for part in self._parts for row in part.timeline(user)]
+        timeline += sorted(events, key=itemgetter(0))
         if self._by_time:
             timeline.sort(key=itemgetter(0))
         return list(dict.fromkeys(map(itemgetter(1), timeline[: -MAX_HISTORY - 1 : -1])))[::-1]
 
     def _query(self, users: Sequence[str]) -> list[Timeline]:
         found = self._store.fetch_each(_LIVE, [(user, self.state.name) for user in users])
-        return [sorted(reversed(rows), key=itemgetter(0)) for rows in found]
+        return [rows[::-1] for rows in found]

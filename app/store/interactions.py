@@ -1,6 +1,7 @@
 """A dataset's rows: storing an import, and reading all of them back."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, Row, func, insert, select, update
 
-from app.errors import Conflict, InputError
+from app.errors import InputError
 from app.interactions import Interactions, Labels
+from app.progress import Progress, silent
 from app.store import bundles, columns, datasets, erasures
 from app.store.combining import combined
 from app.store.database import Store, current_revision
@@ -36,27 +38,20 @@ class Loaded(NamedTuple):
     revision: Revision
 
 
-def stage(store: Store, log: Interactions, progress: Callable[[float], None] = lambda share: None) -> Staged:
-    bundle = bundles.stage(store, "interactions", columns.encode(log), progress)
-    return Staged(bundle, len(log), log.order, log.time is not None, log.user is not None)
+@contextmanager
+def staged(store: Store, log: Interactions, progress: Progress = silent) -> Iterator[Staged]:
+    with bundles.staged(store, "interactions", columns.encode(log), progress) as bundle:
+        yield Staged(bundle, len(log), log.order, log.time is not None, log.user is not None)
 
 
-def check_mode(connection: Connection, dataset: str, mode: Mode) -> None:
-    if mode == "new" and (held := datasets.parts(connection, dataset)):
-        raise Conflict(
-            f"Dataset {dataset!r} already holds {sum(part.interactions for part in held):,} imported interactions. "
-            "Add to them with --append, or import in their place with --replace."
-        )
-
-
-def publish(connection: Connection, dataset: str, staged: Staged, mode: Mode, job_id: str | None = None) -> int:
+def publish(connection: Connection, dataset: str, rows: Staged, mode: Mode, job_id: str | None = None) -> int:
     """Returns the import's number. Call it inside `store.change()`."""
     datasets.ensure(connection, dataset)
-    check_mode(connection, dataset, mode)
+    datasets.check_mode(connection, dataset, mode)
     if mode == "replace":
         _drop(connection, datasets.parts(connection, dataset))
-    bundles.publish(connection, staged.bundle)
-    adding = insert(imports).values(**staged._asdict(), dataset=dataset, job_id=job_id, created_at=now())
+    bundles.publish(connection, rows.bundle)
+    adding = insert(imports).values(**rows._asdict(), dataset=dataset, job_id=job_id, created_at=now())
     return int(connection.execute(adding.returning(imports.c.id)).scalar_one())
 
 
@@ -64,13 +59,13 @@ def is_published(connection: Connection, job_id: str | None) -> bool:
     return job_id is not None and connection.scalar(select(imports.c.id).filter_by(job_id=job_id)) is not None
 
 
-def substitute(connection: Connection, dataset: str, old: Sequence[Row[Any]], staged: Staged) -> None:
+def substitute(connection: Connection, dataset: str, old: Sequence[Row[Any]], rows: Staged) -> None:
     """Put rewritten rows in the place of these imports, under the number of the first."""
     if not {part.bundle for part in old} <= {part.bundle for part in datasets.parts(connection, dataset)}:
         raise Superseded(f"Dataset {dataset!r} changed while it was being rewritten. Try again.")
     _drop(connection, old)
-    bundles.publish(connection, staged.bundle)
-    connection.execute(update(imports).filter_by(id=old[0].id).values(staged._asdict()))
+    bundles.publish(connection, rows.bundle)
+    connection.execute(update(imports).filter_by(id=old[0].id).values(rows._asdict()))
 
 
 def _drop(connection: Connection, parts: Sequence[Row[Any]]) -> None:
@@ -89,9 +84,8 @@ def compact(store: Store, dataset: str) -> None:
         held = datasets.parts(connection, dataset)
     # Merging imports with and without times would lose the times for good.
     if len(held) > MAX_PARTS and len({(part.order, part.timed) for part in held}) == 1:
-        staged = stage(store, combined([read_part(store, part) for part in held]))
-        with store.change() as connection:
-            substitute(connection, dataset, held, staged)
+        with staged(store, combined([read_part(store, part) for part in held])) as rows, store.change() as connection:
+            substitute(connection, dataset, held, rows)
 
 
 @starts_over
@@ -136,7 +130,7 @@ def _live(store: Store, dataset: str, last_event: int) -> Interactions | None:
         batches.append(pa.record_batch(list(zip(*rows, strict=True))[1:], schema=pa.schema(types)))
     if not batches:
         return None
-    table = pa.Table.from_batches(batches)
+    table = pa.Table.from_batches(batches).sort_by("time")
     log = Interactions(
         Labels.encode(table["session"]), Labels.encode(table["item"]), "time", time=table["time"].to_numpy()
     )

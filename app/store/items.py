@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
+from app.errors import Conflict
 from app.items import ItemDetails
 from app.store import datasets, tables
 from app.store.database import Store, current_revision
@@ -64,15 +65,24 @@ def titles(store: Store, dataset: str, wanted: Collection[str] | None = None) ->
     if wanted is not None and len(wanted) <= 1_000:
         query = query.where(items.c.item.in_(list(wanted)))
     with store.read() as connection:
-        found = {item: title for item, title in connection.execute(query)}
+        found = dict(connection.execute(query).all())
     return found if wanted is None else {item: found[item] for item in wanted if item in found}
 
 
-def restricted(connection: Connection, dataset: str) -> list[ItemDetails]:
-    """The availability of the items that are unavailable, or will be."""
+def check_none_stranded(connection: Connection, model: str, details: Iterable[ItemDetails]) -> None:
+    """Refuse to move a model to a new dataset with these details, if live events or availability would stay behind."""
+    dataset = connection.scalar(select(tables.models.c.dataset).filter_by(name=model)) or model
     limited = items.c.available.is_(False) | (items.c.available_until < NO_END)
-    query = select(items.c.item, items.c.available, items.c.available_until).where(items.c.dataset == dataset, limited)
-    return [
-        ItemDetails(row.item, available=row.available, available_until=row.available_until)
-        for row in connection.execute(query)
-    ]
+    limits = connection.execute(select(items).where(items.c.dataset == dataset, limited)).all()
+    brought = {row.item: row for row in details if row.available is not None or row.available_until}
+    if connection.scalar(select(tables.events.c.number).filter_by(dataset=dataset).limit(1)):
+        stranded = "live events"
+    elif lost := [row.item for row in limits if row.item not in brought]:
+        stranded = f"the availability of {lost[0]!r}" + f" and {len(lost) - 1:,} more" * (len(lost) > 1)
+    else:
+        return
+    raise Conflict(
+        f"Training on a file makes a new dataset, and would leave {stranded} behind in dataset {dataset!r}. Run: "
+        f"whyrec import FILE --dataset {dataset} --replace (or --append), then: whyrec train --model {model} "
+        f"--dataset {dataset}"
+    )

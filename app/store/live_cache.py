@@ -17,7 +17,7 @@ from sqlalchemy import Connection, update
 from app.store.database import Store
 from app.store.tables import state
 
-Timeline = list[Any]  # (time, item) pairs, oldest first
+Timeline = list[Any]  # (time, item) pairs, in the order in which they were stored
 
 LIFE_SECONDS = 300
 _LEASE_SECONDS = 10

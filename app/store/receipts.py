@@ -89,9 +89,9 @@ def click_through(store: Store, model: str) -> list[ClickThrough]:
     counts = select(receipts.c.version, func.count()).where(*kept).group_by(receipts.c.version)
     with store.read() as connection:
         models.require(connection, model)
-        given = {version: count for version, count in connection.execute(counts)}
+        given = dict(connection.execute(counts).all())
         named = exists().where(events.c.receipt == receipts.c.id)
-        clicked = {version: count for version, count in connection.execute(counts.where(named))}
+        clicked = dict(connection.execute(counts.where(named)).all())
     return [
         ClickThrough(
             version=version, receipts=count, clicked=clicked.get(version, 0), rate=clicked.get(version, 0) / count

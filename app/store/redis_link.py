@@ -68,7 +68,7 @@ class RedisLink:
 
     @property
     def stamp(self) -> bytes:
-        """What a cached value must begin with. A restarted Redis may have gone back to a snapshot, so its run counts."""
+        """What a cached value must begin with. A restarted Redis may have gone back to an old snapshot."""
         return f"{self._cache_epoch}.{self._server_run}=".encode()
 
     def key(self, name: str) -> str:

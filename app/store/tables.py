@@ -174,7 +174,9 @@ versions = Table(
     _required("rules", BigInteger),
     _required("seconds", Json),
     _required("most_recommended", Json),
+    _required("notes", Json),
     Column("held_back", Text),
+    _required("to_retire", Boolean, default=False),  # it was mined with a user who has been erased
     _required("created_at", Moment),
     Column("deactivated_at", Moment),
 )

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, select, update
 
 from app.errors import Conflict, NotFound
-from app.store import bundles, catalogs, models, tables
+from app.store import bundles, cache, catalogs, models, tables
 from app.store.database import Store
 from app.store.datasets import Revision
 from app.store.records import Record, now
@@ -46,6 +46,7 @@ class Draft(Record):
     rules: int
     seconds: dict[str, float]
     most_recommended: list[Favourite]
+    notes: list[str] = Field([], description="What its training had to change, or found odd.")
     held_back: str | None = Field(None, description="Why its training did not activate it.")
 
 
@@ -54,6 +55,7 @@ class Version(Draft):
     status: Literal["ready", "pruned", "retired"] = Field(description="Only a `ready` version still has its rules.")
     active: bool
     catalog: str | None = Field(description="The id of its stored catalog.")
+    to_retire: bool = Field(description="It was mined with an erased user, and goes as soon as it is not active.")
     created_at: datetime
 
     @property
@@ -130,10 +132,10 @@ def roll_back(store: Store, model: str) -> Version:
 
 def _switch(connection: Connection, name: str, number: int) -> Version:
     model, version = models.require(connection, name), require(connection, name, number)
-    if version.status != "ready":
-        raise Conflict(f"Version {number} of model {name!r} has just been {version.status}.")
     if version.active:
         return version
+    if version.status != "ready" or version.to_retire:
+        raise Conflict(f"Version {number} of model {name!r} is being removed.")
     values: dict[str, Any] = {"active_version": number, "previous_version": model.active_version}
     # Going back leaves the dataset as it is: live events and availability have been arriving there.
     has_dataset = exists().where(tables.datasets.c.name == version.dataset)
@@ -144,31 +146,31 @@ def _switch(connection: Connection, name: str, number: int) -> Version:
     return require(connection, name, number)
 
 
-def prune(store: Store) -> None:
+def drop_unused(store: Store) -> None:
+    """Prune old versions, and free the chunks and this host's files of whatever has been dropped."""
+    _prune(store)
+    bundles.sweep(store)
+    cache.sweep(store)
+
+
+def _prune(store: Store) -> None:
     """Drop the catalogs that nothing needs. A version's record stays."""
     newer = versions.alias()
     newest = select(func.max(newer.c.number)).where(newer.c.model == versions.c.model).scalar_subquery()
-    needless = (
-        versions.c.status == "ready",
+    outdated = and_(
         versions.c.number <= newest - KEPT_VERSIONS,
-        ~_ACTIVE,
         versions.c.number.is_distinct_from(tables.models.c.previous_version),
         versions.c.deactivated_at.is_(None) | (versions.c.deactivated_at < now() - GRACE),
         ~exists().where(receipts.c.model == versions.c.model, receipts.c.version == versions.c.number),
     )
+    needless = versions.c.status == "ready", ~_ACTIVE, outdated | versions.c.to_retire
     with store.read() as connection:
         if not where(connection, *needless):
             return
     with store.change() as connection:
         for version in where(connection, *needless):
-            remove_catalog(connection, version, "pruned")
-
-
-def remove_catalog(connection: Connection, version: Version, status: Literal["pruned", "retired"]) -> None:
-    bundles.drop(connection, [version.catalog])
-    this = update(versions).filter_by(model=version.model, number=version.number)
-    connection.execute(this.values(status=status, catalog=None))
-    for role in ("active_version", "previous_version"):
-        connection.execute(
-            update(tables.models).filter_by(name=version.model, **{role: version.number}).values({role: None})
-        )
+            bundles.drop(connection, [version.catalog])
+            this = update(versions).filter_by(model=version.model, number=version.number)
+            connection.execute(this.values(status="retired" if version.to_retire else "pruned", catalog=None))
+            its_model = update(tables.models).filter_by(name=version.model, previous_version=version.number)
+            connection.execute(its_model.values(previous_version=None))

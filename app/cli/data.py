@@ -1,0 +1,154 @@
+"""Bringing data in, training on it, and looking after datasets."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli import options
+from app.cli.output import progress_bar, report, table
+from app.cli.stored import opened_store
+from app.errors import InputError
+from app.ingest.options import FileOptions
+from app.validation import validated
+
+if TYPE_CHECKING:
+    from app.jobs.training import Trained
+
+commands = typer.Typer()
+dataset_commands = typer.Typer(help="List datasets, or change one.")
+commands.add_typer(dataset_commands, name="datasets")
+
+_FILE = "A log of interactions, or - for standard input."
+
+
+@commands.command("import")
+@options.with_file_options
+def import_file(
+    file: Annotated[Path, typer.Argument(help=_FILE)],
+    *,
+    dataset: options.Dataset = "default",
+    append: Annotated[bool, typer.Option("--append", help="Add to the dataset's imports.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Take the place of the dataset's imports.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how the file reads.")] = False,
+    as_json: options.Json = False,
+    details: options.DetailsFile = None,
+    file_options: FileOptions,
+) -> None:
+    """Store a file's interactions in a dataset."""
+    from app.jobs.importing import ImportRequest, read_files, run_import
+
+    if append and replace:
+        raise InputError("Give --append or --replace, not both.")
+    if dry_run:
+        with progress_bar() as progress:
+            read = read_files(file, file_options, details, progress).report
+        return report(read.model_dump(mode="json"), as_json, [*read.lines(), "Nothing was stored."])
+    mode = "append" if append else "replace" if replace else "new"
+    request = validated(ImportRequest, {"dataset": dataset, "mode": mode, "options": file_options})
+    with opened_store() as store, progress_bar() as progress:
+        result = run_import(store, request, file, details, progress)
+    model = "".join(f" --model {name}" for name in result.models[:1] if name != "default")
+    stored = f"Stored in dataset {dataset}. To serve from it: whyrec train --dataset {dataset}{model}"
+    return report(result.model_dump(mode="json"), as_json, [*result.lines(), stored])
+
+
+@commands.command()
+@options.with_file_options
+def train(
+    file: Annotated[Path | None, typer.Argument(help=f"{_FILE} It is stored as a new dataset.")] = None,
+    *,
+    dataset: Annotated[str | None, typer.Option(help="A stored dataset. By default, the model's own.")] = None,
+    model: options.Model = "default",
+    method: options.MethodName = None,
+    preset: options.Preset = None,
+    assignments: options.Assignments = None,
+    exclude_item: Annotated[
+        list[str] | None, typer.Option(help="An item to leave out, in later trainings too. Repeatable.")
+    ] = None,
+    include_item: Annotated[list[str] | None, typer.Option(help="An excluded item to take in again.")] = None,
+    activate: Annotated[bool, typer.Option(help="Whether the new version is to serve.")] = True,
+    as_json: options.Json = False,
+    details: options.DetailsFile = None,
+    file_options: FileOptions,
+) -> None:
+    """Mine a model's next version. Without a file or --method, it keeps the active version's method and settings."""
+    from app.jobs.training import TrainRequest, run_training, train_file
+
+    if file is None and (details or file_options.model_fields_set):
+        raise InputError("File options need a file. To add titles to a dataset, use: whyrec datasets items FILE")
+    asked = {"model": model, "dataset": dataset, "method": method, "preset": preset, "activate": activate}
+    chosen = {"exclude_items": exclude_item or [], "include_items": include_item or []}
+    request = validated(TrainRequest, asked | chosen | {"settings": options.assignments(assignments)})
+    with opened_store() as store, progress_bar() as progress:
+        if file is None:
+            result = run_training(store, request, progress)
+        else:
+            result = train_file(store, request, file, file_options, details, progress)
+    report(result.model_dump(mode="json"), as_json, _account(result))
+
+
+def _account(result: "Trained") -> Iterator[str]:
+    if result.file:
+        yield from result.file.lines()
+        yield f"Stored as dataset {result.dataset}."
+    yield (
+        f"Mined {result.rules:,} rules with {result.method} from {result.sessions:,} sessions and {result.items:,} "
+        f"items in {result.seconds['mine']:.2f} s."
+    )
+    yield from result.notes
+    yield f"Version {result.number} of model {result.model} is {'active' if result.active else 'stored, not active'}."
+    yield ""
+    yield "Most recommended (to leave one out, train again with --exclude-item ID):"
+    rows = [(entry.item, f"{entry.share:.0%}", entry.title) for entry in result.most_recommended]
+    yield from table(["item", "lists", "title" * any(title for *_, title in rows)], rows)
+
+
+@dataset_commands.callback(invoke_without_command=True)
+def datasets_or_command(context: typer.Context, as_json: options.Json = False) -> None:
+    if context.invoked_subcommand is None:
+        list_datasets(as_json)
+
+
+@dataset_commands.command("list")
+def list_datasets(as_json: options.Json = False) -> None:
+    """List the datasets."""
+    from app.store import datasets
+
+    with opened_store() as store:
+        found = datasets.listed(store)
+    rows = [
+        (row.name, f"{row.imported:,}", f"{row.events:,}", f"{row.item_details:,}", row.order, ", ".join(row.models))
+        for row in found
+    ]
+    lines = table(["dataset", "imported", "live events", "item details", "order", "models"], rows)
+    report({"datasets": found}, as_json, lines if found else ["There are no datasets yet. Run: whyrec import FILE"])
+
+
+@dataset_commands.command("items")
+def merge_items(
+    file: Annotated[Path, typer.Argument(help="A file of items' titles, categories and availability.")],
+    dataset: Annotated[str | None, typer.Option(help="By default, the default model's.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Merge item details into a dataset. They hold at once, without training."""
+    from app.ingest.details import read_details
+    from app.store import items, models
+
+    details = read_details(file)
+    with opened_store() as store:
+        dataset = dataset or models.dataset_of(store)
+        count = items.merge(store, dataset, details)
+    report({"dataset": dataset, "items": count}, as_json, [f"Merged the details of {count:,} items into {dataset}."])
+
+
+@dataset_commands.command("delete")
+def delete_dataset(name: str, as_json: options.Json = False) -> None:
+    """Delete a dataset that no model trains on, with its live events and item details."""
+    from app.store import datasets, versions
+
+    with opened_store() as store:
+        datasets.delete(store, name)
+        versions.drop_unused(store)
+    report({"deleted": name}, as_json, [f"Deleted dataset {name}."])

@@ -1,0 +1,104 @@
+"""Models and their versions."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli import options
+from app.cli.output import report, table
+from app.cli.stored import opened_store
+
+if TYPE_CHECKING:
+    from app.store.versions import Version
+
+commands = typer.Typer()
+group = typer.Typer(help="List models and their versions, or choose the version that serves.")
+commands.add_typer(group, name="models")
+
+
+@group.callback(invoke_without_command=True)
+def models_or_command(context: typer.Context, as_json: options.Json = False) -> None:
+    if context.invoked_subcommand is None:
+        list_models(as_json)
+
+
+@group.command("list")
+def list_models(as_json: options.Json = False) -> None:
+    """List the models, each with its active version."""
+    from app.store import models, versions
+
+    with opened_store() as store:
+        found = [
+            (model, versions.get(store, model.name) if model.active_version else None) for model in models.listed(store)
+        ]
+    rows = [(model.name, model.dataset, *(_cells(active) if active else [""] * 4)) for model, active in found]
+    lines = table(["model", "dataset", "version", "method", "rules", "trained (UTC)"], rows)
+    result = {"models": [{**dict(model), "active": active} for model, active in found]}
+    report(result, as_json, lines if found else ["No model has been trained yet. Run: whyrec train FILE"])
+
+
+@group.command("versions")
+def list_versions(model: options.Model = "default", as_json: options.Json = False) -> None:
+    """List a model's versions, newest first."""
+    from app.store import versions
+
+    with opened_store() as store:
+        found = versions.listed(store, model)
+    rows = [(*_cells(row), row.dataset, "active" if row.active else row.status, row.held_back) for row in found]
+    lines = table(["version", "method", "rules", "trained (UTC)", "dataset", "status", ""], rows)
+    report({"model": model, "versions": found}, as_json, lines)
+
+
+@group.command()
+def show(model: options.Model = "default", version: options.Version = None, as_json: options.Json = False) -> None:
+    """Show a version's data and every setting that it was mined with."""
+    from app.store import versions
+
+    with opened_store() as store:
+        found = versions.get(store, model, version)
+    facts = found.model_dump(include={"method", "status", "dataset", "data_hash", "interactions", "sessions", "rules"})
+    lines = table([f"{model} version {found.number}", ""], [*facts.items(), *sorted(found.settings.items())])
+    report(_result(found), as_json, lines)
+
+
+@group.command()
+def activate(
+    version: Annotated[int, typer.Argument(min=1)], model: options.Model = "default", as_json: options.Json = False
+) -> None:
+    """Serve this version. Running servers follow by themselves."""
+    from app.store import versions
+
+    with opened_store() as store:
+        _report_active(versions.activate(store, model, version), as_json)
+
+
+@group.command()
+def rollback(model: options.Model = "default", as_json: options.Json = False) -> None:
+    """Serve the version that was active before this one."""
+    from app.store import versions
+
+    with opened_store() as store:
+        _report_active(versions.roll_back(store, model), as_json)
+
+
+@group.command()
+def delete(name: str, as_json: options.Json = False) -> None:
+    """Delete a model with its versions, blocks and receipts. Its dataset stays."""
+    from app.store import models, versions
+
+    with opened_store() as store:
+        models.delete(store, name)
+        versions.drop_unused(store)
+    report({"deleted": name}, as_json, [f"Deleted model {name}."])
+
+
+def _cells(version: "Version") -> list[object]:
+    return [version.number, version.method, f"{version.rules:,}", f"{version.created_at:%Y-%m-%d %H:%M}"]
+
+
+def _result(version: "Version") -> dict[str, object]:
+    return {"version": version.number, **dict(version)}
+
+
+def _report_active(version: "Version", as_json: bool) -> None:
+    report(_result(version), as_json, [f"Version {version.number} of model {version.model} is active."])

@@ -1,0 +1,48 @@
+"""What is stored about a user, and erasing it."""
+
+from typing import Annotated
+
+import typer
+
+from app.cli import options
+from app.cli.output import progress_bar, report, table
+from app.cli.stored import opened_store
+
+commands = typer.Typer()
+group = typer.Typer(help="Show a user's history, or erase the user.", no_args_is_help=True)
+commands.add_typer(group, name="users")
+
+
+@group.command()
+def history(user: str, model: options.Model = "default", as_json: options.Json = False) -> None:
+    """Show the items that a model takes as this user's history, oldest first."""
+    from app.store import items, models, snapshots
+    from app.store.histories import Histories
+
+    with opened_store() as store:
+        dataset = models.get(store, model).dataset
+        [found] = Histories(store, snapshots.take(store).datasets[dataset]).of([user])
+        titles = items.titles(store, dataset, found)
+    lines = table(["item", "title" * bool(titles)], [(item, titles.get(item)) for item in found])
+    result = {"user": user, "dataset": dataset, "items": found}
+    report(result, as_json, lines if found else [f"Dataset {dataset} holds nothing of this user."])
+
+
+@group.command()
+def erase(
+    user: str,
+    dataset: Annotated[str | None, typer.Option(help="By default, every dataset.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove a user's interactions and receipts, retrain, and retire the versions that were mined with them."""
+    from app.jobs.erasing import erase_now
+
+    with opened_store() as store, progress_bar() as progress:
+        result = erase_now(store, user, dataset, progress)
+    lines = [f"Removed {result.interactions:,} interactions and {result.receipts:,} receipts."]
+    lines += [f"Retrained model {model}: version {number} is active." for model, number in result.retrained.items()]
+    lines += [
+        f"Model {model} could not be retrained, and serves its old version until it is. {reason}"
+        for model, reason in result.not_retrained.items()
+    ]
+    report(dict(result), as_json, lines)

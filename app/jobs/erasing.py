@@ -1,0 +1,57 @@
+"""Erasing a user: hidden at once, then removed from the data and from the models."""
+
+from pydantic import Field
+
+from app.errors import InputError
+from app.jobs.training import TrainRequest, run_training
+from app.progress import Progress, silent
+from app.store import erasures, jobs, models, purging, versions
+from app.store.database import Store
+from app.store.erasures import Erasure
+from app.store.jobs import Job
+from miners.settings import Settings
+
+
+class EraseRequest(Settings):
+    """Jobs are kept for a while, so this names the erasure and not the user."""
+
+    erasure: str
+
+
+class Erased(Erasure):
+    interactions: int = Field(description="Imported rows and live events that were removed, in all.")
+    retrained: dict[str, int] = Field(description="Each retrained model's new version.")
+    not_retrained: dict[str, str] = Field(
+        description="Why a model could not be retrained. Its version serves on, and is retired once another does."
+    )
+
+
+def request_erasure(store: Store, user: str, dataset: str | None = None) -> Job:
+    """Hide the user in one dataset or in all, and queue the job that removes them. The erasure has the job's id."""
+    job_id = jobs.new_id()
+    with store.change() as connection:
+        erasures.begin(store, connection, job_id, user, dataset)
+        return jobs.add(store, connection, job_id=job_id, kind="erase", request={"erasure": job_id})
+
+
+def erase_now(store: Store, user: str, dataset: str | None = None, progress: Progress = silent) -> Erased:
+    """Without a worker. If this process dies, the user stays hidden and the next worker finishes the erasure."""
+    request = EraseRequest(erasure=jobs.new_id())
+    with store.change() as connection:
+        erasures.begin(store, connection, request.erasure, user, dataset)
+    return run_erasure(store, request, progress)
+
+
+def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent, job_id: str | None = None) -> Erased:
+    """Safe to repeat, whatever the job's id."""
+    purging.purge(store, request.erasure, progress)
+    retrained, not_retrained = {}, {}
+    for model in models.listed(store):
+        if model.active_version and versions.get(store, model.name).to_retire:
+            try:
+                retrained[model.name] = run_training(store, TrainRequest(model=model.name), progress).number
+            except InputError as error:
+                not_retrained[model.name] = str(error)
+    erasure = erasures.finish(store, request.erasure)
+    removed = sum(erasure.removed.values())
+    return Erased(**dict(erasure), interactions=removed, retrained=retrained, not_retrained=not_retrained)
