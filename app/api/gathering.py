@@ -2,12 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
 
-from app.serving.recommending import pasts_of
 from app.serving.replica import Replica
-
-Past = Sequence[str] | None
+from app.serving.users import Past
 
 
 class Gatherer:
@@ -31,7 +28,7 @@ class Gatherer:
             dataset = next(iter(self._waiting))
             users, futures = zip(*self._waiting.pop(dataset), strict=True)
             try:
-                pasts = await asyncio.to_thread(pasts_of, self._replica, dataset, list(users))
+                pasts = await asyncio.to_thread(self._replica.pasts, dataset, users)
             except Exception as error:
                 for future in futures:
                     if not future.cancelled():

@@ -17,6 +17,7 @@ from app.serving.answers import Answer, BatchAnswer, Verdict
 from app.serving.recommending import Context, answer_json, batch_json, context_of
 from app.serving.replica import Replica
 from app.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Id, RecommendRequest
+from app.serving.users import NO_PAST
 
 # Up to this many items in, or places out, an answer takes less time than handing it to a thread would cost others.
 _QUICK = 200
@@ -51,10 +52,12 @@ class Recommender:
         if model is None or rising is None:
             context = await run_in_threadpool(context_of, replica, request)
         elif request.user is None:
-            context = Context(model, (), rising)
+            context = Context(model, NO_PAST, rising)
+        elif replica.users.are_at_hand(replica.snapshot.datasets.get(model.dataset)):
+            context = Context(model, replica.pasts(model.dataset, [request.user])[0], rising)
         else:
             context = Context(model, await self._gatherer.past(model.dataset, request.user), rising)
-        if len(request.items) + len(context.past or ()) > _QUICK or request.offset + request.n > _QUICK:
+        if len(request.items) + len(context.past.items) > _QUICK or request.offset + request.n > _QUICK:
             return await run_in_threadpool(answer_json, replica, request, context)
         return answer_json(replica, request, context)
 

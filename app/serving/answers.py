@@ -29,7 +29,7 @@ class Recommendation(BaseModel):
 class Origin(BaseModel):
     model: str = Field(examples=["default"])
     version: int = Field(examples=[3])
-    partial_history: bool = Field(False, description="The database was away, so the user's history is missing.")
+    partial_history: bool = Field(False, description="The database was away, so the user's live events are missing.")
 
 
 class Answer(Origin):

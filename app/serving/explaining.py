@@ -28,10 +28,10 @@ def explain(replica: Replica, request: ExplainRequest) -> Verdict:
         model, receipt = recall(replica, request.id)
         return _verdict(model, receipt.options, receipt.history, receipt.trending, receipt.cut, request.item)
     model, past, rising = context_of(replica, request)
-    history = [*(past or ()), *request.items]
+    history = [*past.items, *request.items]
     _, trending, cut = make_listing(model, request, history, rising) if rising else (None, (), 0)
     verdict = _verdict(model, request, history, trending, cut, request.item)
-    return verdict.model_copy(update={"partial_history": past is None})
+    return verdict.model_copy(update={"partial_history": past.is_partial})
 
 
 def _verdict(

@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import orjson
 
-from app.errors import Unavailable
 from app.serving.answers import Answer
 from app.serving.listing import make_listing, page_json
 from app.serving.model import ServedModel
 from app.serving.replica import Replica
 from app.serving.requests import Question, RecommendRequest
+from app.serving.users import NO_PAST, Past
 
 
 class Context(NamedTuple):
     """What an answer needs from the database."""
 
     model: ServedModel
-    past: Sequence[str] | None = ()  # the user's history; None while the database is away
+    past: Past = NO_PAST
     rising: Sequence[str] = ()
 
 
@@ -39,37 +39,30 @@ def contexts_of(replica: Replica, questions: Sequence[Question]) -> list[Context
     """Questions for one model get one version of it, and their users' histories come in one query."""
     models = {wanted: replica.model(*wanted) for wanted in {(asked.model, asked.version) for asked in questions}}
     chosen = [(asked, models[asked.model, asked.version]) for asked in questions]
-    pasts: dict[tuple[str, str], Sequence[str] | None] = {}
+    pasts: dict[tuple[str, str], Past] = {}
     for dataset in {model.dataset for model in models.values()}:
         users = list({asked.user for asked, model in chosen if asked.user and model.dataset == dataset})
         if users:
-            pasts.update(zip([(dataset, user) for user in users], pasts_of(replica, dataset, users), strict=True))
+            pasts.update(zip([(dataset, user) for user in users], replica.pasts(dataset, users), strict=True))
     return [
         Context(
             model,
-            pasts[model.dataset, asked.user] if asked.user else (),
+            pasts[model.dataset, asked.user] if asked.user else NO_PAST,
             replica.trends.rising(model) if asked.trending else (),
         )
         for asked, model in chosen
     ]
 
 
-def pasts_of(replica: Replica, dataset: str, users: list[str]) -> Sequence[Sequence[str] | None]:
-    try:
-        return replica.histories(dataset, users)
-    except Unavailable:
-        return [None] * len(users)
-
-
 def answer_json(replica: Replica, request: RecommendRequest, context: Context) -> bytes:
     """An `Answer`. It never waits for the database."""
     model, past, rising = context
-    history = [*past, *request.items] if past else request.items
+    history = [*past.items, *request.items] if past.items else request.items
     listing = make_listing(model, request, history, rising)
     codes = model.index.codes
     unknown = [item for item in request.items if item not in codes]
     facts = {"model": model.name, "version": model.version, "unknown_items": unknown and list(dict.fromkeys(unknown))}
-    if past is None:
+    if past.is_partial:
         facts["partial_history"] = True
     if request.receipt:
         facts["id"] = replica.receipts.issue(model, request, history, listing)

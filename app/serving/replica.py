@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from app.config import Config
-from app.errors import Conflict, Gone, Unavailable
+from app.errors import Conflict, Gone
 from app.serving.loading import Loader
 from app.serving.model import LoadedVersion, ServedModel
 from app.serving.receipts import ReceiptWriter
 from app.serving.stock import Stock
 from app.serving.trends import Trends
-from app.serving.users import Users
+from app.serving.users import Past, Users
 from app.store import items, keys, models, snapshots, versions
 from app.store.database import Store
 from app.store.errors import Damaged
@@ -59,10 +59,8 @@ class Replica:
             return self._serve((name, number), expired.loaded)
         return self._serve((name, number), self._load(name, number))
 
-    def histories(self, dataset: str, users: Sequence[str]) -> list[list[str]]:
-        if self.database_away:
-            raise Unavailable("The database is unavailable.")
-        return self.users.histories(self.snapshot.datasets.get(dataset), users)
+    def pasts(self, dataset: str, users: Sequence[str]) -> list[Past]:
+        return self.users.pasts(self.snapshot.datasets.get(dataset), users, live=not self.database_away)
 
     def refresh(self) -> None:
         """Take up changes to keys, stock, blocks and erased users."""

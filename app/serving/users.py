@@ -2,24 +2,40 @@
 
 import threading
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from app.errors import Unavailable
 from app.store.database import Store
 from app.store.histories import Histories
 from app.store.snapshots import DatasetState, Snapshot
 
-MAX_PAST = 1_000
+
+class Past(NamedTuple):
+    items: Sequence[str] = ()
+    is_partial: bool = False  # the database was away, so live events are missing
+
+
+NO_PAST = Past()
 
 
 class Users:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._opened: dict[str, tuple[object, Histories]] = {}
+        self._opened: dict[str, Histories] = {}
         self._opening = threading.Lock()
 
-    def histories(self, dataset: DatasetState | None, users: Sequence[str]) -> list[list[str]]:
+    def are_at_hand(self, dataset: DatasetState | None) -> bool:
+        """Whether `pasts` needs no waiting."""
+        opened = self._opened.get(dataset.name) if dataset else None
+        return opened is not None and opened.state is dataset and self._store.embedded
+
+    def pasts(self, dataset: DatasetState | None, users: Sequence[str], live: bool) -> list[Past]:
         if dataset is None:
-            return [[] for _ in users]
-        return [self._open(dataset).of(user, MAX_PAST) for user in users]
+            return [NO_PAST] * len(users)
+        try:
+            return [Past(items, not live) for items in self._open(dataset).of(users, live)]
+        except Unavailable:
+            return self.pasts(dataset, users, live=False) if live else [Past((), True)] * len(users)
 
     def follow(self, snapshot: Snapshot) -> None:
         """Map the models' datasets before a request has to wait for that, and let go of the others."""
@@ -29,9 +45,13 @@ class Users:
             self._open(snapshot.datasets[name])
 
     def _open(self, dataset: DatasetState) -> Histories:
-        content = dataset.bundles, dataset.hidden_users
-        opened = self._opened.get(dataset.name)
-        if opened is None or opened[0] != content:
-            with self._opening:
-                opened = self._opened[dataset.name] = content, Histories(self._store, dataset)
-        return opened[1]
+        with self._opening:
+            opened = self._opened.get(dataset.name)
+            if opened is None or _content(opened.state) != _content(dataset):
+                opened = self._opened[dataset.name] = Histories(self._store, dataset)
+            opened.state = dataset
+            return opened
+
+
+def _content(dataset: DatasetState) -> object:
+    return dataset.created_revision, dataset.bundles, dataset.hidden_users
