@@ -10,9 +10,9 @@ from pydantic_core import to_jsonable_python
 
 from app.config import Config
 from app.errors import Cancelled, InputError, Unavailable
-from app.jobs.erasing import run_erasure
+from app.jobs.erasing import EraseRequest, run_erasure
 from app.jobs.evaluating import EvaluateRequest, run_evaluation
-from app.jobs.importing import ImportRequest, run_import
+from app.jobs.importing import ImportRequest, read_files, run_import
 from app.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
 from app.jobs.training import TrainRequest, run_training
 from app.logs import log_failure
@@ -32,7 +32,7 @@ def execute(config: Config, job: Job, scratch: Path, tell: Callable[[Stage | Out
             result = perform(store, job, scratch, lambda stage, share: tell(Stage(stage, share)))
         tell(Succeeded(result))
     except Exception as error:
-        tell(outcome_of(error, job))
+        tell(_outcome_of(error, job))
 
 
 def perform(store: Store, job: Job, scratch: Path, progress: Progress) -> dict[str, Any]:
@@ -43,11 +43,11 @@ def perform(store: Store, job: Job, scratch: Path, progress: Progress) -> dict[s
             result = _import(store, job, scratch, progress)
         case "train":
             request = TrainRequest.model_validate(job.request)
-            result = run_training(store, request, job_id=job.id, scheduled=bool(job.schedule), progress=progress)
+            result = run_training(store, request, progress, job.id, scheduled=job.schedule is not None)
         case "evaluate":
             result = run_evaluation(store, EvaluateRequest.model_validate(job.request), progress, job.id)
         case "erase":
-            result = run_erasure(store, job.id, progress=progress)
+            result = run_erasure(store, EraseRequest.model_validate(job.request), progress)
     document: dict[str, Any] = to_jsonable_python(result, inf_nan_mode="null")
     return document
 
@@ -63,11 +63,12 @@ def _import(store: Store, job: Job, scratch: Path, progress: Progress) -> object
         paths[field] = scratch / field / upload["name"]
         with paths[field].open("wb") as file:
             uploads.fetch(store, job.id, field, upload["sha256"], file)
-    files = paths["file"], paths.get("items")
-    return run_import(store, request, *files, dry_run=dry_run, job_id=job.id, progress=progress)
+    if dry_run:
+        return read_files(paths["file"], request.options, paths.get("items"), progress).report
+    return run_import(store, request, paths["file"], paths.get("items"), progress, job.id)
 
 
-def outcome_of(error: Exception, job: Job) -> Failed | Interrupted:
+def _outcome_of(error: Exception, job: Job) -> Failed | Interrupted:
     match error:
         case InputError():
             return Failed(str(error))

@@ -6,6 +6,9 @@ from typing import Any, BinaryIO, NamedTuple
 from pydantic import BaseModel
 
 from app.errors import Conflict
+from app.jobs.evaluating import EvaluateRequest, check_evaluation
+from app.jobs.importing import ImportRequest, check_import
+from app.jobs.training import TrainRequest, check_training
 from app.store import jobs, uploads
 from app.store.database import Store
 from app.store.jobs import Job, Kind
@@ -26,8 +29,22 @@ def stored_form(request: BaseModel) -> dict[str, Any]:
     return request.model_dump(mode="json", exclude_unset=True)
 
 
+def check(store: Store, request: BaseModel, idempotency_key: str | None = None) -> None:
+    """Refuse a job that is bound to fail. A repeated request is let through, as its first job may be the obstacle."""
+    if idempotency_key and jobs.has_key(store, idempotency_key):
+        return
+    match request:
+        case ImportRequest():
+            check_import(store, request)
+        case TrainRequest():
+            check_training(store, request)
+        case EvaluateRequest():
+            check_evaluation(store, request)
+
+
 def submit(store: Store, kind: Kind, request: BaseModel, idempotency_key: str | None = None) -> Job:
     """The same key and request give the same job, for as long as that job is kept."""
+    check(store, request, idempotency_key)
     stored = stored_form(request)
     with store.write() as connection:
         return jobs.add(
@@ -37,7 +54,7 @@ def submit(store: Store, kind: Kind, request: BaseModel, idempotency_key: str | 
 
 def submit_import(
     store: Store,
-    request: BaseModel,
+    request: ImportRequest,
     file: Upload,
     items: Upload | None = None,
     *,
@@ -45,6 +62,8 @@ def submit_import(
     idempotency_key: str | None = None,
 ) -> Job:
     """A dry run only reports how the file reads, and keeps it for `resubmit_import`."""
+    if not dry_run:
+        check(store, request, idempotency_key)
     job_id, job = jobs.new_id(), None
     try:
         staged = {
@@ -64,11 +83,13 @@ def submit_import(
                 uploads.discard(connection, job_id)
 
 
-def resubmit_import(store: Store, job_id: str, request: BaseModel, *, dry_run: bool = False) -> Job:
+def resubmit_import(store: Store, job_id: str, request: ImportRequest, *, dry_run: bool = False) -> Job:
     """Import the files of a finished dry run, or try them again with other options."""
     trial = jobs.get(store, job_id)
     if not (trial.finished and trial.request.get("dry_run")):
         raise Conflict(f"Job {job_id} is not a finished dry run of an import.")
+    if not dry_run:
+        check(store, request)
     stored = stored_form(request) | {"uploads": trial.request["uploads"], "dry_run": dry_run}
     with store.write() as connection:
         job = jobs.add(store, connection, job_id=jobs.new_id(), kind="import", request=stored)

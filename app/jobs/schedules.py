@@ -6,7 +6,7 @@ from croniter import CroniterError, croniter
 from pydantic import BaseModel
 
 from app.errors import InputError
-from app.jobs.queue import stored_form
+from app.jobs.queue import check, stored_form
 from app.store import schedules
 from app.store.database import Store
 from app.store.jobs import Kind
@@ -25,6 +25,7 @@ def next_run(cron: str, after: datetime) -> datetime:
 
 def set_schedule(store: Store, name: str, cron: str, kind: Kind, request: BaseModel) -> schedules.Schedule:
     first = next_run(cron, now())
+    check(store, request)
     return schedules.put(store, name=name, cron=cron, kind=kind, request=stored_form(request), next_run_at=first)
 
 

@@ -74,6 +74,11 @@ def get(store: Store, job_id: str) -> Job:
     return Job.model_validate(row)
 
 
+def has_key(store: Store, idempotency_key: str) -> bool:
+    with store.read() as connection:
+        return connection.scalar(select(jobs.c.id).filter_by(idempotency_key=idempotency_key)) is not None
+
+
 def recent(
     store: Store, *, limit: int = 20, offset: int = 0, kind: Kind | None = None, status: Status | None = None
 ) -> list[Job]:
