@@ -39,6 +39,15 @@ class Labels:
     def decode(self) -> pa.Array:
         return self.ids.take(pa.array(self.codes, mask=self.codes == MISSING))
 
+    def grouped_rows(self) -> Int64s:
+        """The row numbers, stably sorted by id. Sorting code and row as one number is far quicker than argsort."""
+        keys = self.codes.astype(np.int64)
+        keys <<= 32
+        keys |= np.arange(len(keys), dtype=np.uint32)
+        keys.sort()
+        keys &= 2**32 - 1
+        return keys
+
     def take(self, rows: Bools | Int64s | slice) -> Self:
         """These rows, without the ids that no longer occur."""
         codes = self.codes[rows]
@@ -115,5 +124,5 @@ class Interactions:
                 digest.update(pc.binary_length(column.ids).to_numpy())
                 digest.update("".join(column.ids.to_pylist()).encode())
                 column = column.codes
-            digest.update(np.ascontiguousarray(column))
+            digest.update(np.ascontiguousarray(column).data)
         return digest.hexdigest()

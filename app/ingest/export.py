@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator
+from io import BytesIO
 from pathlib import Path
 from secrets import token_hex
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv, parquet
+from pyarrow import csv
 
 from app.errors import InputError
 from app.ingest import formulas, sql
@@ -18,7 +19,7 @@ _BATCH_ROWS = 2**18
 
 def check_output(path: Path) -> None:
     """Refuse a path that cannot be written, before the work that would fill it."""
-    if path.suffix.lower() not in _WRITERS:
+    if path.suffix.lower() not in _FORMATS:
         raise InputError(f"Cannot tell a format from the name {path.name!r}: end it in .csv, .jsonl or .parquet.")
     if path.is_dir():
         raise InputError(f"Cannot write {path}: it is a folder.")
@@ -33,12 +34,18 @@ def write_table(rows: Rows, path: Path) -> None:
     check_output(path)
     unfinished = path.absolute().with_name(f".whyrec-{token_hex(8)}.part")
     try:
-        _WRITERS[path.suffix.lower()](_reader(rows), unfinished)
+        with unfinished.open("wb") as file:
+            file.writelines(chunks(rows, path.suffix))
         unfinished.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def chunks(rows: Rows, suffix: str) -> Iterator[bytes]:
+    """A file with this extension, in pieces."""
+    return _FORMATS[suffix.lower()](rows)
 
 
 def csv_chunks(rows: Rows) -> Iterator[bytes]:
@@ -74,29 +81,32 @@ def _cells(column: pa.Array) -> pa.Array:
     return column
 
 
-def _write_csv(reader: pa.RecordBatchReader, path: Path) -> None:
-    with path.open("wb") as file:
-        file.writelines(csv_chunks(reader))
-
-
-def _write_json_lines(reader: pa.RecordBatchReader, path: Path) -> None:
+def _json_lines_chunks(rows: Rows) -> Iterator[bytes]:
     # Batch by batch, so that the reader runs on this thread and its errors reach the caller as they are.
-    with sql.connect() as connection, path.open("wb") as file:
-        for batch in reader:
-            rows = connection.from_arrow(pa.table([batch.to_struct_array()], ["row"]))
-            for lines in rows.select("to_json(row)::VARCHAR || chr(10)").to_arrow_table().column(0).chunks:
-                file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer())
+    for batch in _reader(rows):
+        lines = sql.compute("to_json(value)::VARCHAR || chr(10)", batch.to_struct_array())
+        yield pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes()
 
 
-def _write_parquet(reader: pa.RecordBatchReader, path: Path) -> None:
-    with parquet.ParquetWriter(path, reader.schema) as writer:
+def _parquet_chunks(rows: Rows) -> Iterator[bytes]:
+    from pyarrow.parquet import ParquetWriter
+
+    def written() -> bytes:
+        chunk = sink.getvalue()
+        sink.truncate(sink.seek(0))
+        return chunk
+
+    sink, reader = BytesIO(), _reader(rows)
+    with ParquetWriter(sink, reader.schema) as writer:
         for batch in reader:
             writer.write_batch(batch)
+            yield written()
+    yield written()
 
 
-_WRITERS: dict[str, Callable[[pa.RecordBatchReader, Path], None]] = {
-    ".csv": _write_csv,
-    ".jsonl": _write_json_lines,
-    ".ndjson": _write_json_lines,
-    ".parquet": _write_parquet,
+_FORMATS: dict[str, Callable[[Rows], Iterator[bytes]]] = {
+    ".csv": csv_chunks,
+    ".jsonl": _json_lines_chunks,
+    ".ndjson": _json_lines_chunks,
+    ".parquet": _parquet_chunks,
 }

@@ -1,36 +1,66 @@
 """What orders a session's items: time, the file, or nothing."""
 
-from dataclasses import replace
-
 import numpy as np
+import pyarrow.compute as pc
 
-from app.errors import InputError
 from app.interactions import Interactions, Order
+from miners.arrays import Bools, Int32s, Int64s
+
+_ENOUGH_SESSIONS = 100
+_LONGER = 3  # two items are sorted by chance half of the time
+_STEP = 2**18
 
 
-def decide_order(log: Interactions, wanted: Order | None) -> tuple[Interactions, str]:
-    if wanted == "time" and log.time is None:
-        raise InputError("--order time needs a column of times: name it with --time-column.")
-    order, reason = (wanted, "--order says so") if wanted else _evident_order(log)
-    return replace(log, order=order), reason
+def evident_order(log: Interactions) -> tuple[Order, str]:
+    """The order, and the reason for it."""
+    if log.time is None:
+        if _sorted_by_id(log):
+            return "none", "nearly all longer sessions are sorted by id"
+        return "file", "the file has no times"
+    if _at_single_times(log, log.time):
+        return "none", "nearly all sessions carry a single time"
+    return "time", "the file has times"
 
 
-def _evident_order(log: Interactions) -> tuple[Order, str]:
-    rows = np.argsort(log.session.codes, kind="stable")
-    lengths = np.bincount(log.session.codes)
-    starts = np.cumsum(lengths) - lengths
-    if log.time is not None:
-        times = log.time[rows]
-        single = (np.minimum.reduceat(times, starts) == np.maximum.reduceat(times, starts))[lengths > 1]
-        if len(single) and single.mean() >= 0.9:
-            return "none", "nearly every session carries a single time"
-        return "time", "the file has times"
-    ids = log.item.ids.to_pylist()
-    by_number = np.argsort(np.argsort([len(item) for item in ids], kind="stable"))
-    for items in (log.item.codes[rows], by_number[log.item.codes[rows]]):
-        falls = np.diff(items, prepend=0) < 0
-        falls[starts] = False
-        rising = ~np.logical_or.reduceat(falls, starts)[lengths > 2]
-        if len(rising) >= 100 and rising.mean() >= 0.9:
-            return "none", "nearly every session is sorted by id"
-    return "file", "the file has no times"
+def _at_single_times(log: Interactions, times: Int64s) -> bool:
+    count = len(log.session.ids)
+    # In most logs, the first rows already show too many sessions with several times.
+    for end in (len(log) // 6, len(log)):
+        sessions = log.session.codes[:end]
+        several_items = _varies(sessions, count, log.item.codes[:end])
+        timed = np.count_nonzero(several_items & _varies(sessions, count, times[:end]))
+        if 10 * timed > count:
+            return False
+    return bool(several_items.any() and 10 * timed <= several_items.sum())
+
+
+def _varies(sessions: Int32s, count: int, values: Int32s | Int64s) -> Bools:
+    """For each session, whether its rows hold different values."""
+    one_value = np.zeros(count, values.dtype)
+    one_value[sessions] = values
+    varies = np.zeros(count, np.bool_)
+    for begin in range(0, len(sessions), _STEP):
+        some = sessions[begin : begin + _STEP]
+        varies[some[one_value[some] != values[begin : begin + _STEP]]] = True
+    return varies
+
+
+def _sorted_by_id(log: Interactions) -> bool:
+    """Ids may be sorted as text or as numbers."""
+    sessions, items = log.session.codes, log.item.codes
+    if np.count_nonzero(sessions[1:] != sessions[:-1]) >= len(log.session.ids):
+        rows = log.session.grouped_rows()
+        sessions, items = sessions[rows], items[rows]
+    together = sessions[1:] == sessions[:-1]
+    steps = np.zeros(len(log.session.ids), np.int32)
+    np.add.at(steps, sessions[1:][together & (items[1:] != items[:-1])], np.int32(1))
+    longer = steps >= _LONGER - 1
+    if longer.sum() < _ENOUGH_SESSIONS:
+        return False
+    as_numbers = np.argsort(np.argsort(pc.binary_length(log.item.ids).to_numpy(), kind="stable")).astype(np.int32)
+    for ranks in (items, as_numbers[items]):
+        rising = longer.copy()
+        rising[sessions[1:][together & (ranks[1:] < ranks[:-1])]] = False
+        if 10 * rising.sum() >= 9 * longer.sum():
+            return True
+    return False

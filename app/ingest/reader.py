@@ -1,6 +1,9 @@
-"""A file of interactions in, typed columns and a report out."""
+"""A file of interactions in, typed columns and a report out. Every import goes through here."""
 
-from dataclasses import dataclass
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,60 +11,197 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.errors import InputError
-from app.ingest import sql
+from app.ingest import grouping, interest
+from app.ingest.cells import texts
+from app.ingest.cells.numbers import read_numbers
+from app.ingest.cells.times import EMPTY, moment, read_times, settle
+from app.ingest.columns import first_usable, log_layout
 from app.ingest.options import FileOptions
-from app.ingest.ordering import decide_order
+from app.ingest.ordering import evident_order
 from app.ingest.report import Report
-from app.interactions import Interactions, Labels
+from app.ingest.rows import THREADS, Rows
+from app.ingest.sources import open_tables
+from app.ingest.table import Batch, Layout
+from app.interactions import MISSING, Interactions, Labels, Order
 from app.items import ItemDetails
 from app.progress import Progress, silent
+from miners.arrays import Float32s, Int64s
+
+_IDS = ("session", "user", "item")
 
 
 @dataclass(frozen=True)
 class Log:
     interactions: Interactions
-    items: list[ItemDetails]  # from a title column
+    items: list[ItemDetails]  # from a column of titles
     report: Report
 
 
-def read_table(path: Path) -> pa.Table:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    with sql.connect() as connection, path.open("rb") as file:
-        if file.read(4) == b"PAR1":
-            return connection.read_parquet(str(path)).to_arrow_table()
-        return connection.read_csv(str(path), all_varchar=True, header=True).to_arrow_table()
-
-
 def read_log(path: Path, options: FileOptions, progress: Progress = silent) -> Log:
-    table = read_table(path)
-    names = table.column_names
-    if "item" not in names or not {"session", "user"} & set(names):
-        raise InputError("Name the columns with --session-column and --item-column.")
-    ids = {name: Labels.encode(table[name].cast(pa.string())) for name in ("session", "user", "item") if name in names}
-    times = [table[name].cast(pa.float64()).to_numpy() for name in ("timestamp", "time") if name in names]
-    log = Interactions(
-        session=ids["session" if "session" in ids else "user"],
-        item=ids["item"],
-        order="file",
-        user=ids.get("user") if "session" in ids else None,
-        time=(times[0] * 1e6).astype(np.int64) if times else None,
-        rating=pc.cast(table["rating"], pa.float32()).to_numpy() if "rating" in names else None,
-    )
-    log, reason = decide_order(log, options.order)
+    """The path `-` is standard input."""
+    log = _read(path, options, progress, histories=False)
+    if options.baskets and "session" not in log.report.columns:
+        return replace(log, interactions=grouping.with_own_basket_ids(log.interactions))
+    return log
+
+
+def read_histories(path: Path, options: FileOptions) -> Interactions:
+    """Histories are in the order of their times, or else of the file, however their items happen to lie."""
+    log = _read(path, options, silent, histories=True)
+    for skip in log.report.skipped_rows:
+        logging.getLogger(__name__).warning("Left out %s.", skip)
+    return log.interactions
+
+
+def _read(path: Path, options: FileOptions, progress: Progress, histories: bool) -> Log:
+    with open_tables(path, options) as tables:
+        table, layout = first_usable(tables, partial(log_layout, options=options))
+        _check_needs(layout, options)
+        roles = dict.fromkeys([*layout.places, "item", *["session"] * options.baskets])
+        rows = Rows(table, layout, {role: partial(_convert, role) for role in roles if role != "date"}, progress)
+    notes: list[str] = []
+    log, titles, events = _assemble(rows, options, notes)
+    log = _with_sessions(log, options, notes)
+    order, reason = _order(log, options, histories)
+    log = replace(log, order=order)
     report = Report(
-        format="a table",
-        columns={name: name for name in ids},
+        format=table.format + " with a basket a line" * options.baskets,
+        columns=layout.names,
         interactions=len(log),
         sessions=len(log.session.ids),
         users=len(log.users.ids),
         items=len(log.item.ids),
-        ordered=log.order != "none",
-        order=log.order,
+        ordered=order != "none",
+        order=order,
         order_reason=reason,
+        first_time=None if log.time is None else moment(log.time.min()),
+        last_time=None if log.time is None else moment(log.time.max()),
+        events=events,
+        skipped=rows.total - len(log),
+        skipped_rows=list(rows.skips.values()),
+        notes=notes,
     )
-    return Log(log, [], report)
+    return Log(log, [] if titles is None else _titled(log.item, titles), report)
 
 
-def read_histories(path: Path, options: FileOptions) -> Interactions:
-    return read_log(path, options.model_copy(update={"order": options.order or "file"})).interactions
+def _check_needs(layout: Layout, options: FileOptions) -> None:
+    for option, is_set, role in (
+        ("--event", bool(options.event), "event"),
+        ("--min-rating", options.min_rating is not None, "rating"),
+        ("--session-gap", options.session_gap is not None, "time"),
+        ("--order time", options.order == "time", "time"),
+    ):
+        if is_set and role not in layout.places:
+            raise InputError(f"{option} needs a column of {role}s, and none was found. Name it with --{role}-column.")
+
+
+def _convert(role: str, batch: Batch) -> object:
+    if role not in batch.cells:
+        return pa.array(np.asarray(batch.lines)).cast(pa.string())  # a basket's session is its line
+    if role == "time":
+        return read_times(batch.cells["time"], batch.cells.get("date"))
+    if role in ("rating", "quantity"):
+        with np.errstate(over="ignore"):
+            return read_numbers(batch.cells[role]).astype(np.float32)
+    return texts.as_text(batch.cells[role])
+
+
+def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Interactions, Labels | None, dict[str, int]]:
+    """The rows that count, their titles, and the file's event types."""
+    roles = [role for role in (*_IDS, "event", "title") if role in rows.parts]
+    with ThreadPoolExecutor(THREADS) as pool:
+        labels = dict(zip(roles, pool.map(rows.labels, roles), strict=True))
+    if "session" in labels and "user" in labels:
+        for role in ("user", "session"):
+            if not len(labels[role].ids):
+                notes.append(f"The column {rows.names[role]} is empty, and was not used.")
+                del labels[role]
+                break
+    grouped_by = "session" if "session" in labels else "user"
+    _leave_out_headers(rows, {role: labels[role] for role in (grouped_by, "item")})
+    for role in _IDS:
+        if role in labels:
+            rows.check_ids(role, labels[role], required=role in (grouped_by, "item"))
+    times = _times(rows, options, notes)
+    ratings, quantities = _numbers(rows, "rating"), _numbers(rows, "quantity")
+
+    if quantities is not None:
+        interest.leave_out_returns(rows, quantities)
+    if ratings is not None and options.min_rating is not None:
+        interest.leave_out_low_ratings(rows, ratings, options.min_rating)
+    events = interest.choose_events(rows, labels["event"], options.event) if "event" in labels else {}
+    columns = ", ".join(f"--{role}-column {name!r}" for role, name in rows.names.items() if role != "date")
+    rows.refuse_if_unusable(columns and f"It was read as with {columns}. Choose other columns, or none, with these.")
+
+    kept = slice(None) if rows.kept.all() else rows.kept
+    for role in labels:
+        labels[role] = column = labels[role] if isinstance(kept, slice) else labels[role].take(kept)
+        if role in _IDS and (whole := texts.without_points(column)) is not column:
+            notes.append(f"The ids in {rows.names.get(role, role)} end in .0, which was dropped: {column.ids[0]}.")
+            labels[role] = whole
+    log = Interactions(
+        session=labels[grouped_by],
+        item=labels["item"],
+        order="file",
+        user=labels.get("user") if grouped_by == "session" else None,
+        time=None if times is None else times[kept],
+        rating=None if ratings is None else ratings[kept],
+        event=labels.get("event"),
+    )
+    return log, labels.get("title"), events
+
+
+def _leave_out_headers(rows: Rows, labels: dict[str, Labels]) -> None:
+    """Files that were joined end to end repeat their header."""
+    found = [texts.rows_with(column, pc.equal(column.ids, rows.names.get(role, ""))) for role, column in labels.items()]
+    if not rows.typed and found[0] is not None and found[1] is not None:
+        rows.leave_out(found[0] & found[1], "the header repeated")
+
+
+def _times(rows: Rows, options: FileOptions, notes: list[str]) -> Int64s | None:
+    if "time" not in rows.parts:
+        return None
+    times, remarks = settle(rows.parts.pop("time"), options.date_order)
+    notes += remarks
+    if times.min() <= EMPTY:
+        if not (options.session_gap or options.order == "time") and (times == EMPTY).all():
+            notes.append(f"The column {rows.names['time']} is empty, and was not used.")
+            return None
+        rows.leave_out(times == EMPTY, "no time")
+        rows.leave_out(times < EMPTY, "an unreadable time")
+    return times
+
+
+def _numbers(rows: Rows, role: str) -> Float32s | None:
+    if role not in rows.parts:
+        return None
+    numbers: Float32s = np.concatenate(rows.parts.pop(role))
+    rows.leave_out(np.isinf(numbers), f"an unreadable {role}")
+    return numbers
+
+
+def _with_sessions(log: Interactions, options: FileOptions, notes: list[str]) -> Interactions:
+    if log.user is not None and (apart := grouping.apart_by_user(log)) is not None:
+        notes.append("Sessions are numbered anew for each user, so a session is a user and a number.")
+        log = apart
+    if options.session_gap and log.time is not None:
+        log = grouping.cut_at_pauses(log, log.time, options.session_gap)
+    grouping.check_lengths(log.session)
+    return log
+
+
+def _order(log: Interactions, options: FileOptions, histories: bool) -> tuple[Order, str]:
+    if options.order:
+        return options.order, "--order says so"
+    if histories:
+        return "file" if log.time is None else "time", "these are histories"
+    return ("none", "the file holds baskets") if options.baskets else evident_order(log)
+
+
+def _titled(items: Labels, titles: Labels) -> list[ItemDetails]:
+    """Each item's last title."""
+    given = titles.codes != MISSING
+    last = np.full(len(items.ids), MISSING, np.int32)
+    last[items.codes[given]] = titles.codes[given]
+    pairs = zip(items.ids.to_pylist(), Labels(last, titles.ids).decode().to_pylist(), strict=True)
+    return [ItemDetails(item, texts.title(title)) for item, title in pairs if title]

@@ -41,8 +41,8 @@ class Report(BaseModel):
 
     def lines(self) -> list[str]:
         lines = [
-            f"Read {counted(self.interactions, 'interaction')} from {self.format}: {counted(self.sessions, 'session')}, "
-            f"{counted(self.users, 'user')}, {counted(self.items, 'item')}."
+            f"Read {counted(self.interactions, 'interaction')} from {self.format}: "
+            f"{counted(self.sessions, 'session')}, {counted(self.users, 'user')}, {counted(self.items, 'item')}."
         ]
         if self.columns:
             lines.append(f"Columns: {', '.join(f'{role} = {name}' for role, name in self.columns.items())}.")

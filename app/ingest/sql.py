@@ -22,3 +22,7 @@ def compute(expression: str, values: pa.Array) -> pa.Array:
     with connect() as connection:
         table = connection.from_arrow(pa.table({"value": values})).select(expression).to_arrow_table()
     return table.column(0).combine_chunks()
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""The cells of a column, read as ids, numbers or times."""

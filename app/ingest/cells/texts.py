@@ -1,0 +1,76 @@
+"""Ids and other text. Each distinct value is tidied and checked once."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.ingest import formulas
+from app.ingest.limits import MAX_ID_LENGTH, MAX_TITLE_LENGTH
+from app.interactions import MISSING, Labels
+from miners.arrays import Bools
+
+# What databases, data frames and spreadsheets write where there is no value. "NA" and "None" are ids.
+_NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]
+_CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f])+")
+_PADDING = " \t\r\n\0\xa0\u3000\ufeff"
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """A whole number means its digits, whatever its type."""
+    if not pa.types.is_floating(cells.type):
+        return cells.cast(pa.string())
+    numbers = cells.cast(pa.float64())
+    whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**53))
+    digits = pc.if_else(whole, numbers, None).cast(pa.int64()).cast(pa.string())
+    return pc.if_else(pc.is_nan(numbers), None, pc.coalesce(digits, cells.cast(pa.string())))
+
+
+def tidy(texts: pa.Array, typed: bool) -> pa.Array:
+    """Without padding, and null where there is no value. Formats without types have spellings of their own."""
+    texts = pc.utf8_trim(texts, _PADDING)
+    if not typed:
+        texts = formulas.restore(texts)
+    absent = pc.is_in(texts, pa.array([""] if typed else ["", *_NULLS], texts.type))
+    return pc.if_else(absent, None, texts) if absent.true_count else texts
+
+
+def title(text: str) -> str:
+    """One line, without the control characters that a terminal would obey or a database refuse."""
+    return _CONTROLS.sub(" ", text[:MAX_TITLE_LENGTH]).strip()
+
+
+def read_labels(parts: list[pa.Array], typed: bool) -> Labels:
+    labels = Labels.encode(pa.chunked_array(parts, pa.string()))
+    return renamed(labels, tidy(labels.ids, typed))
+
+
+def renamed(labels: Labels, ids: pa.Array) -> Labels:
+    """With these ids in place of its own. They may coincide, or be null."""
+    if ids.equals(labels.ids):
+        return labels
+    new = Labels.encode(ids)
+    return Labels(np.append(new.codes, np.int32(MISSING))[labels.codes], new.ids)
+
+
+def rows_with(labels: Labels, ids: pa.Array) -> Bools | None:
+    """The rows whose id is marked in `ids`; None if no id is."""
+    return np.append(np.asarray(ids), False)[labels.codes] if ids.true_count else None
+
+
+def flaws(ids: pa.Array) -> dict[str, pa.Array]:
+    """For each way in which an id can be unusable, the ids that are."""
+    return {
+        f"of over {MAX_ID_LENGTH} characters": pc.greater(pc.utf8_length(ids), MAX_ID_LENGTH),
+        "that holds a line break or NUL": pc.match_substring_regex(ids, r"[\r\n\x00]"),
+        "that was rounded, like 1.23E+15": pc.match_substring_regex(ids, r"^[0-9][.,][0-9]+[eE]\+[0-9][0-9]$"),
+    }
+
+
+def without_points(labels: Labels) -> Labels:
+    """A data frame saves a column of whole numbers as 17850.0 when one of them is missing."""
+    for ids in (labels.ids[:1], labels.ids):
+        if not len(ids) or pc.match_substring_regex(ids, r"^-?[0-9]+\.0+$").false_count:
+            return labels
+    return renamed(labels, pc.replace_substring_regex(labels.ids, r"\.0+$", ""))

@@ -1,0 +1,118 @@
+"""A column of times. Parts are read each way that might be right, and the whole column settles which one is."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from app.durations import MICROSECONDS
+from app.errors import InputError
+from app.ingest.cells.dates import DATE_ORDERS, EARLIEST, LATEST, NO_TIME, read_dates
+from app.ingest.cells.numbers import read_numbers
+from app.ingest.cells.texts import tidy
+from miners.arrays import Int64s
+
+EMPTY = NO_TIME + 1  # a cell without a value, where NO_TIME is one that cannot be read
+_UNIT_LIMITS = np.array([1e11, 1e14, 1e17])  # an epoch below these counts seconds, milliseconds, microseconds
+_UNIT_MICROSECONDS = np.array([1e6, 1e3, 1, 1e-3])
+_SERIAL_DAYS = 20_000, 80_000  # 1954 to 2119, in a spreadsheet's days since its day 0
+_SERIAL_OF_1970 = 25_569
+_ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+@dataclass(frozen=True)
+class Readings:
+    by_order: dict[str, Int64s]  # microseconds since 1970 UTC
+    example: str | None = None  # a cell that depends on the order
+
+
+def read_times(cells: pa.Array, dates: pa.Array | None = None) -> Readings:
+    """With `dates`, the cells hold the time of day."""
+    if dates is not None:
+        # A workbook gives a date a time of day, and a time of day a date.
+        days = pc.replace_substring_regex(dates, "[ T]00:00:00$", "")
+        cells = pc.binary_join_element_wise(days, pc.replace_substring_regex(cells, "^1899-12-3[01] ", ""), " ")
+    if (times := _read_uniform(cells)) is not None:
+        return Readings(dict.fromkeys(DATE_ORDERS, times))
+    texts = tidy(cells.cast(pa.string()), typed=False)
+    by_order = read_dates(texts)
+    rest = np.flatnonzero(np.maximum.reduce(list(by_order.values())) == NO_TIME)
+    epochs = _from_epoch(read_numbers(texts.take(rest)))
+    for times in by_order.values():
+        times[rest] = np.where(times[rest] == NO_TIME, epochs, times[rest])
+    differing = np.flatnonzero((by_order["dmy"] != by_order["mdy"]) | (by_order["dmy"] != by_order["ymd"]))
+    return Readings(by_order, texts[differing[0]].as_py() if len(differing) else None)
+
+
+def settle(parts: list[Readings], date_order: str | None) -> tuple[Int64s, list[str]]:
+    """The column's times, and notes on how they were read."""
+    example = next((part.example for part in parts if part.example), None)
+    order = date_order or (_evident_order(parts, example) if example else "dmy")
+    notes = [f"Dates such as {example} were read {_ORDER_WORDS[order]}."] if example else []
+    times = np.concatenate([part.by_order[order] for part in parts])
+    if times.min() >= 21_000_000 * MICROSECONDS:
+        return times, notes
+    # Small numbers may be no epochs at all.
+    small = np.flatnonzero((times > 0) & (times < 21_000_000 * MICROSECONDS))
+    numbers = times[small] / MICROSECONDS
+    if len(small) and _SERIAL_DAYS[0] < numbers.min() and numbers.max() < _SERIAL_DAYS[1]:
+        times[small] = np.rint((numbers - _SERIAL_OF_1970) * 86_400).astype(np.int64) * MICROSECONDS
+        notes.append(f"Times such as {numbers[0]:.10g} were read as a spreadsheet's day numbers.")
+    elif len(small) and numbers.min() > 19_000_000:
+        days = read_dates(pa.array(numbers.astype(np.int64)))["ymd"]
+        if (days != NO_TIME).mean() > 0.9:
+            times[small] = days
+    return times, notes
+
+
+def moment(microseconds: np.int64) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(microseconds))
+
+
+def _read_uniform(cells: pa.Array) -> Int64s | None:
+    """The times of a column of timestamps, epochs or one ISO 8601 spelling, which Arrow reads at once."""
+    temporal = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    stamps = [pa.timestamp("us"), pa.timestamp("us", "UTC")]
+    for kind in stamps if temporal else [pa.int64(), pa.float64(), *stamps]:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            cells[:8].cast(kind, safe=not temporal)  # a cast that fails is slow
+            values = cells.cast(kind, safe=not temporal)
+            if kind in stamps:
+                times = values.cast(pa.int64()).fill_null(EMPTY).to_numpy()
+                return np.where((times >= LATEST) | ((times < EARLIEST) & (times != EMPTY)), NO_TIME, times)
+            times = _from_epoch(values.to_numpy(zero_copy_only=False))
+            return None if (times == NO_TIME).any() else times
+    return None
+
+
+def _from_epoch(numbers: NDArray[np.float64] | Int64s) -> Int64s:
+    if len(numbers) and numbers.dtype == np.int64 and numbers.min() >= 0 and numbers.max() < LATEST // MICROSECONDS:
+        return numbers.astype(np.int64, copy=False) * MICROSECONDS
+    with np.errstate(over="ignore"):
+        times = np.rint(numbers * _UNIT_MICROSECONDS[np.searchsorted(_UNIT_LIMITS, numbers, "right")])
+    valid = (times >= 0) & (times < LATEST)
+    return np.where(valid, np.where(valid, times, 0).astype(np.int64), np.where(np.isnan(times), EMPTY, NO_TIME))
+
+
+def _evident_order(parts: list[Readings], example: str) -> str:
+    """The order that reads the most dates, unless another reads as many differently, or many that it cannot."""
+    times = {order: np.concatenate([part.by_order[order] for part in parts]) for order in DATE_ORDERS}
+    read = {order: times[order] > EMPTY for order in DATE_ORDERS}
+    best = max(DATE_ORDERS, key=lambda order: read[order].sum())
+    rivals = [
+        order
+        for order in DATE_ORDERS
+        if (times[order] != times[best])[read[order]].any()
+        and 10 * (read[order] & ~read[best]).sum() >= (read[best] & ~read[order]).sum()
+    ]
+    # Days that are taken for years spread a log over decades.
+    if "ymd" in rivals and np.ptp(times["ymd"][read["ymd"]]) > 2 * np.ptp(times[best][read[best]]):
+        rivals.remove("ymd")
+    if rivals:
+        choices = " or ".join(f"--date-order {order} ({_ORDER_WORDS[order]})" for order in [best, *rivals])
+        raise InputError(f"The column of times does not settle how to read a date such as {example}. Add {choices}.")
+    return best

@@ -1,0 +1,170 @@
+"""Which row of a table is its header, and which column plays which role."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from app.errors import InputError, TooLarge
+from app.ingest import vocabulary
+from app.ingest.limits import MAX_COLUMNS
+from app.ingest.options import FileOptions
+from app.ingest.table import Layout, Table
+from app.ingest.vocabulary import Vocabulary, plain
+
+_HEADER_ROWS = 50  # how far down a header may be
+_NUMBER = re.compile(r"\s*-?[0-9][0-9.,:/ TZ+-]*")
+_CLOCK = re.compile(r"\s*(1899-12-3[01] )?[0-9]{1,2}:[0-9]{2}[0-9:.]*\s*([ap]m)?\s*", re.IGNORECASE)
+_KNOWN = {name for names in (*vocabulary.LOG.values(), *vocabulary.DETAILS.values()) for name in names}
+_ADVICE = (
+    "Choose the columns with --item-column and --session-column or --user-column, by name or by number from 1 "
+    "(also --time-column and --rating-column). If each line lists the items of one basket, add --baskets."
+)
+
+
+def first_usable(tables: Iterable[Table], find_layout: Callable[[Table], Layout]) -> tuple[Table, Layout]:
+    """If there is none, the complaint is about the likeliest table."""
+    complaints = []
+    for table in tables:
+        if not table.head or not table.head[0]:
+            continue
+        try:
+            return table, find_layout(table)
+        except InputError as complaint:
+            complaints.append(complaint)
+    raise complaints[0] if complaints else InputError("The file has no rows.")
+
+
+def log_layout(table: Table, options: FileOptions) -> Layout:
+    if options.baskets and not table.typed:
+        named = all(plain(cell).rstrip("0123456789") in ("item", "items", "product", "") for cell in table.head[0])
+        named &= any(plain(cell) in ("items", "item1", "product1") for cell in table.head[0])
+        named &= not any(set(table.head[0]) & set(row) - {""} for row in table.head[1:])
+        return Layout({}, {}, int(named if options.header is None else options.header), 0)
+    given = {role: name for role in vocabulary.LOG if (name := getattr(options, f"{role}_column", None))}
+
+    def complete(places: dict[str, int]) -> bool:
+        return "item" in places and (options.baskets or "session" in places or "user" in places)
+
+    row = _header_row(table, vocabulary.LOG, given, complete, options.header)
+    places = _places(table, row, vocabulary.LOG, given)
+    if not complete(places):
+        missing = "sessions or users" if "item" in places else "items"
+        raise InputError(f"Found no column of {missing} among {_listed(table.head[row or 0])}. {_ADVICE}")
+    # A date column matters only beside a time of day.
+    if "date" in places:
+        times = [cells[places["time"]] for cells in table.head[(row or 0) + 1 :] if len(cells) > places["time"]]
+        if sum(bool(_CLOCK.fullmatch(time)) for time in times) <= len(times) / 2:
+            del places["date"]
+    return _layout(table, row, places)
+
+
+def details_layout(table: Table) -> Layout:
+    """A file without a header holds id, title and perhaps categories."""
+    row = _header_row(table, vocabulary.DETAILS, {}, lambda places: "item" in places and len(places) > 1, None)
+    places = _places(table, row, vocabulary.DETAILS, {})
+    if row is None and _usual_width(table) > 1 and not _is_numeric(table.head, 1):
+        places = {"item": 0, "title": 1}
+        if _usual_width(table) == 3 and not _is_numeric(table.head, 2):
+            places["categories"] = 2
+    if "item" not in places or len(places) < 2:
+        raise InputError(
+            "A file of item details needs the column item, and one of title, categories, available and "
+            f"available_until. This one has {_listed(table.head[row or 0])}."
+        )
+    return _layout(table, row, places)
+
+
+def named_layout(table: Table, required: Sequence[str], optional: Sequence[str]) -> Layout:
+    places = _match(table.head[0], {name: [plain(name)] for name in (*required, *optional)}, {})
+    if not places.keys() >= set(required):
+        raise InputError(f"The file needs the columns {', '.join(required)}. It has {_listed(table.head[0])}.")
+    return _layout(table, 0, places)
+
+
+def _header_row(
+    table: Table,
+    names: Vocabulary,
+    given: dict[str, str],
+    complete: Callable[[dict[str, int]], bool],
+    header: bool | None,
+) -> int | None:
+    """The row that names the most roles, as titles and remarks may stand above it."""
+    if table.typed or header is False:
+        return 0 if table.typed else None
+    by_number = {role for role, name in given.items() if name.isdecimal()}
+    best, most = None, 0
+    for row, cells in enumerate(table.head[:_HEADER_ROWS]):
+        places = _match(cells, names, given)
+        named = sum(role not in by_number or plain(cells[place]) in _KNOWN for role, place in places.items())
+        # When the columns are chosen by number, a lone word such as "order" in the data makes no header.
+        if complete(places) and named > most and (named > 1 or not by_number):
+            best, most = row, named
+    if best is not None:
+        return best
+    first = next(row for row, cells in enumerate(table.head) if len(cells) >= _usual_width(table))
+    cells, below = table.head[first], table.head[first + 1 :]
+    named_column = any(plain(cell) in _KNOWN - _column(below, place, plain) for place, cell in enumerate(cells))
+    above_numbers = any(cell.strip() and _is_numeric(below, place) for place, cell in enumerate(cells))
+    wordy = not any(_NUMBER.fullmatch(cell) for cell in cells)
+    return first if header or (wordy and (named_column or above_numbers)) else None
+
+
+def _match(cells: list[str], names: Vocabulary, given: dict[str, str]) -> dict[str, int]:
+    """Each role's column. The user's choices come first, and a column that is found by name plays one role."""
+    columns = {plain(cell): place for place, cell in reversed(list(enumerate(cells)))}
+    exact = [cell.strip() for cell in cells]
+    places = {}
+    for role, name in given.items():
+        if name.isdecimal() and 1 <= int(name[:9]) <= len(cells):
+            places[role] = int(name) - 1
+        elif name in exact:
+            places[role] = exact.index(name)
+        elif plain(name) and plain(name) in columns:
+            places[role] = columns[plain(name)]
+    for role in names:
+        if role not in given and (role != "date" or "time" in places):
+            free = (columns[name] for name in names[role] if name in columns and columns[name] not in places.values())
+            if (place := next(free, None)) is not None:
+                places[role] = place
+    return places
+
+
+def _places(table: Table, row: int | None, names: Vocabulary, given: dict[str, str]) -> dict[str, int]:
+    cells = [""] * _usual_width(table) if row is None else table.head[row]
+    places = _match(cells, names, given)
+    for role, name in given.items():
+        if role not in places and name.lower() != "none":
+            raise InputError(f"--{role}-column: there is no column {name!r} among {_listed(table.head[row or 0])}.")
+    for role, place in places.items():
+        twins = [str(other + 1) for other, cell in enumerate(cells) if cell.strip() == cells[place].strip()]
+        if len(twins) > 1 and not given.get(role, "").isdecimal() and role in ("session", "user", "item"):
+            raise InputError(f"Columns {' and '.join(twins)} are both called {cells[place]!r}. {_ADVICE}")
+    if "item" in places and places["item"] in (places.get("session"), places.get("user")):
+        raise InputError("The items cannot be in the same column as the sessions or users.")
+    return {role: places[role] for role in names if role in places}
+
+
+def _layout(table: Table, row: int | None, places: dict[str, int]) -> Layout:
+    width = _usual_width(table) if row is None else len(table.head[row])
+    if width > MAX_COLUMNS:
+        raise TooLarge(f"The file has over {MAX_COLUMNS:,} columns, the limit.")
+    header = [""] * width if row is None else table.head[row]
+    names = {role: header[place].strip()[:100] or f"column {place + 1}" for role, place in places.items()}
+    return Layout(places, names, 0 if row is None else row + 1, width)
+
+
+def _usual_width(table: Table) -> int:
+    return Counter(map(len, table.head)).most_common(1)[0][0]
+
+
+def _column(rows: list[list[str]], place: int, spelling: Callable[[str], str] = str.strip) -> set[str]:
+    return {spelling(row[place]) for row in rows if place < len(row)} - {""}
+
+
+def _is_numeric(rows: list[list[str]], place: int) -> bool:
+    cells = _column(rows, place)
+    return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
+
+
+def _listed(cells: list[str]) -> str:
+    return ", ".join(repr(cell[:40]) for cell in cells[:20]) + ", ..." * (len(cells) > 20)

@@ -1,0 +1,185 @@
+"""CSV and its kin. Arrow parses the regular lines; ragged and multi-line rows go to `csv`, which keeps their places."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from app.ingest.formats.text import BLOCK_BYTES, Block, Text
+from app.ingest.limits import MAX_LINE_BYTES
+from app.ingest.options import FileOptions
+from app.ingest.table import HEAD_ROWS, Batch, Layout, Part
+from miners.arrays import Int64s
+
+_SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_STAND_IN = "\x1f"  # for a separator of several bytes, as the parsers take one
+_EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE)
+_SPMF_REMARKS, _SPMF_SEPARATORS = ("@", "#", "%"), ("-1", "-2")
+csv.field_size_limit(MAX_LINE_BYTES + 2 * BLOCK_BYTES)
+
+Record = tuple[int, list[str] | None]  # a row's first line, and its cells unless a quote is left open
+
+
+class DelimitedTable:
+    typed = False
+
+    def __init__(self, text: Text, separator: str, first_line: int) -> None:
+        self.format = text.described(f"text separated by {_SEPARATORS.get(separator, repr(separator))}")
+        self._text, self._separator, self._first_line = text, separator.encode(), first_line
+        self._delimiter = separator if len(self._separator) == 1 else _STAND_IN
+        self._quoted = self._delimiter == separator
+        lines = self._with_delimiter(text.start).splitlines(keepends=True)[first_line - 1 :]
+        records = self._records([line.decode(errors="replace") for line in lines], range(first_line, 2**62))
+        head = list(islice(((line, cells) for line, cells in records if cells), HEAD_ROWS))
+        self._head_lines = [line for line, _ in head]
+        self.head = [cells for _, cells in head]
+
+    def regularity(self, baskets: bool) -> tuple[float, int]:
+        """The share of rows that the separator splits (alike, in a table), and into how many cells."""
+        widths = Counter(len(row) for row in self.head if len(row) > 1)
+        width, rows = widths.most_common(1)[0] if widths else (0, 0)
+        share = (widths.total() if baskets else rows) / max(len(self.head), 1)
+        # Spaces occur within cells too.
+        return (min(share, 0.001) if self._delimiter == " " else share), width
+
+    def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
+        if layout.start < len(self.head):
+            read = self._rows if "item" in layout.places else self._baskets
+            first_line = self._head_lines[layout.start - 1] + 1 if layout.start else self._first_line
+            if layout.start and "\n" in "".join(self.head[layout.start - 1]):
+                first_line = self._head_lines[layout.start]
+            for block in self._text.blocks(first_line, self._quoted):
+                yield partial(read, block, layout), block.share
+
+    def _rows(self, block: Block, layout: Layout) -> Batch:
+        data = self._with_delimiter(block.data)
+        regular = self._parse_regular(data, len(block.lines), layout)
+        if regular is None:
+            return _batch(self._block_records(block), layout)
+        cells, odd = regular
+        if not len(odd):
+            return Batch(cells, block.lines)
+        texts = data.splitlines(keepends=True)
+        records = self._records([texts[place].decode() for place in odd], (block.lines.start + odd).tolist())
+        rest = _batch(records, layout)
+        lines = np.concatenate([np.delete(np.arange(block.lines.start, block.lines.stop), odd), rest.lines])
+        by_line = np.argsort(lines, kind="stable")
+        cells = {role: pa.concat_arrays([cells[role], rest.cells[role]]).take(by_line) for role in cells}
+        return Batch(cells, lines[by_line], rest.broken)
+
+    def _parse_regular(self, data: bytes, lines: int, layout: Layout) -> tuple[dict[str, pa.Array], Int64s] | None:
+        """The cells of the regular lines, and the places of the others. None unless each line is one row."""
+        if b'"' in data and f'{self._delimiter} "'.encode() in data:
+            return None
+        ragged: list[int] = []
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            ragged.append(row.number - 1)
+            return "skip"
+
+        wanted = {str(place): pa.string() for place in layout.places.values()}
+        names = [str(place) for place in range(layout.width)]
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=self._delimiter,
+                quote_char=self._quoted and '"',
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=wanted, include_columns=list(wanted)),
+        )
+        last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
+        if len(table) + len(ragged) != lines or (self._quoted and last_line.count(b'"') % 2):
+            return None
+        odd = np.array(ragged, np.int64)
+        if _is_blank(table[str(layout.places["item"])]).true_count:
+            # Only its line tells whether a row without the wanted cells is empty, or a bad row.
+            blank = reduce(pc.and_, map(_is_blank, table.columns))
+            odd = np.union1d(odd, np.delete(np.arange(lines), odd)[blank.to_numpy(zero_copy_only=False)])
+            table = table.filter(pc.invert(blank))
+        return {role: _whole(table[str(place)]) for role, place in layout.places.items()}, odd
+
+    def _baskets(self, block: Block, layout: Layout) -> Batch:
+        records = list(self._block_records(block))
+        baskets = [(line, cells) for line, cells in records if cells]
+        if self._delimiter == " ":
+            baskets = [
+                (line, [cell for cell in cells if cell not in _SPMF_SEPARATORS])
+                for line, cells in baskets
+                if not cells[0].startswith(_SPMF_REMARKS)
+            ]
+        return Batch(
+            {"item": pa.array([cells for _, cells in baskets], pa.list_(pa.string()))},
+            np.array([line for line, _ in baskets], np.int64),
+            [("an unclosed quote", line) for line, cells in records if cells is None],
+        )
+
+    def _with_delimiter(self, data: bytes) -> bytes:
+        return data if self._quoted else data.replace(self._separator, _STAND_IN.encode())
+
+    def _block_records(self, block: Block) -> Iterator[Record]:
+        lines = self._with_delimiter(block.data).splitlines(keepends=True)
+        return self._records([line.decode() for line in lines], range(block.lines.start, 2**62))
+
+    def _records(self, lines: list[str], numbers: Sequence[int]) -> Iterator[Record]:
+        """The rows that are not blank. A stray quote costs its own line, and swallows no other."""
+        quoting = csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE
+        parse = partial(csv.reader, delimiter=self._delimiter, quoting=quoting, skipinitialspace=True)
+        done = 0
+        while done < len(lines):
+            begin = done
+            rows = parse(map(lines.__getitem__, range(begin, len(lines))), strict=True)
+            try:
+                for cells in rows:
+                    if "".join(cells).strip():
+                        yield numbers[done], cells
+                    done = begin + rows.line_num
+            except csv.Error:
+                alone = parse([lines[done], ""])
+                cells = next(alone)
+                yield numbers[done], cells if alone.line_num == 1 else None
+                done += 1
+
+
+def delimited_tables(text: Text, options: FileOptions) -> list[DelimitedTable]:
+    hint = _EXCEL_HINT.match(text.start)
+    given = options.separator or (hint[1].decode() if hint else None)
+    separators = [given] if given else [each for each in _SEPARATORS if each.encode() in text.start] or [","]
+    tables = [DelimitedTable(text, separator, 2 if hint else 1) for separator in separators]
+    tables.sort(key=lambda table: table.regularity(options.baskets), reverse=True)
+    # Split at its spaces, a title such as "Customer product report" would pass for a header.
+    return tables[:1] + [table for table in tables[1:] if table._delimiter != " "]
+
+
+def _batch(records: Iterator[Record], layout: Layout) -> Batch:
+    rows, lines, broken = [], [], []
+    for line, cells in records:
+        if cells is None:
+            broken.append(("an unclosed quote", line))
+        elif len(cells) > layout.width and "".join(cells[layout.width :]).strip():
+            broken.append(("more cells than columns", line))
+        else:
+            rows.append(cells)
+            lines.append(line)
+    columns = {
+        role: pa.array([row[place] if place < len(row) else "" for row in rows], pa.string())
+        for role, place in layout.places.items()
+    }
+    return Batch(columns, np.array(lines, np.int64), broken)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _is_blank(column: pa.ChunkedArray) -> pa.Array:
+    return pc.or_(pc.equal(pc.binary_length(_whole(column)), 0), pc.ascii_is_space(_whole(column)))

@@ -1,0 +1,128 @@
+"""JSON Lines and JSON arrays. Values are read as text, so that a number keeps its digits."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import InputError, TooLarge
+from app.ingest import sql
+from app.ingest.formats.text import Text, check_utf8
+from app.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES
+from app.ingest.table import PART_ROWS, Batch, Layout, Part
+from app.ingest.vocabulary import plain
+from miners.arrays import Int64s
+
+_EACH = "[*]"
+_DEPTH = 4
+
+
+class JsonTable:
+    """A nested key is the column `user.id`. Keys that differ only in spelling are one column."""
+
+    typed = True
+
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._array = None if _has_record_lines(text.start) else _array_records(text)
+        self.format = text.described("JSON Lines" if self._array is None else "JSON")
+        # Every record is looked at, as a key may be absent from any number of the first ones.
+        shapes: dict[str, None] = {}
+        for records, _, _ in self._slices():
+            found = sql.compute("CASE WHEN json_valid(value) THEN json_structure(value)::VARCHAR END", records)
+            shapes |= dict.fromkeys(found.drop_null().unique().to_pylist())
+        columns: dict[str, tuple[str, dict[str, None]]] = {}
+        for shape in shapes:
+            for name, path in _leaves(json.loads(shape), (), "$"):
+                columns.setdefault(plain(name), (name, {}))[1][path] = None
+            if len(columns) > MAX_COLUMNS:
+                raise TooLarge(f"The records have over {MAX_COLUMNS:,} different keys, the limit.")
+        self.head = [[name for name, _ in columns.values()]]
+        self._paths = [list(paths) for _, paths in columns.values()]
+
+    def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
+        fields = ", ".join(f'"{role}" := {_cell(self._paths[place])}' for role, place in layout.places.items())
+        for records, lines, share in self._slices():
+            yield partial(_batch, records, lines, fields), share
+
+    def _slices(self) -> Iterator[tuple[pa.Array, Int64s, float]]:
+        if self._array is not None:
+            for begin in range(0, len(self._array), PART_ROWS):
+                records = self._array[begin : begin + PART_ROWS]
+                yield records, np.arange(len(records)) + begin + 1, (begin + len(records)) / len(self._array)
+            return
+        for block in self._text.blocks():
+            lines = pc.split_pattern(pa.array([block.data], pa.string()), "\n").flatten()
+            records = pc.ascii_trim(lines, " \t\r,")
+            filled = np.flatnonzero(pc.binary_length(records))
+            yield records.take(filled), filled + block.lines.start, block.share
+
+
+def _has_record_lines(start: bytes) -> bool:
+    """Whether records begin their lines, as the first line does. A document indents or wraps them."""
+    first, *others = [line.rstrip(b", \t\r") for line in start.strip().split(b"\n", 50)[:50] if line.strip()]
+    ends = first[:1] + (b"}" if first[:1] == b"{" else b"]")
+    if first.endswith((b"[", b"{")) or first.replace(b" ", b"").startswith((b"[{", b"[[")):
+        return False
+    return any(line[:1] + line[-1:] == ends for line in others) or (bool(others) and first.endswith(ends[1:]))
+
+
+def _array_records(text: Text) -> pa.Array:
+    """The elements of an array, which an object may wrap; any other object is one record."""
+    import duckdb
+
+    if text.path.stat().st_size >= MAX_DOCUMENT_BYTES:
+        raise TooLarge(f"A JSON array may hold {MAX_DOCUMENT_BYTES // 2**30} GiB. Save the data as JSON Lines.")
+    with text.open() as file:
+        data = file.read()
+    check_utf8(data, 1)
+    document = pa.array([data], pa.large_string())
+    try:
+        if data.lstrip()[:1] == b"[":
+            records = sql.compute("unnest(json_extract(value, '$[*]'))::VARCHAR", document)
+            return records if records[:1].to_pylist() and records[0].as_py()[0] in "[{" else document
+        members = sql.compute("unnest(json_extract(value, '$.*'))::VARCHAR", document)
+        arrays = members.filter(pc.starts_with(members, "[{"))
+        if not len(arrays):
+            return document
+        longest = arrays.take([np.argmax(pc.binary_length(arrays))])
+        return sql.compute("unnest(json_extract(value, '$[*]'))::VARCHAR", longest)
+    except duckdb.InvalidInputException as error:
+        cause = str(error).removeprefix("Invalid Input Error: ").split("Input:")[0].strip()
+        raise InputError(f"The file is not valid JSON. {cause}") from None
+
+
+def _leaves(shape: Any, keys: tuple[str, ...], path: str) -> Iterator[tuple[str, str]]:
+    """The name and JSONPath of each value, or list of values, in a record's structure."""
+    if isinstance(shape, dict):
+        for key, inner in shape.items():
+            if key.isprintable() and key not in ("", "*") and not {'"', "\\"} & set(key) and len(keys) < _DEPTH:
+                yield from _leaves(inner, (*keys, key), f'{path}."{key}"')
+    elif isinstance(shape, list):
+        if _EACH not in path:
+            yield from _leaves(shape[0], keys, path + _EACH)
+    elif path != "$":
+        yield ".".join(keys) or "items", path
+
+
+def _cell(paths: list[str]) -> str:
+    """SQL for a column's value: a list if any record has a list there."""
+    lists = [path for path in paths if _EACH in path]
+    values = [f"json_extract_string(value, {sql.literal(path)})" for path in paths if path not in lists]
+    if not lists:
+        return f"coalesce({', '.join(values)})"
+    choices = [f"nullif(json_extract_string(value, {sql.literal(path)}), [])" for path in lists]
+    choices += [f"list_filter([{value}], lambda text: text <> '[]')" for value in values]
+    return f"coalesce({', '.join(choices)})"
+
+
+def _batch(records: pa.Array, lines: Int64s, fields: str) -> Batch:
+    rows = sql.compute(f"CASE WHEN json_valid(value) THEN struct_pack({fields}) END", records)
+    valid = np.asarray(rows.is_valid())
+    rows = rows.filter(valid)
+    cells = {field.name: rows.field(field.name) for field in rows.type}
+    return Batch(cells, lines[valid], [("invalid JSON", line) for line in lines[~valid].tolist()])

@@ -1,0 +1,121 @@
+"""A text file as blocks of whole lines in UTF-8."""
+
+import codecs
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from app.errors import InputError, TooLarge
+from app.ingest.limits import MAX_LINE_BYTES
+
+BLOCK_BYTES = 2**22
+_START_BYTES = 2**18
+_QUOTED_BYTES = 2**20  # how far a block grows to take in the rest of a quoted cell
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ADVICE = "Name its encoding with --encoding, such as cp1250, shift_jis or utf-16-le, or save it as UTF-8."
+
+
+@dataclass(frozen=True)
+class Block:
+    data: bytes
+    lines: range
+    share: float  # of the file, up to the block's end
+
+
+class Text:
+    def __init__(self, path: Path, encoding: str | None, scratch: Path) -> None:
+        self.encoding = codecs.lookup(encoding or _encoding(path)).name
+        self.path = path
+        with path.open("rb") as file:
+            start = file.read(_START_BYTES)
+        if self.encoding != "utf-8" or start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
+            self.path = _recoded(path, self.encoding, scratch / "text")
+        with self.open() as file:
+            self.start = file.read(_START_BYTES) + file.readline(_QUOTED_BYTES)
+        if not self.start.strip():
+            raise InputError("The file is empty.")
+        if self.start.count(0) > len(self.start) / 3:
+            raise InputError(f"The file is not a table in a known format and encoding. If it is text: {_ADVICE}")
+
+    def described(self, kind: str) -> str:
+        return kind if self.encoding == "utf-8" else f"{kind} in {self.encoding}"
+
+    def open(self) -> BinaryIO:
+        file = self.path.open("rb")
+        if file.read(3) != codecs.BOM_UTF8:
+            file.seek(0)
+        return file
+
+    def blocks(self, first_line: int = 1, quoted: bool = False) -> Iterator[Block]:
+        """With `quoted`, a block does not end between a pair of quotes."""
+        size = self.path.stat().st_size
+        with self.open() as file:
+            for _ in range(first_line - 1):
+                file.readline()
+            while data := _read_lines(file, BLOCK_BYTES):
+                if quoted and b'"' in data and _count(data, '"') % 2:
+                    data += _up_to_closing_quote(file)
+                check_utf8(data, first_line)
+                lines = range(first_line, first_line + _count(data, "\n") + (not data.endswith(b"\n")))
+                yield Block(data, lines, file.tell() / size)
+                first_line = lines.stop
+
+
+def _encoding(path: Path) -> str:
+    """Only bytes outside ASCII tell encodings apart, and the first of them may come late."""
+    with path.open("rb") as file:
+        while (sample := file.read(_START_BYTES)) and sample.isascii():
+            pass
+        if not sample:
+            return "utf-8"
+        # The sample must end on a whole character.
+        sample = sample[:64] if sample.startswith((b"\xff\xfe", b"\xfe\xff")) else sample + file.readline(2**20)
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"The file is not a table in UTF-8, UTF-16 or Windows-1252. If it is text: {_ADVICE}")
+    return match.encoding
+
+
+def _recoded(path: Path, encoding: str, target: Path) -> Path:
+    try:
+        with path.open(encoding=encoding) as source, target.open("w", encoding="utf-8", newline="") as copy:
+            shutil.copyfileobj(source, copy, BLOCK_BYTES)
+    except UnicodeError:
+        raise InputError(f"The file is not {encoding} throughout. {_ADVICE}") from None
+    return target
+
+
+def _read_lines(file: BinaryIO, size: int) -> bytes:
+    data, rest = file.read(size), file.readline(MAX_LINE_BYTES + 1)
+    if len(rest) > MAX_LINE_BYTES:
+        raise TooLarge(f"A line is longer than {MAX_LINE_BYTES // 2**20} MiB, the limit.")
+    return data + rest
+
+
+def _up_to_closing_quote(file: BinaryIO) -> bytes:
+    rest = bytearray()
+    while len(rest) < _QUOTED_BYTES and (line := _read_lines(file, 0)):
+        rest += line
+        if line.count(b'"') % 2:
+            break
+    return bytes(rest)
+
+
+def _count(data: bytes, character: str) -> int:
+    """Several times as fast as bytes.count, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def check_utf8(data: bytes, first_line: int) -> None:
+    try:
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + data.count(b"\n", 0, error.start)
+        raise InputError(f"Line {line} of the file is not UTF-8. {_ADVICE}") from None

@@ -1,0 +1,44 @@
+"""Rows that are sound, but no sign of interest: returns, removals and low ratings."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from app.ingest.cells.texts import rows_with
+from app.ingest.rows import Rows
+from app.ingest.vocabulary import plain
+from app.interactions import Labels
+from app.validation import unknown
+from miners.arrays import Float32s
+
+_UNDOING = re.compile(r"remov|return(?!ing)|refund|cancel|delet|dislike|thumbs?down|^un(like|fav|save|wish|cart)")
+_LISTED_TYPES = 30
+
+
+def choose_events(rows: Rows, events: Labels, wanted: list[str]) -> dict[str, int]:
+    """Returns the commonest event types, with their rows."""
+    names = events.ids.to_pylist()
+    counts = np.bincount(events.codes[rows.kept] + 1, minlength=len(names) + 1)[1:]
+    listed = {names[code][:100]: int(counts[code]) for code in np.argsort(-counts, kind="stable")[:_LISTED_TYPES]}
+    listed = {name: count for name, count in listed.items() if count}
+    if wanted:
+        folded = [name.casefold() for name in names]
+        for name in wanted:
+            if name.casefold() not in folded:
+                raise unknown("event type", name, listed)
+        chosen = {name.casefold() for name in wanted}
+        counting = np.array([name in chosen for name in folded] + [False])
+        rows.leave_out(~counting[events.codes], "an event type that was not chosen", bad=False)
+    else:
+        undoing = pa.array([bool(_UNDOING.search(plain(name))) for name in names], pa.bool_())
+        rows.leave_out(rows_with(events, undoing), "a removal or return as event type", bad=False)
+    return listed
+
+
+def leave_out_returns(rows: Rows, quantities: Float32s) -> None:
+    rows.leave_out(quantities <= 0, "a quantity of zero or less", bad=False)
+
+
+def leave_out_low_ratings(rows: Rows, ratings: Float32s, lowest: float) -> None:
+    rows.leave_out(ratings < np.float32(lowest), f"a rating below {lowest:g}", bad=False)

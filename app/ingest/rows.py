@@ -1,0 +1,124 @@
+"""A table's rows, read on threads into one column for each role, and the account of those that are left out."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.errors import InputError, TooLarge
+from app.ingest.cells import texts
+from app.ingest.limits import MAX_ROWS
+from app.ingest.report import Skip
+from app.ingest.table import Batch, Layout, Part, Table
+from app.interactions import MISSING, Labels
+from app.progress import Progress
+from miners.arrays import Bools, Int64s
+
+THREADS = min(pa.cpu_count(), 4)
+_SHOWN_LINES = 5
+
+Convert = Callable[[Batch], Any]
+
+
+class Rows:
+    """`parts[role]` holds what that role's converter made of each batch. A row is left out for its first cause."""
+
+    def __init__(self, table: Table, layout: Layout, converters: Mapping[str, Convert], progress: Progress) -> None:
+        self.typed, self.names = table.typed, layout.names
+        self.parts: dict[str, list[Any]] = {role: [] for role in converters}
+        self.skips: dict[str, Skip] = {}
+        self._lines: list[range | Int64s] = []
+        count = 0
+        for (batch, values), share in _in_order(table.parts(layout), lambda part: self._convert(part, converters)):
+            for role, value in values.items():
+                self.parts[role].append(value)
+            for cause, line in batch.broken:
+                self._record(cause, 1, [line], bad=True)
+            self._lines.append(batch.lines)
+            if (count := count + len(batch.lines)) > MAX_ROWS:
+                raise TooLarge(f"The file holds over {MAX_ROWS:,} rows, the limit.")
+            progress("Reading", share)
+        self.kept = np.ones(count, np.bool_)
+        self.total = count + sum(skip.rows for skip in self.skips.values())
+        if not count:
+            self.refuse_if_unusable()
+
+    def labels(self, role: str) -> Labels:
+        return texts.read_labels(self.parts.pop(role), self.typed)
+
+    def leave_out(self, rows: Bools | None, cause: str, bad: bool = True) -> None:
+        if rows is not None and rows.any() and len(places := np.flatnonzero(rows & self.kept)):
+            self.kept[places] = False
+            self._record(cause, len(places), [self._line(place) for place in places[:_SHOWN_LINES].tolist()], bad)
+
+    def check_ids(self, role: str, labels: Labels, required: bool = True) -> None:
+        if required:
+            self.leave_out(labels.codes == MISSING, f"no {role}")
+        for flaw, ids in texts.flaws(labels.ids).items():
+            self.leave_out(texts.rows_with(labels, ids), f"{'an' if role == 'item' else 'a'} {role} id {flaw}")
+
+    def refuse_if_unusable(self, advice: str = "") -> None:
+        causes = "; ".join(map(str, self.skips.values()))
+        if 2 * sum(skip.rows for skip in self.skips.values() if skip.bad) > self.total:
+            raise InputError(f"Most of the file's {self.total:,} rows cannot be read: {causes}. {advice}".strip())
+        if not self.kept.any():
+            raise InputError(f"No row is left after leaving out {causes}." if causes else "The file has no rows.")
+
+    def _convert(self, part: Part, converters: Mapping[str, Convert]) -> tuple[Batch, dict[str, Any]]:
+        batch, values, role = part(), {}, "item"
+        try:
+            batch = _one_row_per_item(batch)
+            for role, convert in converters.items():
+                values[role] = convert(batch)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+            name = self.names.get(role, role)
+            raise InputError(f"The column {name!r} holds values that cannot serve as the {role}.") from None
+        return Batch({}, batch.lines, batch.broken), values
+
+    def _line(self, row: int) -> int:
+        for lines in self._lines:
+            if row < len(lines):
+                break
+            row -= len(lines)
+        return int(lines[row])
+
+    def _record(self, cause: str, rows: int, lines: list[int], bad: bool) -> None:
+        skip = self.skips.setdefault(cause, Skip(cause=cause, rows=0, lines=[], bad=bad))
+        skip.rows += rows
+        skip.lines = (skip.lines + lines)[:_SHOWN_LINES]
+
+
+def is_list(cells: pa.Array) -> bool:
+    return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+
+
+def _one_row_per_item(batch: Batch) -> Batch:
+    """Where a row lists several items, each becomes a row. A list's empty places are padding."""
+    lists = batch.cells["item"]
+    if not is_list(lists):
+        return batch
+    items = texts.as_text(lists.flatten())
+    filled = pc.not_equal(pc.utf8_trim_whitespace(items), "").fill_null(False)
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    rows = np.repeat(np.arange(len(lists)), lengths)[np.asarray(filled)]
+    cells = {role: column.take(rows) for role, column in batch.cells.items() if role != "item"}
+    lines = np.asarray(batch.lines)
+    broken = [*batch.broken, *(("no item", line) for line in lines[lengths == 0].tolist())]
+    return Batch(cells | {"item": items.filter(filled)}, lines[rows], broken)
+
+
+def _in_order(parts: Iterator[tuple[Part, float]], work: Callable[[Part], Any]) -> Iterator[tuple[Any, float]]:
+    """Unlike Executor.map, this reads only a few parts ahead."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending: deque[tuple[Future[Any], float]] = deque()
+        for part, share in parts:
+            pending.append((pool.submit(work, part), share))
+            if len(pending) > THREADS:
+                future, done = pending.popleft()
+                yield future.result(), done
+        for future, done in pending:
+            yield future.result(), done

@@ -1,0 +1,77 @@
+"""The usual names of columns. Each role lists its names, the surest first."""
+
+import re
+import unicodedata
+
+Vocabulary = dict[str, list[str]]
+
+
+def plain(name: str) -> str:
+    """A name without case, accents, punctuation, a unit in brackets, or a RecBole type."""
+    name = unicodedata.normalize("NFKD", name).casefold().strip()
+    name = re.sub(r":(token|float)(_seq)?$|(?<=\w)\s?[(\[][^()\[\]]*[)\]]$", "", name)
+    return "".join(filter(str.isalnum, name.replace("#", "no")))
+
+
+def _words(words: str) -> list[str]:
+    return words.split()
+
+
+def _joined(stems: str, endings: str) -> list[str]:
+    return [stem + ending for stem in stems.split() for ending in endings.split()]
+
+
+def _ids(stems: str) -> list[str]:
+    others = _joined(stems, "ids no nr num number nummer code key uuid guid ref reference token idx hash")
+    return _joined(stems, "id") + _joined("id", stems) + others
+
+
+_SESSIONS = "session usersession gasession basket order invoice transaction receipt cart visit bill playlist"
+_SESSIONS += " bestell bestellung rechnungs commande pedido"
+_USERS = "user customer visitor client member shopper buyer household reviewer reader listener cust account profile"
+_USERS += " userpseudo anonymous kunde kunden cliente usuario utilisateur"
+_ITEMS = "item product sku stock movie track song article book film video game news content variant prod"
+_ITEMS += " artikel produkt produit producto"
+_ITEM_IDS = [*_ids(_ITEMS), *_words("sku productsku itemsku lineitemsku variantsku isbn asin ean upc gtin barcode")]
+_ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant")] + ["items", "products"]
+_TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
+_DESCRIPTIONS = ["description", *_joined("item product", "description desc")]
+_HAPPENINGS = "event order invoice transaction purchase click view visit interaction review rating created session"
+_DATES = ["date", *_joined(_HAPPENINGS, "date"), "datum", "bestelldatum", "fecha", "tdat"]
+
+LOG: Vocabulary = {
+    "session": [*_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
+    "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername"],
+    "item": [*_ITEM_IDS, *_ITEM_WORDS, "iid", "aid", *_TITLES, *_DESCRIPTIONS],
+    "time": [
+        *_words("timestamp datetime"),
+        *_joined(_HAPPENINGS, "timestamp datetime time ts"),
+        *_words("time ts unixtime unixtimestamp unixreviewtime epoch timestamputc timeutc"),
+        *_joined("timestamp time ts epoch", "s ms us"),
+        *_joined("created occurred ordered purchased viewed clicked played rated", "at on"),
+        *_words("created when zeit zeitstempel uhrzeit"),
+        *_DATES,
+    ],
+    "date": _DATES,
+    "rating": [
+        *_words("rating ratings stars starrating"),
+        *_joined("book movie user item product review", "rating"),
+        *_words("overall score bewertung"),
+    ],
+    "event": [
+        *_joined("event action interaction behavior behaviour activity feedback", "type name"),
+        *_words("event action behavior behaviour activity type"),
+    ],
+    "quantity": _words("quantity qty units itemquantity lineitemquantity quantityordered orderquantity orderqty")
+    + _words("menge anzahl quantite cantidad"),
+    "title": [*_TITLES, *_ITEM_WORDS, *_DESCRIPTIONS],
+}
+
+DETAILS: Vocabulary = {
+    "item": [*_ITEM_IDS, "id", *_ITEM_WORDS, "iid", "code"],
+    "title": [*_TITLES, "name", *_ITEM_WORDS, "label", *_DESCRIPTIONS],
+    "categories": _words("categories category genres genre categoryname productcategory categorycode categoryid")
+    + _words("producttype tags class department kategorie categorie categoria"),
+    "available": _words("available availability isavailable instock isinstock active isactive stock inventory"),
+    "available_until": _words("availableuntil validuntil expires expiresat expiry expirydate expirationdate"),
+}
