@@ -40,7 +40,6 @@ class SplitSummary(Record):
     hidden_items: int
     unseen_share: float = Field(description="The share of hidden items that training never saw.")
     cuts: list[datetime] = []
-    rating_scale: tuple[float, float] | None = None
 
 
 class Profiles(Record):
@@ -130,6 +129,13 @@ class Run(Record):
 class Refusal(Record):
     method: str
     reason: str
+
+
+class Evaluation(Record):
+    """Several methods on one split."""
+
+    runs: list[Run]
+    refused: list[Refusal] = []
 
 
 class Manifest(Record):

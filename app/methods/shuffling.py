@@ -8,7 +8,7 @@ from miners.arrays import Float64s, Int64s
 
 
 class Draws:
-    """One stream for each seed and purpose. NumPy promises the same raw bits in every version, but not the same shuffles."""
+    """One stream for each seed and purpose. NumPy promises the same raw bits in every version, but no shuffle."""
 
     def __init__(self, seed: int, purpose: str) -> None:
         self._bits = np.random.PCG64([seed, crc32(purpose.encode())])

@@ -1,6 +1,6 @@
 """What lists lean towards: popularity, sameness, and categories that the history lacks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -63,7 +63,7 @@ def diversity(lists: Ragged, popularity: Popularity, map_shards: MapShards) -> M
     def add(_: None, items: Int32s) -> None:
         kernels.sum_cosines(*training, scales, lists, positions, owners, items, sums)
 
-    replace(map_shards, scheduler=None)(add, None, [listed[shard::_SHARDS].copy() for shard in range(_SHARDS)])
+    map_shards.local(add, None, [listed[shard::_SHARDS].copy() for shard in range(_SHARDS)])
     pairs = lists.lengths * (lists.lengths - 1)
     return Mean.of(1 - lists.sums(sums) / np.maximum(pairs, 1), pairs > 0)
 

@@ -43,6 +43,8 @@ def flows(index: Index, is_popular: Bools, causes: Int32s, is_relevant: Bools) -
     links: Counter[tuple[str, str]] = Counter()
     for (length, kind, relevant), count in zip(np.ndindex(shape), paths.tolist(), strict=True):
         groups = [f"{length} condition{'s' * (length > 1)}", _KINDS[kind]] if length else ["default rules"]
-        for link in zip(["recommendations", *groups], [*groups, "relevant" if relevant else "not relevant"], strict=True):
+        for link in zip(
+            ["recommendations", *groups], [*groups, "relevant" if relevant else "not relevant"], strict=True
+        ):
             links[link] += count
     return +links

@@ -26,3 +26,4 @@ DEFINITIONS = {
 }
 RATINGS_DEFINITIONS = DEFINITIONS | {"precision": "hits over the list's length"}
 LOWER_IS_BETTER = frozenset({"mae", "rmse", "calibration", "average_popularity", "rules"})
+ACCURACY = ("mae", "rmse", "ndcg", "recall", "precision", "list_precision", "f1", "hit_rate", "mrr", "map", "auroc")

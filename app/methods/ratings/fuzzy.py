@@ -1,7 +1,6 @@
 """The fuzzy filter of Polatidis et al.: it keeps the users who agree well enough with all the others."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from math import sqrt
 from typing import Literal, NamedTuple
 
@@ -18,7 +17,10 @@ _USERS_PER_SHARD = 256
 
 class FilterSettings(Settings):
     filter_users: int = Field(
-        0, ge=0, le=100_000, description="How many of the file's first users the fuzzy filter considers; 0 turns it off."
+        0,
+        ge=0,
+        le=100_000,
+        description="How many of the first users the fuzzy filter considers; 0 turns it off.",
     )
     filter_penalty: float = Field(
         1.0, ge=0, le=1000, description="What each point between two ratings takes from the users' matching degree."
@@ -38,7 +40,9 @@ class Verdict(NamedTuple):
     high: float  # G
 
 
-def judge_users(ratings: Ratings, item_count: int, top: float, settings: FilterSettings, map_shards: MapShards) -> Verdict:
+def judge_users(
+    ratings: Ratings, item_count: int, top: float, settings: FilterSettings, map_shards: MapShards
+) -> Verdict:
     """Of two or more users, on a scale that ends at `top`.
 
     High rises from 0 at F = max(mean - 2 SD, min) to 1 at G = min(mean + 2 SD, max), taken over all pairs' degrees.
@@ -48,7 +52,7 @@ def judge_users(ratings: Ratings, item_count: int, top: float, settings: FilterS
 
     by_item, count = ratings.transposed(item_count), ratings.lists.size
     shards = [range(first, min(first + _USERS_PER_SHARD, count)) for first in range(0, count, _USERS_PER_SHARD)]
-    on_threads = replace(map_shards, scheduler=None)
+    on_threads = map_shards.local
     average = settings.filter_relativity == "avg"
 
     def rows(users: range) -> Iterator[Float64s]:

@@ -147,7 +147,9 @@ def pcc(
 
 
 @kernel
-def matching_degrees(by_user: Ratings, by_item: Ratings, user: int, top: float, penalty: float, average: bool) -> Float64s:
+def matching_degrees(
+    by_user: Ratings, by_item: Ratings, user: int, top: float, penalty: float, average: bool
+) -> Float64s:
     """One user's degree with every user: over their common items, the sum or mean of top - penalty x |difference|."""
     degrees, common = np.zeros(len(by_user.starts) - 1), np.zeros(len(by_user.starts) - 1)
     for own in _span(by_user, user):

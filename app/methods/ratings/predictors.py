@@ -28,7 +28,7 @@ class FunkSvdSettings(Settings):
 
 
 def fit_funksvd(ratings: Ratings, item_count: int, settings: FunkSvdSettings, seed: int) -> Predict:
-    """The prediction is the dot product of the user's and the item's factors, which start at sqrt((mean - 1) / factors)."""
+    """The dot product of the user's and the item's factors, which start at sqrt((mean - 1) / factors)."""
     from app.methods.ratings import kernels
 
     draws = Draws(seed, "funksvd")

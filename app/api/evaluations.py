@@ -1,0 +1,34 @@
+"""Evaluation runs. A job of the kind `evaluate` makes them."""
+
+from app.api.access import ReplicaDep, scoped_router
+from app.api.paging import Page, PagingDep
+from app.evaluation.diff import Diff
+from app.evaluation.run import Manifest, Run
+from app.store import evaluations
+from app.store.names import Name
+
+router = scoped_router("read", prefix="/evaluations", tags=["Evaluations"])
+
+
+@router.get("")
+def list_evaluations(replica: ReplicaDep, paging: PagingDep, dataset: Name | None = None) -> Page[Run]:
+    """Newest first."""
+    return paging.page(evaluations.latest(replica.store, paging.limit + 1, paging.offset, dataset))
+
+
+@router.get("/{id}")
+def get_evaluation(replica: ReplicaDep, id: str) -> Run:
+    """A run's settings and figures, with its account in plain sentences."""
+    return evaluations.get(replica.store, id)
+
+
+@router.get("/{id}/manifest")
+def get_manifest(replica: ReplicaDep, id: str) -> Manifest:
+    """What `whyrec replay` needs, beside the data, to repeat the run."""
+    return Manifest(runs=[evaluations.get(replica.store, id)])
+
+
+@router.get("/{id}/diff/{other}")
+def diff_evaluations(replica: ReplicaDep, id: str, other: str) -> Diff:
+    """The settings and figures in which two runs differ, with paired tests if they share a split."""
+    return evaluations.compare(replica.store, id, other)

@@ -1,0 +1,230 @@
+"""`whyrec evaluate`, `tune`, `replay`, `diff` and `runs`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli.options import Assignments, DetailsFile, Json, Preset, assignments, setting_value, with_file_options
+from app.cli.output import progress_bar, remark, report, table
+from app.cli.stored import opened_store
+from app.errors import InputError
+from app.ingest.options import FileOptions
+from app.validation import validated
+
+if TYPE_CHECKING:
+    from app.jobs.evaluating import Files
+
+commands = typer.Typer()
+
+
+class Format(StrEnum):
+    text = "text"
+    csv = "csv"
+    markdown = "markdown"
+
+
+def _output(flag: str, help: str) -> Any:
+    return typer.Option(flag, help=help, rich_help_panel="Output")
+
+
+File = Annotated[Path | None, typer.Argument(help="A log. It is not stored.", show_default=False)]
+Dataset = Annotated[str | None, typer.Option("--dataset", help="A stored dataset, instead of a file.")]
+Model = Annotated[str | None, typer.Option("--model", help="Use this model's dataset, method and settings.")]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option("--method", help="A rule method, popular, trending, funksvd, slopeone or pcc. Repeatable."),
+]
+Protocol = Annotated[str | None, typer.Option("--protocol", help="paper (the default), time or ratings.")]
+Length = Annotated[int | None, typer.Option("-n", help="The length of the lists: 20, or 10 for ratings.")]
+Seed = Annotated[int | None, typer.Option("--seed", help="The seed of the split. By default 0.")]
+Curve = Annotated[bool, typer.Option("--curve", help="Trace precision and recall over min_confidence.")]
+Lists = Annotated[
+    list[str] | None,
+    typer.Option("--lists", metavar="NAME=FILE", help="Score your own lists for an exported split. Repeatable."),
+]
+TableFormat = Annotated[Format, _output("--format", "With csv or markdown, only the table is printed.")]
+ManifestFile = Annotated[Path | None, _output("--manifest", "Write what `whyrec replay` needs to this file.")]
+ReportFile = Annotated[Path | None, _output("--report", "Write tables and charts to one HTML file.")]
+RUN = "A manifest, or the id of a stored run."
+
+
+@commands.command()
+@with_file_options
+def evaluate(
+    file: File = None,
+    *,
+    dataset: Dataset = None,
+    model: Model = None,
+    method: Methods = None,
+    preset: Preset = None,
+    protocol: Protocol = None,
+    n: Length = None,
+    seed: Seed = None,
+    settings: Assignments = None,
+    lists: Lists = None,
+    curve: Curve = False,
+    format: TableFormat = Format.text,
+    manifest: ManifestFile = None,
+    html: ReportFile = None,
+    export_split: Annotated[Path | None, _output("--export-split", "Write the split's parts to this folder.")] = None,
+    export_lists: Annotated[
+        Path | None, _output("--export-lists", "Write every recommendation, with its rule and relevance, to this file.")
+    ] = None,
+    as_json: Json = False,
+    details: DetailsFile = None,
+    file_options: FileOptions,
+) -> None:
+    """Compare methods on hidden data. A setting for one method alone is written `--set METHOD.KEY=VALUE`."""
+    from app.ingest.export import check_output
+    from app.jobs.evaluating import Files
+
+    if export_lists:
+        check_output(export_lists)
+    if export_split and export_split.exists() and not (export_split.is_dir() and not any(export_split.iterdir())):
+        raise InputError(f"{export_split} is in use. Export the split to a new or empty folder.")
+    asked = dict(dataset=dataset, model=model, method=method, preset=preset, protocol=protocol, n=n, seed=seed)  # noqa: C408
+    files = Files(file, file_options, details, _named_files(lists), export_split, export_lists)
+    _run(asked | {"settings": assignments(settings), "curve": curve}, files, format, manifest, html, as_json)
+
+
+@commands.command()
+@with_file_options
+def tune(
+    file: File = None,
+    *,
+    grid: Annotated[
+        list[str] | None,
+        typer.Option("--grid", metavar="KEY=A,B,C", help="Values to try. Repeatable. By default, of min_confidence."),
+    ] = None,
+    metric: Annotated[str | None, typer.Option("--metric", help="What decides: ndcg, or mae for ratings.")] = None,
+    dataset: Dataset = None,
+    model: Model = None,
+    method: Methods = None,
+    preset: Preset = None,
+    protocol: Protocol = None,
+    n: Length = None,
+    seed: Seed = None,
+    settings: Assignments = None,
+    curve: Curve = False,
+    format: TableFormat = Format.text,
+    manifest: ManifestFile = None,
+    html: ReportFile = None,
+    as_json: Json = False,
+    details: DetailsFile = None,
+    file_options: FileOptions,
+) -> None:
+    """Choose settings on a part of the training data, then evaluate the best on the test."""
+    from app.evaluation.settings import THRESHOLDS
+    from app.jobs.evaluating import Files
+
+    asked = dict(dataset=dataset, model=model, method=method, preset=preset, protocol=protocol, n=n, seed=seed)  # noqa: C408
+    values = {
+        key: text if isinstance(text, list) else [setting_value(value.strip()) for value in str(text).split(",")]
+        for key, text in assignments(grid).items()
+    }
+    choice = {"grid": values or {"min_confidence": [0, *THRESHOLDS]}, "metric": metric, "curve": curve}
+    files = Files(file, file_options, details)
+    _run(asked | choice | {"settings": assignments(settings)}, files, format, manifest, html, as_json)
+
+
+def _run(
+    asked: dict[str, Any], files: "Files", format: Format, manifest: Path | None, html: Path | None, as_json: bool
+) -> None:
+    from app.cli import evaluate_output
+    from app.evaluation.run import Manifest
+    from app.jobs.evaluating import EvaluateRequest, log_file, run_evaluation
+
+    _require_one_source(files.log, asked["dataset"])
+    inputs = [path.resolve() for path in (files.log, files.details, *files.lists.values()) if path]
+    for path in filter(None, (manifest, html, files.exported_lists)):
+        if path.is_dir() or not path.parent.is_dir() or path.resolve() in inputs:
+            raise InputError(f"Cannot write {path}: name a file in a folder that exists, and not one that is read.")
+    request = validated(EvaluateRequest, {name: value for name, value in asked.items() if value is not None})
+    with opened_store() as store, progress_bar() as progress:
+        evaluation = run_evaluation(store, request, progress, files=files)
+    if manifest:
+        manifest.write_text(Manifest(runs=evaluation.runs).model_dump_json(indent=1), "utf-8")
+    if html:
+        from app.dashboard.report import write_report
+
+        write_report(evaluation.runs, html)
+    report(evaluation.model_dump(mode="json"), as_json, evaluate_output.FORMATS[format](evaluation.runs))
+    for refusal in evaluation.refused:
+        remark(f"{refusal.method} was refused: {refusal.reason}")
+    remark(f"Each run's account is in {log_file(store, evaluation.runs[0]).parent}")
+
+
+def _require_one_source(file: Path | None, dataset: str | None) -> None:
+    if file and dataset:
+        raise InputError("Give a file or --dataset, not both.")
+
+
+def _named_files(words: list[str] | None) -> dict[str, Path]:
+    pairs = [word.partition("=") for word in words or ()]
+    if not all(name and path for name, _, path in pairs) or len({name for name, _, _ in pairs}) < len(pairs):
+        raise InputError("Write each --lists as NAME=FILE, with a name of its own.")
+    return {name: Path(path) for name, _, path in pairs}
+
+
+@commands.command()
+@with_file_options
+def replay(
+    manifest: Annotated[str, typer.Argument(help=RUN)],
+    file: File = None,
+    *,
+    dataset: Dataset = None,
+    lists: Lists = None,
+    as_json: Json = False,
+    details: DetailsFile = None,
+    file_options: FileOptions,
+) -> None:
+    """Repeat recorded runs, and say whether each figure matches. If one does not, the exit code is 1."""
+    from app.cli.evaluate_output import replay_lines
+    from app.jobs.evaluating import Files
+    from app.jobs.replaying import recorded, run_replay
+
+    _require_one_source(file, dataset)
+    files = Files(file, file_options, details, _named_files(lists))
+    with opened_store() as store, progress_bar() as progress:
+        replays = run_replay(store, [result.run for result in recorded(store, manifest)], dataset, files, progress)
+    matches = all(each.matches for each in replays)
+    report({"matches": matches, "runs": replays}, as_json, replay_lines(replays))
+    raise typer.Exit(0 if matches else 1)
+
+
+@commands.command()
+def diff(
+    first: Annotated[str, typer.Argument(help=RUN)],
+    second: Annotated[str, typer.Argument(help=RUN)],
+    as_json: Json = False,
+) -> None:
+    """Say which settings and which figures differ between two runs. Of a manifest, the first run is taken."""
+    from app.cli.evaluate_output import diff_lines
+    from app.evaluation.diff import diff as difference
+    from app.jobs.replaying import recorded
+
+    with opened_store() as store:
+        found = difference(recorded(store, first)[0], recorded(store, second)[0])
+    report(found.model_dump(mode="json"), as_json, diff_lines(found))
+
+
+@commands.command()
+def runs(
+    id: Annotated[str | None, typer.Argument(help="Show this run in full.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most runs to list.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List the stored evaluation runs, newest first."""
+    from app.cli.evaluate_output import as_text
+    from app.store import evaluations
+
+    with opened_store() as store:
+        found = [evaluations.get(store, id)] if id else evaluations.latest(store, limit)
+    rows = [
+        (run.id, f"{run.created_at:%Y-%m-%d %H:%M}", run.data.name, run.protocol, run.method, run.metrics.get("ndcg"))
+        for run in found
+    ]
+    lines = as_text(found) if id else table(["id", "made (UTC)", "data", "protocol", "method", "ndcg"], rows)
+    report({"runs": found}, as_json, lines)

@@ -1,0 +1,102 @@
+"""A method's lists for one fold, from an index or from predicted ratings."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.evaluation.split import Fold, codes_in
+from app.methods.ratings.predictors import Predict
+from app.metrics.ragged import Ragged
+from app.rfer.index import Index
+from app.rfer.retrieval import Histories, ranks, recommend
+from app.rfer.strategy import Strategy
+from miners.arrays import Float32s, Float64s, Int32s, Int64s
+from miners.catalog import NO_ITEM
+from miners.shards import MapShards
+
+_PAIRS_PER_BLOCK = 4_000_000
+
+
+class Ranking(NamedTuple):
+    """Where the hidden items come among all items."""
+
+    ranks: Int64s  # beside the hidden items, from 0; -1 for one without a score
+    scored: Int64s  # for each user, the items with a score
+
+
+class Rules(NamedTuple):
+    index: Index
+    items: Int32s  # the log's code of each of the index's items
+    causes: Int32s | None  # beside the lists' items, the rule that contributes most
+
+
+@dataclass(frozen=True)
+class Answer:
+    lists: Ragged  # at most n items for each test user, by the log's codes
+    scores: Float32s | None = None  # beside the lists' items
+    ranking: Ranking | None = None
+    predictions: Float64s | None = None  # beside the hidden items, unclipped; NaN where there is none
+    rules: Rules | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    adjusted_settings: dict[str, Any] = field(default_factory=dict)
+
+
+def from_index(fold: Fold, index: Index, strategy: Strategy, map_shards: MapShards, with_ranking: bool) -> Answer:
+    """The lists that serving gives for these histories, with no fill."""
+    items = codes_in(fold.log.item.ids, index.vocabulary)
+    known = np.full(fold.item_count, NO_ITEM, np.int32)
+    known[items] = np.arange(len(items))
+    histories, n = Histories(*fold.histories.lookup(known)), fold.settings.n
+
+    def ranking() -> Ranking:
+        return Ranking(*ranks(index, histories, strategy, *fold.hidden.lookup(known), map_shards))
+
+    start = perf_counter()
+    if fold.ranks_hidden_items_only:
+        places = ranking().ranks
+        lists, _ = best_first(fold.hidden, np.where(places < 0, np.nan, -places), n)
+        return Answer(lists, rules=Rules(index, items, None), seconds={"recommend": perf_counter() - start})
+    found = recommend(index, histories, strategy, n, reasons=1, map_shards=map_shards)
+    seconds = perf_counter() - start
+    is_listed = found.items != NO_ITEM
+    return Answer(
+        lists=Ragged.of_lengths(found.lengths, items[found.items[is_listed]]),
+        scores=found.scores[is_listed],
+        ranking=ranking() if with_ranking else None,
+        rules=Rules(index, items, found.reasons[:, :, 0][is_listed]),
+        seconds={"recommend": seconds},
+    )
+
+
+def from_predictor(fold: Fold, predict: Predict) -> Answer:
+    start = perf_counter()
+
+    def predicted(users: Int32s, items: Ragged) -> Float64s:
+        lengths = np.zeros(fold.training_rows.size, np.int64)
+        lengths[users] = items.lengths
+        return predict(Ragged.of_lengths(lengths, items.values))
+
+    predictions = predicted(fold.users, fold.hidden)
+    if fold.ranks_hidden_items_only:
+        parts = [best_first(fold.hidden, predictions, fold.settings.n)]
+    else:
+        catalog, parts = np.flatnonzero(fold.popularity.supports), []
+        blocks = np.arange(len(fold.users)) // max(_PAIRS_PER_BLOCK // len(catalog), 1)
+        for block in range(blocks[-1] + 1):
+            users = fold.users[blocks == block]
+            asked = Ragged.of_lengths(np.full(len(users), len(catalog)), np.tile(catalog, len(users)))
+            asked = asked.where(~asked.found_in(fold.histories.select(blocks == block)))
+            parts.append(best_first(asked, predicted(users, asked), fold.settings.n))
+    lengths, items, scores = map(np.concatenate, zip(*((a.lengths, a.values, b) for a, b in parts), strict=True))
+    seconds = {"recommend": perf_counter() - start}
+    return Answer(Ragged.of_lengths(lengths, items), scores, predictions=predictions, seconds=seconds)
+
+
+def best_first(candidates: Ragged, scores: Float64s, n: int) -> tuple[Ragged, Float32s]:
+    """Each list's n best and their scores, which are rounded to float32. Ties go to the id. NaN is no score."""
+    has_score = ~np.isnan(scores)
+    candidates, rounded = candidates.where(has_score), scores[has_score].astype(np.float32)
+    order, is_top = np.lexsort([candidates.values, -rounded, candidates.owners]), candidates.places < n
+    return Ragged(candidates.starts, candidates.values[order]).where(is_top), rounded[order][is_top]

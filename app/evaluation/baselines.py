@@ -1,0 +1,43 @@
+"""Lists that ignore the history. They are catalogs of default rules, so they are ranked like any other."""
+
+import numpy as np
+from pydantic import Field
+
+from app import durations
+from app.errors import InputError
+from app.evaluation.split import codes_in
+from app.interactions import Interactions
+from miners.catalog import NO_ITEM, Catalog
+from miners.settings import Settings
+
+
+class PopularSettings(Settings):
+    """It has none."""
+
+
+class TrendingSettings(Settings):
+    window: durations.Duration = Field(
+        "1d", description="The last stretch of training whose counts rank the items. By default, the horizon."
+    )
+
+
+def popularity_catalog(log: Interactions, window: str | None) -> Catalog:
+    """An item's score is its share of the sessions, counted within the window. Ties go to its support in all."""
+    sessions = log.sessions()
+    supports = counts = sessions.item_supports()
+    if window:
+        if log.time is None:
+            raise InputError("trending needs times, and the data has none.")
+        recent = log.take(log.time >= log.time.max() - durations.seconds(window) * durations.MICROSECONDS)
+        counts = np.zeros_like(supports)
+        counts[codes_in(log.item.ids, recent.item.ids)] = recent.sessions().item_supports()
+    return Catalog(
+        vocabulary=sessions.vocabulary,
+        item_supports=supports,
+        session_count=len(sessions),
+        antecedents=np.full((len(supports), 1), NO_ITEM, np.int32),
+        consequents=np.arange(len(supports), dtype=np.uint32),
+        supports=supports,
+        antecedent_supports=np.full(len(supports), len(sessions), np.uint32),
+        strengths=(counts / len(sessions)).astype(np.float32)[:, None],
+    )

@@ -1,0 +1,104 @@
+"""Everything that can be evaluated: rule methods, baselines and rating predictors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any, ClassVar
+
+from app.errors import InputError
+from app.evaluation.answers import Answer, from_index, from_predictor
+from app.evaluation.baselines import PopularSettings, TrendingSettings, popularity_catalog
+from app.evaluation.settings import RatingsSettings
+from app.evaluation.split import Fold
+from app.methods import training
+from app.methods.ratings.matrix import Ratings
+from app.methods.ratings.predictors import PREDICTORS
+from app.methods.registry import METHODS, MethodSettings, Preset, Recipe
+from app.rfer.index import build_index
+from app.rfer.strategy import Strategy
+from app.validation import validated
+from miners.settings import Settings
+from miners.shards import MapShards
+
+_BASELINES: dict[str, tuple[str, type[Settings]]] = {
+    "popular": ("The items in most sessions, whatever the history.", PopularSettings),
+    "trending": ("The items in most sessions of the last window, whatever the history.", TrendingSettings),
+}
+CONTENDERS: dict[str, type[Settings]] = (
+    {name: method.settings for name, method in METHODS.items()}
+    | {name: settings for name, (_, settings) in _BASELINES.items()}
+    | {name: predictor.settings for name, predictor in PREDICTORS.items()}
+)
+
+
+@dataclass(frozen=True)
+class Contender(ABC):
+    name: str
+    summary: str
+    settings: Settings
+    tie_rule: ClassVar[str]
+
+    @abstractmethod
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer: ...
+
+    def answers(self, folds: list[Fold], map_shards: MapShards, with_ranking: bool = False) -> Iterator[Answer]:
+        """One at a time, as each may hold a large index."""
+        return (self.answer(fold, map_shards, with_ranking) for fold in folds)
+
+
+@dataclass(frozen=True)
+class RuleMethod(Contender):
+    settings: MethodSettings
+    tie_rule = (
+        "go to the rule with more support, then to the shorter antecedent, then to the item's id; "
+        "summed scores tie on the id alone"
+    )
+
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
+        start = perf_counter()
+        trained = training.train(self.name, self.settings, fold.training(), map_shards)
+        seconds = perf_counter() - start
+        answer = _trained_in(seconds, from_index(fold, trained.index, trained.settings, map_shards, with_ranking))
+        adjusted = {name: value for name, value in trained.settings if value != getattr(self.settings, name)}
+        return replace(answer, adjusted_settings=adjusted)
+
+
+class Baseline(Contender):
+    tie_rule = "go to the item in more training sessions, then to its id"
+
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
+        start = perf_counter()
+        index = build_index(popularity_catalog(fold.training(), getattr(self.settings, "window", None)), map_shards)
+        seconds, strategy = perf_counter() - start, Strategy(default_rules="complete")
+        return _trained_in(seconds, replace(from_index(fold, index, strategy, map_shards, with_ranking), rules=None))
+
+
+class RatingPredictor(Contender):
+    tie_rule = "go to the item's id"
+
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
+        if not isinstance(fold.settings, RatingsSettings):
+            raise InputError(f"{self.name} predicts ratings, so it needs the protocol ratings.")
+        start = perf_counter()
+        ratings = Ratings(*fold.popularity.sessions, fold.ratings(fold.training_rows))
+        predict = PREDICTORS[self.name].fit(ratings, fold.item_count, self.settings, fold.settings.seed)
+        return _trained_in(perf_counter() - start, from_predictor(fold, predict))
+
+    def answers(self, folds: list[Fold], map_shards: MapShards, with_ranking: bool = False) -> Iterator[Answer]:
+        """A predictor uses one thread, so the folds run side by side."""
+        return iter(map_shards.local(lambda _, fold: self.answer(fold, map_shards), None, folds))
+
+
+def _trained_in(seconds: float, answer: Answer) -> Answer:
+    return replace(answer, seconds={"train": seconds, **answer.seconds})
+
+
+def contender(name: str, preset: Preset, values: Mapping[str, Any]) -> Contender:
+    """Only rule methods have presets."""
+    if name in METHODS:
+        settings = Recipe(method=name, preset=preset, settings=dict(values)).resolve()
+        return RuleMethod(name, METHODS[name].summary, settings)
+    if name in PREDICTORS:
+        return RatingPredictor(name, PREDICTORS[name].summary, validated(CONTENDERS[name], values))
+    return Baseline(name, _BASELINES[name][0], validated(CONTENDERS[name], values))

@@ -1,0 +1,76 @@
+"""A split's parts, and every recommendation, as tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from app.evaluation.answers import Answer
+from app.evaluation.split import Fold, Split
+from app.rfer import rules
+from miners.arrays import Int32s, Int64s
+
+_TEXT = pa.large_string()
+LIST_SCHEMA = pa.schema(
+    {
+        "method": _TEXT,
+        "fold": pa.int32(),
+        "session": _TEXT,
+        "rank": pa.int32(),
+        "item": _TEXT,
+        "score": pa.float32(),
+        "relevant": pa.bool_(),
+        "rule": _TEXT,
+        "antecedent": pa.list_(_TEXT),
+        "support": pa.int64(),
+        "confidence": pa.float32(),
+    }
+)
+
+
+def split_tables(split: Split) -> Iterator[tuple[str, pa.Table]]:
+    """Each part with its path in a folder, less the extension."""
+    for number, fold in enumerate(split.folds, 1):
+        folder = f"fold-{number}/" if len(split.folds) > 1 else ""
+        yield f"{folder}train", _rows(fold, np.flatnonzero(fold.is_training))
+        yield f"{folder}histories", _rows(fold, fold.history_rows.values)
+        relevant = pa.array(fold.hidden.found_in(fold.relevant))
+        yield f"{folder}hidden", _rows(fold, fold.hidden_rows.values).append_column("relevant", relevant)
+
+
+def _rows(fold: Fold, rows: Int32s | Int64s) -> pa.Table:
+    log = fold.log
+    columns = {
+        "session": log.session.ids.take(log.session.codes[rows]),
+        "item": log.item.ids.take(log.item.codes[rows]),
+    }
+    if log.time is not None:
+        columns["time"] = pa.array(log.time[rows], pa.timestamp("us", "UTC"))
+    if log.rating is not None:
+        columns["rating"] = pa.array(log.rating[rows], from_pandas=True)
+    return pa.table(columns)
+
+
+def list_rows(method: str, fold_number: int, fold: Fold, answer: Answer) -> pa.Table:
+    """Each recommendation with its relevance and the rule that contributes most."""
+    lists, log = answer.lists, fold.log
+    count = len(lists.values)
+    columns = {
+        "method": pa.repeat(method, count),
+        "fold": pa.repeat(fold_number, count),
+        "session": log.session.ids.take(fold.users[lists.owners]),
+        "rank": lists.places + 1,
+        "item": log.item.ids.take(pa.array(lists.values, mask=lists.values >= len(log.item.ids))),
+        "score": answer.scores,
+        "relevant": lists.found_in(fold.relevant),
+    }
+    if answer.rules and answer.rules.causes is not None:
+        facts = rules.describe(answer.rules.index, answer.rules.causes)
+        columns |= {
+            "rule": rules.rule_ids(facts.ids),
+            "antecedent": rules.antecedent_lists(facts.antecedents, log.item.ids.take(answer.rules.items)),
+            "support": facts.supports,
+            "confidence": facts.confidences.astype(np.float32),
+        }
+    filled = {name: pa.nulls(count) if columns.get(name) is None else columns[name] for name in LIST_SCHEMA.names}
+    return pa.table(filled).cast(LIST_SCHEMA)

@@ -1,0 +1,135 @@
+"""What a user asks to have evaluated, and what that comes to once every name and setting is checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from app.errors import InputError, TooLarge
+from app.evaluation.contenders import CONTENDERS, Contender, contender
+from app.evaluation.run import ProtocolName, Refusal
+from app.evaluation.settings import PROTOCOLS, ProtocolSettings, RatingsSettings, TimeSettings
+from app.methods.ratings.predictors import PREDICTORS
+from app.methods.registry import DEFAULT_METHOD, METHODS, Preset
+from app.metrics.definitions import DEFINITIONS
+from app.validation import unknown, validated
+from miners.settings import Settings
+
+__all__ = ["CONTENDERS", "Entry", "Experiment", "Plan"]
+
+MAX_TRIALS = 1_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One method. With a grid, `trials` pairs each point with the method at that point."""
+
+    contender: Contender
+    trials: list[tuple[dict[str, Any], Contender]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    protocol: ProtocolName
+    settings: ProtocolSettings
+    entries: list[Entry]
+    refused: list[Refusal]
+    metric: str | None
+    curve: bool
+
+
+class Experiment(Settings):
+    method: list[str] = Field(
+        [], max_length=20, description=f"Any of {', '.join(CONTENDERS)}. By default, {DEFAULT_METHOD} and popular."
+    )
+    preset: Preset = Field("recall", description="The preset of the rule methods.")
+    protocol: ProtocolName | None = Field(None, description="By default paper, or ratings for the rating predictors.")
+    n: int | None = Field(None, description="The length of the lists. By default 20, or 10 for ratings.")
+    seed: int | None = Field(None, description="The seed of the split. By default 0.")
+    settings: dict[str, Any] = Field(
+        {}, description="Settings of the protocol and the methods. METHOD.KEY is for one method alone."
+    )
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(
+        {}, description="Values of the methods' settings to choose from, on a validation split."
+    )
+    metric: str | None = Field(None, description="What the grid is judged by. By default ndcg, or mae for predictors.")
+    curve: bool = Field(False, description="Also trace precision and recall over min_confidence.")
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, method: Any) -> Any:
+        return [method] if isinstance(method, str) else [] if method is None else method
+
+    def plan(self, with_defaults: bool = True) -> Plan:
+        """Refuses unknown names and bad settings, before any data is read."""
+        protocol = self.protocol or ("ratings" if self.method and set(self.method) <= set(PREDICTORS) else "paper")
+        defaults = list(PREDICTORS) if protocol == "ratings" else [DEFAULT_METHOD, "popular"]
+        names = list(dict.fromkeys(self.method or (defaults if with_defaults else [])))
+        for name in names:
+            if name not in CONTENDERS:
+                raise unknown("method", name, CONTENDERS)
+        if self.metric is not None and self.metric not in DEFINITIONS:
+            raise unknown("metric", self.metric, DEFINITIONS)
+        own = PROTOCOLS[protocol].model_fields
+        if fixed := [key for key in self.grid if key in own]:
+            raise InputError(f"{fixed[0]} changes the test, so its values cannot be compared on one validation split.")
+        settings = self._protocol_settings(protocol)
+        chosen = _by_method({key: value for key, value in self.settings.items() if key not in own}, names, protocol)
+        grids = _by_method(self.grid, names, protocol)
+        entries, refused = [], []
+        for name in names:
+            if name in METHODS and self.preset not in METHODS[name].presets:
+                refused.append(Refusal(method=name, reason=f"{name} has no preset {self.preset}."))
+            else:
+                entries.append(
+                    self._entry(name, _protocol_defaults(name, settings, protocol) | chosen[name], grids[name])
+                )
+        return Plan(protocol, settings, entries, refused, self.metric, self.curve)
+
+    def _protocol_settings(self, protocol: ProtocolName) -> ProtocolSettings:
+        values = {key: value for key, value in self.settings.items() if key in PROTOCOLS[protocol].model_fields}
+        values |= self.model_dump(include={"n", "seed"}, exclude_none=True)
+        if not (self.grid and protocol == "ratings"):
+            return validated(PROTOCOLS[protocol], values)
+        settings = validated(RatingsSettings, {"folds": 1} | values)
+        if settings.folds > 1:
+            raise InputError("Tuning needs folds = 1: with more, every rating is a test rating, and none may choose.")
+        return settings
+
+    def _entry(self, name: str, values: dict[str, Any], grid: dict[str, list[Any]]) -> Entry:
+        if (count := prod(map(len, grid.values()))) > MAX_TRIALS:
+            raise TooLarge(f"The grid of {name} has {count:,} points, and the limit is {MAX_TRIALS:,}.")
+        points = [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
+        try:
+            found = [contender(name, self.preset, values | point) for point in points]
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        trials = [(each.settings.model_dump(mode="json", include=set(grid)), each) for each in found]
+        return Entry(found[0], trials if grid else [])
+
+
+def _protocol_defaults(name: str, settings: ProtocolSettings, protocol: ProtocolName) -> dict[str, Any]:
+    if name == "trending" and isinstance(settings, TimeSettings):
+        return {"window": settings.horizon}
+    return {"min_antecedent_support": 1} if name in METHODS and protocol == "paper" else {}
+
+
+def _by_method(values: Mapping[str, Any], names: list[str], protocol: ProtocolName) -> dict[str, dict[str, Any]]:
+    """A bare key goes to each method that has it, and METHOD.KEY overrides that."""
+    shared: dict[str, dict[str, Any]] = {name: {} for name in names}
+    for word in sorted(values, key=lambda word: "." in word):
+        method, dot, key = word.rpartition(".")
+        if dot and method not in names:
+            raise InputError(f"The setting {word} is for {method!r}, which is not among the methods to evaluate.")
+        asked = [method] if dot else names
+        takers = [name for name in asked if key in CONTENDERS[name].model_fields]
+        if not takers:
+            classes = [CONTENDERS[name] for name in asked] + ([] if dot else [PROTOCOLS[protocol]])
+            kind = f"{method} setting" if dot else f"setting of the protocol {protocol} or of these methods named"
+            raise unknown(kind, key, {known for settings in classes for known in settings.model_fields})
+        for name in takers:
+            shared[name][key] = values[word]
+    return shared

@@ -1,0 +1,57 @@
+"""The data of an evaluation, and the description by which a replay knows it again."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from app.evaluation.run import Source
+from app.interactions import Interactions
+from app.items import ItemDetails
+from app.metrics.ragged import Ragged
+
+
+@dataclass(frozen=True)
+class Data:
+    log: Interactions
+    source: Source
+    categories: dict[str, list[str]]  # of the log's items that have any
+
+    @classmethod
+    def of(
+        cls,
+        log: Interactions,
+        kind: Literal["file", "dataset"],
+        name: str,
+        details: Iterable[ItemDetails] = (),
+        file_options: dict[str, Any] | None = None,
+    ) -> "Data":
+        given = {each.item: each.categories for each in details if each.categories is not None}
+        items = log.item.ids.to_pylist() if given else []
+        categories = {item: sorted(set(given[item])) for item in items if given.get(item)}
+        source = Source(
+            kind=kind,
+            name=name,
+            digest=log.digest(),
+            interactions=len(log),
+            sessions=len(log.session.ids),
+            users=len(log.users.ids),
+            items=len(log.item.ids),
+            order=log.order,
+            categories_digest=sha256(json.dumps(categories).encode()).hexdigest() if categories else None,
+            file_options=file_options or {},
+        )
+        return cls(log, source, categories)
+
+    def categories_of(self, items: pa.Array) -> Ragged | None:
+        """Codes for each of these items, and for the spare one after them. Items with no category share one."""
+        if not self.categories:
+            return None
+        names = [self.categories.get(item, [""]) for item in items.to_pylist()] + [[""]]
+        codes: dict[str, int] = {}
+        return Ragged.of_lengths(
+            list(map(len, names)), [codes.setdefault(name, len(codes)) for own in names for name in own]
+        )

@@ -1,0 +1,143 @@
+"""Evaluating a dataset or a file, and keeping the runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+
+import pyarrow as pa
+from pydantic import Field
+
+from app.errors import InputError
+from app.evaluation import exports
+from app.evaluation.contenders import CONTENDERS
+from app.evaluation.diff import Result
+from app.evaluation.experiment import Bench
+from app.evaluation.given_lists import given_lists
+from app.evaluation.plan import Experiment, Plan
+from app.evaluation.run import Evaluation, Run
+from app.evaluation.source import Data
+from app.evaluation.split import Split
+from app.ingest.details import read_details
+from app.ingest.export import write_table
+from app.ingest.lists import read_lists
+from app.ingest.options import FileOptions
+from app.ingest.reader import read_log
+from app.progress import Progress, silent
+from app.store import datasets, evaluations, interactions, items, models, versions
+from app.store.database import Store
+from app.store.names import DEFAULT, Name, check_name
+
+MAX_LIST_FILES = 20
+
+
+class EvaluateRequest(Experiment):
+    dataset: Name | None = Field(None, description="By default, the one that the model trains on.")
+    model: Name | None = Field(None, description="With no method named, this model's method and settings are tested.")
+
+
+@dataclass(frozen=True)
+class Files:
+    """What the command line can add to a request."""
+
+    log: Path | None = None  # instead of a dataset
+    options: FileOptions = field(default_factory=FileOptions)
+    details: Path | None = None
+    lists: Mapping[str, Path] = field(default_factory=dict)
+    split_folder: Path | None = None
+    exported_lists: Path | None = None
+
+
+def check_evaluation(store: Store, request: EvaluateRequest) -> None:
+    """Refuse at once what can be refused without reading the data."""
+    _plan(store, request)
+    datasets.get(store, _dataset(store, request))
+
+
+def run_evaluation(
+    store: Store,
+    request: EvaluateRequest,
+    progress: Progress = silent,
+    job_id: str | None = None,
+    files: Files | None = None,
+) -> Evaluation:
+    files = files or Files()
+    plan, tables = _plan(store, request, with_defaults=not files.lists), load_lists(files.lists)
+    data = load_data(store, None if files.log else _dataset(store, request), files, progress)
+    rows: list[pa.Table] = []
+    bench = Bench(data, plan, store.config.map_shards(), progress, rows.extend if files.exported_lists else None)
+    given = [given_lists(name, table, bench.split) for name, table in tables.items()]
+    if files.split_folder:
+        _export_split(bench.split, files.split_folder)
+    outcome = bench.evaluate(given)
+    if job_id:
+        outcome = outcome._replace(results=[_of_job(result, job_id) for result in outcome.results])
+    evaluations.add(store, outcome.results, job_id)
+    for result in outcome.results:
+        path = log_file(store, result.run)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_text("".join(f"{sentence}\n" for sentence in result.run.explanations), "utf-8")
+    if files.exported_lists:
+        write_table(pa.concat_tables(rows), files.exported_lists)
+    return outcome.evaluation()
+
+
+def log_file(store: Store, run: Run) -> Path:
+    return store.config.home / "logs" / "evaluations" / f"{run.id}.log"
+
+
+def load_data(store: Store, dataset: str | None, files: Files, progress: Progress) -> Data:
+    """The file, or else the dataset."""
+    progress("reading", 0.0)
+    details = read_details(files.details, files.options) if files.details else []
+    options = files.options.model_dump(mode="json", exclude_defaults=True)
+    if files.log:
+        log = read_log(files.log, files.options, progress)
+        return Data.of(log.interactions, "file", files.log.name, log.items + details, options)
+    assert dataset is not None
+    if options:
+        raise InputError(f"--{next(iter(options)).replace('_', '-')} is for a file, and {dataset!r} is a dataset.")
+    rows = interactions.load(store, dataset).interactions
+    return Data.of(rows, "dataset", dataset, [*items.changed(store, dataset), *details])
+
+
+def load_lists(files: Mapping[str, Path]) -> dict[str, pa.Table]:
+    if len(files) > MAX_LIST_FILES:
+        raise InputError(f"At most {MAX_LIST_FILES} files of lists can be scored at once.")
+    for name in files:
+        if check_name(name) in CONTENDERS:
+            raise InputError(f"{name} is a method of whyrec. Give your lists another name.")
+    return {name: read_lists(path) for name, path in files.items()}
+
+
+def _dataset(store: Store, request: EvaluateRequest) -> str:
+    return request.dataset or models.dataset_of(store, request.model or DEFAULT)
+
+
+def _plan(store: Store, request: EvaluateRequest, with_defaults: bool = True) -> Plan:
+    # Before its first training the default model is a name alone, which clients may send all the same.
+    if request.model is None or (request.model == DEFAULT and not models.find(store, DEFAULT)):
+        return request.plan(with_defaults)
+    model = models.get(store, request.model)
+    if request.method:
+        return request.plan()
+    recipe = versions.get(store, model.name).recipe
+    trained = dict(recipe.settings)
+    if model.excluded_items:
+        trained["exclude_items"] = sorted({*model.excluded_items, *trained.get("exclude_items", ())})
+    own = {f"{recipe.method}.{key}": value for key, value in trained.items() if key not in request.settings}
+    preset = request.preset if "preset" in request.model_fields_set else recipe.preset
+    changes = {"method": [recipe.method, "popular"], "preset": preset, "settings": own | request.settings}
+    return request.model_copy(update=changes).plan()
+
+
+def _of_job(result: Result, job_id: str) -> Result:
+    """Each attempt of a job gives a run the same id."""
+    id = sha256(f"{job_id} {result.run.method}".encode()).hexdigest()[: len(result.run.id)]
+    return result._replace(run=result.run.model_copy(update={"id": id}))
+
+
+def _export_split(split: Split, folder: Path) -> None:
+    for name, table in exports.split_tables(split):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_table(table, folder / f"{name}.csv")

@@ -1,0 +1,54 @@
+"""Repeating recorded runs, on a file or a dataset."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from app.errors import InputError, TooLarge
+from app.evaluation.diff import Result
+from app.evaluation.replay import Replay, replay
+from app.evaluation.run import Manifest, Run
+from app.ingest.options import FileOptions
+from app.jobs.evaluating import Files, load_data, load_lists
+from app.progress import Progress, silent
+from app.store import erasures, evaluations
+from app.store.database import Store
+from app.validation import problems, validated
+
+MAX_MANIFEST_BYTES = 64 * 2**20
+
+
+def recorded(store: Store, reference: str) -> list[Result]:
+    """The runs of a manifest file, or else the stored run with this id."""
+    path = Path(reference)
+    if not path.is_file():
+        if reference.isalnum():
+            return [evaluations.result(store, reference)]
+        raise InputError(f"There is no manifest {reference}.")
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise TooLarge(f"{path} is not a manifest: one holds at most {MAX_MANIFEST_BYTES:,} bytes.")
+    try:
+        return [Result(run, {}) for run in Manifest.model_validate_json(path.read_bytes()).runs]
+    except ValidationError as error:
+        raise InputError(f"{path} is not a manifest that this version of whyrec reads. {problems(error)}") from None
+
+
+def run_replay(
+    store: Store, runs: list[Run], dataset: str | None, files: Files, progress: Progress = silent
+) -> list[Replay]:
+    """A file is read with the recorded options, but for those that `files` sets. Nothing is stored."""
+    source = runs[0].data
+    if files.log:
+        options = source.file_options | files.options.model_dump(exclude_unset=True)
+        files = replace(files, options=validated(FileOptions, options, "file option"))
+    elif dataset is None and source.kind == "file":
+        raise InputError(f"The run read the file {source.name}. Name it: whyrec replay MANIFEST FILE")
+    else:
+        dataset = dataset or source.name
+    data, lists = load_data(store, dataset, files, progress), load_lists(files.lists)
+
+    def erased(run: Run) -> int:
+        return erasures.since(store, dataset, run.created_at) if dataset else 0
+
+    return [replay(run, data, lists, erased(run), store.config.map_shards(), progress) for run in runs]
