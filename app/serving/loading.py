@@ -37,7 +37,7 @@ class Loader:
             if time.monotonic() < retry_at:
                 raise Damaged(cause)
             try:
-                loaded = LoadedVersion(version, catalogs.load(self._store, version), catalogs.strategy(version))
+                loaded = LoadedVersion(version, catalogs.load(self._store, version), version.strategy)
             except Damaged as error:
                 log.error("Version %d of model %s cannot be served. %s", version.number, version.model, error)
                 self._damaged[catalog] = time.monotonic() + _RETRY_SECONDS, str(error)
