@@ -1,10 +1,30 @@
-"""Association rules with an adaptive support for each consequent (Lin, Alvarez and Ruiz)."""
+"""Association rules with an adaptive support for each consequent (Lin, Alvarez and Ruiz).
 
-from typing import Self
+A consequent's rules go by support (high first), length, confidence (high first), then ids. It keeps the first k_min,
+and those that tie with the last of these on support and length, up to k_max.
+"""
 
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from miners.assembly import budget, joined
+from miners.catalog import Catalog
+from miners.errors import InputError
+from miners.inverted import WHOLE_SESSION, Census, Inverted
+from miners.lattice import Ranked, TooMany
+from miners.sessions import Sessions
 from miners.settings import HigherOrderSettings
+from miners.shards import MapShards, running_total, split, stop_flag
+
+if TYPE_CHECKING:
+    from miners.kernels.adaptive import Goal, Supports
+
+_MOST_PAIRS = 20_000_000
+_STEPS_PER_SPAN = 20
+_STEPS_PER_ITEM = 2_000
 
 
 class LinSettings(HigherOrderSettings):
@@ -19,3 +39,71 @@ class LinSettings(HigherOrderSettings):
 
 
 F1_PRESET = {"min_confidence": 0.25, "k_min": 5, "k_max": 50}
+
+
+def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Catalog:
+    from miners.kernels.adaptive import Goal
+
+    census = Census(sessions, map_shards.during(0, 0.05))
+    known = _known_supports(census, settings, map_shards.during(0.05, 0.3))
+    goal = Goal(
+        settings.k_min,
+        settings.k_max,
+        settings.max_size - 1,
+        settings.min_antecedent_support,
+        float(settings.min_confidence),
+        settings.max_rules,
+    )
+    parts = map_shards.during(0.3, 0.98)(
+        _mine_shard,
+        (census.invert(WHOLE_SESSION), known, goal),
+        split(running_total(2 * census.partners + _STEPS_PER_SPAN * census.supports + _STEPS_PER_ITEM)),
+        budget(settings.max_rules, _refusal(settings, census)),
+    )
+    antecedents, consequents, supports, antecedent_supports = joined(parts, map_shards.during(0.98, 1))
+    return Catalog(
+        sessions.vocabulary,
+        census.supports.astype(np.uint32),
+        len(sessions),
+        antecedents,
+        consequents,
+        supports,
+        antecedent_supports,
+        (supports / antecedent_supports).astype(np.float32).reshape(-1, 1),
+    )
+
+
+def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards) -> "Supports":
+    """A pair that is missing at a threshold of 2 was seen once, so a search rarely has to count a pair itself."""
+    from miners.kernels.adaptive import Supports
+
+    ranked, threshold = Ranked.of(census), 2 if settings.max_size > 2 else 2**32
+    while True:
+        firsts = ranked.frequent(threshold)
+        try:
+            pairs = ranked.search(firsts, np.full(len(firsts), threshold), 2, _MOST_PAIRS, map_shards)
+        except TooMany:
+            threshold *= 2
+        else:
+            ranks, starts = np.argsort(ranked.codes), pairs.starts[pairs.family_starts]
+            return Supports(census.supports, ranks, threshold, starts, pairs.items, pairs.supports)
+
+
+def _mine_shard(shared: tuple[Inverted, "Supports", "Goal"], shard: tuple[int, int]) -> list[NDArray[Any]]:
+    from miners.kernels import adaptive
+
+    (first, last), goal = shard, shared[2]
+    rules = np.empty((min((last - first) * goal.k_max, goal.max_rules + goal.k_max), adaptive.WIDTH + 1), np.int32)
+    rules = rules[: adaptive.best_rules(*shared, first, last, stop_flag.get(), rules)]
+    counts = rules[:, adaptive.WIDTH], -rules[:, adaptive.SUPPORT], rules[:, adaptive.ANTECEDENT_SUPPORT]
+    return [rules[:, adaptive.ITEMS :][:, : goal.max_length].copy(), *(column.astype(np.uint32) for column in counts)]
+
+
+def _refusal(settings: LinSettings, census: Census) -> InputError:
+    consequents = int((census.partners > 0).sum())
+    fits = settings.max_rules // max(consequents, 1)
+    advice = f"k_max = {fits} fits. You can also raise max_rules." if fits else "Raise max_rules."
+    return InputError(
+        f"k_max = {settings.k_max} on {consequents:,} items gives more than max_rules = {settings.max_rules:,} rules. "
+        + advice
+    )

@@ -25,6 +25,7 @@ class Scoring(NamedTuple):
     threshold: float
     min_antecedent_support: int
     normalize: bool
+    max_rules: int
     supports: Float64s  # [items]
     partners: Int64s  # [items], the sum of length - 1 over an item's sessions
 
@@ -44,6 +45,7 @@ def mine_pairs(
         float(settings.min_confidence),
         settings.min_antecedent_support,
         normalize,
+        settings.max_rules,
         census.supports.astype(np.float64),
         census.partners,
     )
@@ -72,7 +74,7 @@ def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> lis
     from miners.kernels import pairs
 
     (index, scoring), (first, last) = shared, shard
-    room = 1 + np.minimum(scoring.partners[first:last], min(scoring.k, len(scoring.supports))).sum()
+    room = 1 + min(np.minimum(scoring.partners[first:last], scoring.k).sum(), scoring.max_rules + scoring.k)
     rules = pairs.Candidates(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
     lengths = np.zeros(last - first, np.int64)
     count = pairs.best_partners(index, scoring, first, last, stop_flag.get(), lengths, rules)

@@ -1,8 +1,15 @@
-"""Association rules ranked by adjusted confidence, with default rules (Rudin et al.)."""
+"""Association rules ranked by adjusted confidence, with default rules (Rudin et al.).
+
+score(X -> y) = support(X, y) / (support(X) + damping)
+"""
 
 from pydantic import Field
 
+from miners.catalog import Catalog
+from miners.itemsets import mine_itemsets
+from miners.sessions import Sessions
 from miners.settings import ItemsetSettings, MinSupport
+from miners.shards import MapShards
 
 
 class RudinSettings(ItemsetSettings):
@@ -13,3 +20,12 @@ class RudinSettings(ItemsetSettings):
 
 
 F1_PRESET = {"min_confidence": 0.25}
+
+
+def mine(sessions: Sessions, settings: RudinSettings, map_shards: MapShards) -> Catalog:
+    return mine_itemsets(sessions, settings, map_shards, damping=settings.damping, default_rules=True)
+
+
+def restrict(catalog: Catalog, sessions: Sessions, settings: RudinSettings) -> Catalog:
+    """Exact unless min_support was raised: fewer rules might fit at a lower one."""
+    return catalog.confident(settings.min_confidence)

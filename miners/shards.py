@@ -93,7 +93,7 @@ def _on_threads(threads: int, kernel: Callable[..., Any], shared: Any, shards: S
         yield [pool.submit(partial(run_shard, stop, kernel, shared, shard)) for shard in shards]
     finally:
         stop[0] = True
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def split(steps_before: NDArray[Any], count: int | None = None) -> list[tuple[int, int]]:

@@ -2,10 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,12 +31,29 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _CompileNotice())
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba notices a change to a kernel's own file only. This also notices one to a kernel that the file imports."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        scope = self._py_func.__globals__
+        files = {value.py_func.__code__.co_filename for value in scope.values() if is_jitted(value)}
+        imported = sorted(sha256(Path(file).read_bytes()).hexdigest() for file in files - {scope["__file__"]})
+        return *super()._index_key(signature, codegen), *imported
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+    if is_jitted(compiled):
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Threads run it side by side, as it releases the GIL.
 
-    Kernels that call each other share a file: numba does not notice that a callee in another file has changed.
+    To call a kernel of another file, import it by name: that is how the cache learns of it.
     """
-    return cast(Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def inline(function: Function) -> Function:
@@ -42,4 +63,4 @@ def inline(function: Function) -> Function:
 
 def lean(function: Function) -> Function:
     """A kernel that allocates nothing, and so is spared the atomic reference count of each array that it is passed."""
-    return cast(Function, njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function))
+    return _cached(function, _nrt=False)

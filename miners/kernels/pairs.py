@@ -6,6 +6,7 @@ import numpy as np
 
 from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, Whole
 from miners.inverted import Inverted
+from miners.kernels.counting import count_items
 from miners.kernels.jit import inline, kernel, lean
 from miners.pairs import COSINE, SEQUENCE, SHARE, Scoring
 
@@ -32,49 +33,19 @@ def best_partners(
     keys, bins = np.empty(size, np.int64), np.empty(_BINS, np.int64)
     written = 0
     for item in range(first, last):
-        if stop[0]:
+        if stop[0] or written > scoring.max_rules:
             break
         if scoring.supports[item] < scoring.min_antecedent_support:
             continue
         spans = index.spans[index.span_starts[item] : index.span_starts[item + 1]]
         if scoring.measure == SEQUENCE:
             count = _count_followers(index.items, spans, counts, closeness, found.items)
-        elif scoring.partners[item] > size:
-            count = _count_many(index.items, spans, item, counts, found.items)
         else:
-            count = _count_few(index.items, spans, item, counts, found.items)
+            count = count_items(index.items, spans, np.int64(0), counts, found.items)
         count = _score(scoring, item, count, counts, closeness, found)
         lengths[item - first] = _keep_best(found, count, scoring.k, keys, bins, rules, written)
         written += lengths[item - first]
     return written
-
-
-@lean
-def _count_few(items: UInt32s, spans: UInt32s, own: int, counts: UInt32s, touched: UInt32s) -> int:
-    count = np.uint64(0)
-    counts[own] = 1  # so that it is never listed
-    for span in range(len(spans)):
-        for place in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-            item = items[place]
-            touched[count] = item
-            count += np.uint64(counts[item] == 0)
-            counts[item] += 1
-    counts[own] = 0
-    return np.int64(count)
-
-
-@lean
-def _count_many(items: UInt32s, spans: UInt32s, own: int, counts: UInt32s, touched: UInt32s) -> int:
-    """With more partners than there are items, one sweep over the counts is cheaper than keeping a list."""
-    for span in range(len(spans)):
-        for place in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-            counts[items[place]] += 1
-    counts[own] = 0
-    count = np.uint64(0)
-    for item in range(len(counts)):
-        touched[count] = item
-        count += np.uint64(counts[item] != 0)
-    return np.int64(count)
 
 
 @lean
@@ -97,9 +68,12 @@ def _score(scoring: Scoring, own: int, count: int, counts: UInt32s, closeness: F
     """Score the counted items, clear the counts, and drop what fails the threshold. Returns the number left."""
     items, supports, scores = found
     own_support, partners = scoring.supports[own], scoring.partners[own]
+    others = np.uint64(0)
     for place in range(count):
-        supports[place] = counts[items[place]]
-        counts[items[place]] = 0
+        item = items[place]
+        items[others], supports[others], counts[item] = item, counts[item], 0
+        others += np.uint64(item != own)
+    count = np.int64(others)
     if scoring.measure == SHARE:
         for place in range(count):
             scores[place] = supports[place] / partners

@@ -1,0 +1,156 @@
+"""What mob and rudin share: the rules of all frequent itemsets."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import ceil
+
+import numpy as np
+
+from miners.arrays import Int64s, UInt32s
+from miners.catalog import NO_ITEM, Catalog
+from miners.errors import InputError
+from miners.fitting import lowest_fit
+from miners.inverted import Census
+from miners.lattice import Lattice, Ranked
+from miners.sessions import Sessions
+from miners.settings import ItemsetSettings
+from miners.shards import MapShards, running_total, split, stop_flag
+
+# Under a high min_confidence few itemsets give a rule, yet all take memory.
+_LEAST_ITEMSET_LIMIT = 20_000_000
+_STEPS_PER_ITEMSET = 20
+
+
+def mine_itemsets(
+    sessions: Sessions,
+    settings: ItemsetSettings,
+    map_shards: MapShards,
+    beta: float = 0.0,
+    damping: float = 0.0,
+    default_rules: bool = False,
+) -> Catalog:
+    """An itemset is frequent when it reaches both min_support and `beta` times the support of its rarest item."""
+    census = Census(sessions, map_shards.during(0, 0.05))
+    defaults = np.flatnonzero(census.supports) if default_rules else np.empty(0, np.int64)
+    if len(defaults) > settings.max_rules:
+        raise InputError(f"The {len(defaults):,} default rules alone are more than max_rules = {settings.max_rules:,}.")
+    ranked = Ranked.of(census)
+    search = _Search(ranked, _shares(ranked.supports, beta), settings, map_shards)
+    limit = max(settings.max_rules, _LEAST_ITEMSET_LIMIT)
+    min_support, found = lowest_fit(search, settings.min_support, settings.max_rules - len(defaults), limit)
+    if min_support > settings.min_support and not settings.raise_min_support:
+        raise InputError(
+            f"min_support = {settings.min_support} is too low for max_rules = {settings.max_rules:,} on this data. "
+            f"min_support = {min_support} fits. You can also lower max_size, or raise max_rules if memory allows."
+        )
+
+    count = found.rules_from(min_support)
+    catalog = Catalog(
+        sessions.vocabulary,
+        census.supports.astype(np.uint32),
+        len(sessions),
+        np.empty((count + len(defaults), settings.max_size - 1), np.int32),
+        np.empty(count + len(defaults), np.uint32),
+        np.empty(count + len(defaults), np.uint32),
+        np.empty(count + len(defaults), np.uint32),
+        np.empty((count + len(defaults), 1), np.float32),
+    )
+    search.write(found, min_support, damping, catalog)
+    catalog.antecedents[count:], catalog.consequents[count:] = NO_ITEM, defaults
+    catalog.supports[count:], catalog.antecedent_supports[count:] = census.supports[defaults], len(sessions)
+    catalog.strengths[count:, 0] = census.supports[defaults] / (len(sessions) + damping)
+    return replace(
+        catalog, adjusted_settings={"min_support": min_support} if min_support > settings.min_support else {}
+    )
+
+
+def _shares(supports: Int64s, beta: float) -> Int64s:
+    """beta x support, rounded up, with beta as the decimal that the user wrote: 0.28 of 25 is 7."""
+    share = Fraction(str(beta))
+    if not share:
+        return np.zeros_like(supports)
+    distinct, places = np.unique(supports, return_inverse=True)
+    return np.array([-(-share.numerator * int(support) // share.denominator) for support in distinct], np.int64)[places]
+
+
+@dataclass(frozen=True)
+class _Found:
+    """Itemsets, with all that their rules need."""
+
+    lattice: Lattice
+    subsets: UInt32s  # [max_size - 1, itemsets], the support without each item of the prefix
+    runs: list[tuple[int, int]]  # of families
+    tallies: list[Int64s]  # for each run, its rules by support
+
+    def rules_from(self, min_support: int) -> int:
+        return sum(int(tally[min_support:].sum()) for tally in self.tallies)
+
+
+@dataclass(frozen=True)
+class _Search:
+    ranked: Ranked
+    shares: Int64s  # [items], by rank
+    settings: ItemsetSettings
+    map_shards: MapShards
+
+    def sample(self, firsts: Int64s, min_support: int, limit: int) -> Lattice:
+        return self._search(firsts, min_support, limit, self.map_shards.during(0.05, 0.1).local)
+
+    def run(self, min_support: int, limit: int) -> _Found:
+        from miners.kernels import rules
+
+        firsts = self.ranked.frequent(min_support)
+        lattice = self._search(firsts, min_support, limit, self.map_shards.during(0.1, 0.7))
+        on_threads = self.map_shards.local
+        runs = split(lattice.starts, ceil(min(len(lattice.items) / 20_000, 32 + len(lattice.items) / 1e6)))
+        subsets = np.empty((self.settings.max_size - 1, len(lattice.items)), np.uint32)
+        incomplete = np.zeros(len(lattice.prefixes), np.bool_)
+        on_threads.during(0.7, 0.75)(
+            lambda _, run: rules.look_up_subsets(lattice, *run, subsets, incomplete), None, runs
+        )
+        if incomplete.any():
+            self._count_tails(lattice, np.flatnonzero(incomplete), subsets[0])
+        limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))
+
+        def tally(_: None, run: tuple[int, int]) -> Int64s:
+            supports = lattice.supports[lattice.starts[run[0]] : lattice.starts[run[1]]]
+            by_support = np.zeros(supports.max(initial=0) + 1, np.int64)
+            rules.tally_rules(lattice, *run, subsets, limits, by_support)
+            return by_support
+
+        return _Found(lattice, subsets, runs, on_threads.during(0.8, 0.85)(tally, None, runs))
+
+    def write(self, found: _Found, min_support: int, damping: float, catalog: Catalog) -> None:
+        from miners.kernels import rules
+
+        limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))
+        starts = running_total([tally[min_support:].sum() for tally in found.tallies])
+        columns = catalog.antecedents, catalog.consequents, catalog.supports, catalog.antecedent_supports
+
+        def write_run(_: None, number: int) -> None:
+            rows = slice(starts[number], starts[number + 1])
+            part = rules.Rules(*(column[rows] for column in (*columns, catalog.strengths.reshape(-1))))
+            first, last = found.runs[number]
+            rules.write_rules(
+                found.lattice, first, last, found.subsets, limits, float(damping), self.ranked.codes, part
+            )
+
+        self.map_shards.during(0.85, 1).local(write_run, None, range(len(found.runs)))
+
+    def _search(self, firsts: Int64s, min_support: int, limit: int, map_shards: MapShards) -> Lattice:
+        thresholds = np.maximum(self.shares[firsts], min_support)
+        return self.ranked.search(firsts, thresholds, self.settings.max_size, limit, map_shards)
+
+    def _count_tails(self, lattice: Lattice, families: Int64s, tails: UInt32s) -> None:
+        """Antecedents that are not frequent themselves."""
+        from miners.kernels import rules
+
+        keys = np.sort(lattice.prefixes[families, 1].astype(np.int64) << 32 | families)
+        seconds, families = keys >> 32, keys & 0xFFFFFFFF
+        starts = np.searchsorted(seconds, np.arange(len(self.ranked.codes) + 1))
+        steps = np.diff(starts) * _STEPS_PER_ITEMSET + (np.diff(starts) > 0) * self.ranked.partners
+        self.map_shards.during(0.75, 0.8).local(
+            lambda _, run: rules.count_tails(self.ranked.index, lattice, run, stop_flag.get(), tails),
+            None,
+            [families[starts[first] : starts[last]] for first, last in split(running_total(steps))],
+        )

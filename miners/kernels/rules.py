@@ -1,0 +1,194 @@
+"""From a lattice to rules. An itemset gives one rule for each of its items."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s
+from miners.catalog import NO_ITEM
+from miners.inverted import Inverted
+from miners.kernels.counting import NO_SLOT, popcount, seek
+from miners.kernels.jit import inline, kernel, lean
+from miners.lattice import MAX_PREFIX, SUPPORT, Lattice
+
+NO_FAMILY = -1
+
+
+class Limits(NamedTuple):
+    min_support: int
+    min_antecedent_support: int
+    min_confidence: float
+
+
+class Rules(NamedTuple):
+    """A catalog's columns."""
+
+    antecedents: Int32s
+    consequents: UInt32s
+    supports: UInt32s
+    antecedent_supports: UInt32s
+    scores: Float32s
+
+
+@inline
+def _length(prefixes: Int32s, family: int) -> int:
+    length = 1
+    while length < MAX_PREFIX and prefixes[family, length] != NO_ITEM:
+        length += 1
+    return length
+
+
+@inline
+def _members(lattice: Lattice, family: int) -> range:
+    return range(np.uint64(lattice.starts[family]), np.uint64(lattice.starts[family + 1]))
+
+
+@lean
+def _family_without(lattice: Lattice, family: int, length: int, dropped: int) -> int:
+    """The family whose prefix is this one's but for the item at `dropped`."""
+    prefixes = lattice.prefixes
+    first = prefixes[family, 1 if dropped == 0 else 0]
+    low, high = lattice.family_starts[first], lattice.family_starts[first + 1]
+    while low < high:
+        middle, order = low if length == 2 else (low + high) >> 1, 0
+        for place in range(1, length):
+            wanted = prefixes[family, place + (place >= dropped)] if place < length - 1 else NO_ITEM
+            order = prefixes[middle, place] - wanted
+            if order:
+                break
+        if order == 0:
+            return middle
+        low, high = (middle + 1, high) if order < 0 else (low, middle)
+    return NO_FAMILY
+
+
+@lean
+def look_up_subsets(lattice: Lattice, first: int, last: int, subsets: UInt32s, incomplete: Bools) -> None:
+    """Set `subsets[place, itemset]` to the itemset's support without that place of its prefix.
+
+    Where thresholds differ by first item, the lattice may lack the subset without place 0: its family is `incomplete`.
+    """
+    items, supports = lattice.items, lattice.supports
+    for family in range(first, last):
+        length = _length(lattice.prefixes, family)
+        if length == 1:
+            for itemset in _members(lattice, family):
+                subsets[0, itemset] = lattice.item_supports[items[itemset]]
+            continue
+        for dropped in range(length):
+            other = _family_without(lattice, family, length, dropped)
+            at, end = (0, 0) if other == NO_FAMILY else (lattice.starts[other], lattice.starts[other + 1])
+            for itemset in _members(lattice, family):
+                at = seek(items, at, end, items[itemset])
+                if at == end or items[np.uint64(at)] != items[itemset]:
+                    incomplete[family] = True
+                    break
+                subsets[dropped, itemset] = supports[np.uint64(at)]
+                at += 1
+
+
+@kernel
+def count_tails(index: Inverted, lattice: Lattice, families: Int64s, stop: Bools, tails: UInt32s) -> None:
+    """Count these families' itemsets without their first item, on bit vectors over the second item's sessions.
+
+    `families` is sorted by second item.
+    """
+    prefixes, items = lattice.prefixes, lattice.items
+    slots, needed = (
+        np.full(len(lattice.item_supports), NO_SLOT, np.int32),
+        np.empty(len(lattice.item_supports), np.int64),
+    )
+    end = 0
+    while end < len(families) and not stop[0]:
+        begin, second, count = end, prefixes[families[end], 1], 0
+        while end < len(families) and prefixes[families[end], 1] == second:
+            for place in range(2, _length(prefixes, families[end])):
+                count = _need(np.int64(prefixes[families[end], place]), slots, needed, count)
+            for itemset in _members(lattice, families[end]):
+                count = _need(np.int64(items[itemset]), slots, needed, count)
+            end += 1
+        spans = index.spans[index.span_starts[second] : index.span_starts[second + 1]]
+        words = len(spans) // 64 + 1
+        # The spare last row takes the items with NO_SLOT.
+        bits, common = np.zeros((count + 1, words), np.uint64), np.empty(words, np.uint64)
+        for span in range(len(spans)):
+            for at in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+                bits[slots[index.items[at]], span >> 6] |= np.uint64(1) << np.uint64(span & 63)
+        for family in families[begin:end]:
+            for word in range(words):
+                common[word] = ~np.uint64(0)
+            for place in range(2, _length(prefixes, family)):
+                for word in range(words):
+                    common[word] &= bits[slots[prefixes[family, place]], word]
+            for itemset in _members(lattice, family):
+                slot, support = np.uint64(slots[items[itemset]]), 0
+                for word in range(words):
+                    support += popcount(common[word] & bits[slot, word])
+                tails[itemset] = support
+        for slot in range(count):
+            slots[needed[slot]] = NO_SLOT
+
+
+@inline
+def _need(item: int, slots: Int32s, needed: Int64s, count: int) -> int:
+    if slots[item] != NO_SLOT:
+        return count
+    slots[item], needed[count] = count, item
+    return count + 1
+
+
+@inline
+def _passes(support: int, antecedent_support: int, limits: Limits) -> bool:
+    return (
+        (support >= limits.min_support)
+        & (antecedent_support >= limits.min_antecedent_support)
+        & (support / antecedent_support >= limits.min_confidence)
+    )
+
+
+@lean
+def tally_rules(lattice: Lattice, first: int, last: int, subsets: UInt32s, limits: Limits, by_support: Int64s) -> None:
+    for family in range(first, last):
+        length, prefix_support = _length(lattice.prefixes, family), lattice.prefixes[family, SUPPORT]
+        for itemset in _members(lattice, family):
+            support = lattice.supports[itemset]
+            count = np.int64(_passes(support, prefix_support, limits))
+            for dropped in range(length):
+                count += _passes(support, subsets[dropped, itemset], limits)
+            by_support[support] += count
+
+
+@lean
+def write_rules(
+    lattice: Lattice,
+    first: int,
+    last: int,
+    subsets: UInt32s,
+    limits: Limits,
+    damping: float,
+    codes: UInt32s,
+    rules: Rules,
+) -> None:
+    """Fill `rules`, which has exactly the rows that `tally_rules` counted."""
+    prefixes, width, rule = lattice.prefixes, rules.antecedents.shape[1], np.uint64(0)
+    for family in range(first, last):
+        length = _length(prefixes, family)
+        for dropped in range(length + 1):
+            begin, is_last = rule, dropped == length
+            for itemset in _members(lattice, family):
+                support = lattice.supports[itemset]
+                antecedent_support = np.uint32(prefixes[family, SUPPORT]) if is_last else subsets[dropped, itemset]
+                if _passes(support, antecedent_support, limits):
+                    rules.consequents[rule] = codes[lattice.items[itemset]]
+                    rules.supports[rule], rules.antecedent_supports[rule] = support, antecedent_support
+                    rules.scores[rule] = support / (antecedent_support + damping)
+                    rule += np.uint64(1)
+            for place in range(width):
+                code = np.int64(codes[prefixes[family, place]]) if place < length else NO_ITEM
+                if place == dropped and not is_last:
+                    # The prefix's item is the consequent, and the last item takes its place.
+                    for row in range(begin, rule):
+                        rules.antecedents[row, place], rules.consequents[row] = rules.consequents[row], code
+                else:
+                    for row in range(begin, rule):
+                        rules.antecedents[row, place] = code
