@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from app.errors import InputError, TooLarge
 from app.ingest import vocabulary
@@ -72,13 +72,6 @@ def details_layout(table: Table) -> Layout:
             f"available_until. This one has {_listed(table.head[row or 0])}."
         )
     return _layout(table, row, places)
-
-
-def named_layout(table: Table, required: Sequence[str], optional: Sequence[str]) -> Layout:
-    places = _match(table.head[0], {name: [plain(name)] for name in (*required, *optional)}, {})
-    if not places.keys() >= set(required):
-        raise InputError(f"The file needs the columns {', '.join(required)}. It has {_listed(table.head[0])}.")
-    return _layout(table, 0, places)
 
 
 def _header_row(

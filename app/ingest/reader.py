@@ -97,13 +97,13 @@ def _check_needs(layout: Layout, options: FileOptions) -> None:
 
 def _convert(role: str, batch: Batch) -> object:
     if role not in batch.cells:
-        return pa.array(np.asarray(batch.lines)).cast(pa.string())  # a basket's session is its line
+        return texts.compact(pa.array(np.asarray(batch.lines)))  # a basket's session is its line
     if role == "time":
         return read_times(batch.cells["time"], batch.cells.get("date"))
     if role in ("rating", "quantity"):
         with np.errstate(over="ignore"):
             return read_numbers(batch.cells[role]).astype(np.float32)
-    return texts.as_text(batch.cells[role])
+    return texts.compact(batch.cells[role])
 
 
 def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Interactions, Labels | None, dict[str, int]]:

@@ -48,7 +48,9 @@ class Rows:
             self.refuse_if_unusable()
 
     def labels(self, role: str) -> Labels:
-        return texts.read_labels(self.parts.pop(role), self.typed)
+        labels = texts.read_labels(self.parts.pop(role), self.typed)
+        pa.default_memory_pool().release_unused()  # or NumPy, which allocates elsewhere, could not reuse it
+        return labels
 
     def leave_out(self, rows: Bools | None, cause: str, bad: bool = True) -> None:
         if rows is not None and rows.any() and len(places := np.flatnonzero(rows & self.kept)):

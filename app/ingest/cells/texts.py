@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.ingest import formulas
+from app.ingest.cells.numbered import Numbered, encode, numbered
 from app.ingest.limits import MAX_ID_LENGTH, MAX_TITLE_LENGTH
 from app.interactions import MISSING, Labels
 from miners.arrays import Bools
@@ -41,8 +42,18 @@ def title(text: str) -> str:
     return _CONTROLS.sub(" ", text[:MAX_TITLE_LENGTH]).strip()
 
 
-def read_labels(parts: list[pa.Array], typed: bool) -> Labels:
-    labels = Labels.encode(pa.chunked_array(parts, pa.string()))
+def compact(cells: pa.Array) -> Numbered | pa.Array:
+    """A part of a column of labels, for `read_labels`."""
+    texts = as_text(cells)
+    return numbered(texts) or texts
+
+
+def read_labels(parts: list[Numbered | pa.Array], typed: bool) -> Labels:
+    if all(isinstance(part, Numbered) and part.prefix == parts[0].prefix for part in parts):
+        labels = encode(parts)
+    else:
+        texts = [part.texts() if isinstance(part, Numbered) else part for part in parts]
+        labels = Labels.encode(pa.chunked_array(texts, pa.string()))
     return renamed(labels, tidy(labels.ids, typed))
 
 
@@ -63,9 +74,15 @@ def flaws(ids: pa.Array) -> dict[str, pa.Array]:
     """For each way in which an id can be unusable, the ids that are."""
     return {
         f"of over {MAX_ID_LENGTH} characters": pc.greater(pc.utf8_length(ids), MAX_ID_LENGTH),
-        "that holds a line break or NUL": pc.match_substring_regex(ids, r"[\r\n\x00]"),
-        "that was rounded, like 1.23E+15": pc.match_substring_regex(ids, r"^[0-9][.,][0-9]+[eE]\+[0-9][0-9]$"),
+        "that holds a line break or NUL": _matching(ids, r"[\r\n\x00]", b"\r\n\0"),
+        "that was rounded, like 1.23E+15": _matching(ids, r"^[0-9][.,][0-9]+[eE]\+[0-9][0-9]$", b"+"),
     }
+
+
+def _matching(ids: pa.Array, pattern: str, signs: bytes) -> pa.Array:
+    """A match holds one of these bytes, and looking for them is far quicker than the pattern."""
+    data = bytes(ids.buffers()[2] or b"")
+    return pc.match_substring_regex(ids, pattern) if any(sign in data for sign in signs) else pa.repeat(False, len(ids))
 
 
 def without_points(labels: Labels) -> Labels:
