@@ -27,7 +27,12 @@ class Config(BaseSettings):
     database_url: SecretStr | None = Field(None, description="A postgresql:// URL. By default, SQLite in the home.")
     redis_url: SecretStr | None = Field(None, description="A redis:// URL. Redis is optional.")
     admin_key: SecretStr | None = Field(None, description="A key with the admin scope. By default one is made.")
-    threads: int = Field(default_factory=_usable_cores, ge=1, le=1024, description="Threads for mining and batches.")
+    threads: int = Field(
+        default_factory=_usable_cores,
+        ge=1,
+        le=1024,
+        description="Threads for mining and batches. By default, one a core.",
+    )
     dask_scheduler: str | None = Field(None, description="The address of a Dask scheduler to mine and tune on.")
     event_retention: Duration = Field("365d", description="How long live events are kept.")
     receipt_retention: Duration = Field("7d", description="How long receipts are kept.")

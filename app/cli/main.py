@@ -2,7 +2,6 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 from pydantic import ValidationError
@@ -21,8 +20,7 @@ cli = typer.Typer(
     rich_markup_mode="markdown",
 )
 for group in GROUPS:
-    if find_spec(f"app.cli.{group}"):
-        cli.add_typer(import_module(f"app.cli.{group}").commands)
+    cli.add_typer(import_module(f"app.cli.{group}").commands)
 
 
 def main(words: list[str] | None = None) -> None:
