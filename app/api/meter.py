@@ -17,9 +17,7 @@ from pathlib import Path
 import orjson
 
 BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0)  # seconds
-_QUIET_ROUTES = frozenset(
-    {"/recommend", "/recommend/batch", "/explain", "/events", "/health/live", "/health/ready", "/metrics"}
-)
+_BUSY_ROUTES = frozenset({"/recommend", "/recommend/batch", "/explain", "/events"})
 _SHARE_SECONDS = 1.0
 
 # (method, route, status) -> the requests within each bound, those above the last, and all their seconds
@@ -40,11 +38,11 @@ class Meter:
         self._writing = threading.Lock()
 
     def record(self, method: str, route: str, status: int, seconds: float, request_id: str) -> None:
-        """Takes the route's template, since a path or a query may hold ids."""
+        """Logs failures and changes, by the route's template, since a path or a query may hold ids."""
         counts = self._counts[method, route, status]
         counts[bisect_left(BOUNDS, seconds)] += 1
         counts[-1] += seconds
-        if status >= 400 or route not in _QUIET_ROUTES:
+        if status >= 400 or (route not in _BUSY_ROUTES and method != "GET"):
             facts = {"status": status, "ms": round(seconds * 1000, 1), "request_id": request_id}
             log.info("%s %s", method, route, extra={"facts": facts})
 

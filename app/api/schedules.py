@@ -5,7 +5,7 @@ from pydantic import Field
 from app.api.access import ReplicaDep, scoped_router
 from app.api.jobs import JobRequest
 from app.api.paging import Page, PagingDep
-from app.jobs.schedules import set_schedule
+from app.jobs.queue import set_schedule
 from app.store import schedules
 from app.store.names import Name
 from app.store.schedules import Schedule

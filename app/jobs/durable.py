@@ -60,7 +60,11 @@ def durable_queue(store: Store, worker: str, run: Callable[[str], None], max_att
             "log_level": "ERROR",
         }
     )
-    workflow = DBOS.workflow(name="job", max_recovery_attempts=max_attempts)(run)
+
+    @DBOS.workflow(name="job", max_recovery_attempts=max_attempts)
+    def workflow(job_id: str) -> None:
+        run(job_id)
+
     try:
         DBOS.launch()
         DBOS.register_queue(_QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""Asking for jobs. To follow or cancel one, see app.store.jobs."""
+"""Asking for jobs, now or on a schedule. To follow or cancel one, see app.store.jobs."""
 
 import re
 from typing import Any, BinaryIO, NamedTuple
@@ -8,10 +8,12 @@ from pydantic import BaseModel
 from app.errors import Conflict
 from app.jobs.evaluating import EvaluateRequest, check_evaluation
 from app.jobs.importing import ImportRequest, check_import
+from app.jobs.schedules import next_run
 from app.jobs.training import TrainRequest, check_training
-from app.store import jobs, uploads
+from app.store import jobs, schedules, uploads
 from app.store.database import Store
 from app.store.jobs import Job, Kind
+from app.store.records import now
 
 
 class Upload(NamedTuple):
@@ -25,11 +27,11 @@ class Upload(NamedTuple):
         return re.sub(r"[^A-Za-z0-9._-]", "_", last_part)[-100:].lstrip(".") or "upload"
 
 
-def stored_form(request: BaseModel) -> dict[str, Any]:
+def _stored_form(request: BaseModel) -> dict[str, Any]:
     return request.model_dump(mode="json", exclude_unset=True)
 
 
-def check(store: Store, request: BaseModel, idempotency_key: str | None = None) -> None:
+def _check(store: Store, request: BaseModel, idempotency_key: str | None = None) -> None:
     """Refuse a job that is bound to fail. A repeated request is let through, as its first job may be the obstacle."""
     if idempotency_key and jobs.has_key(store, idempotency_key):
         return
@@ -44,8 +46,8 @@ def check(store: Store, request: BaseModel, idempotency_key: str | None = None) 
 
 def submit(store: Store, kind: Kind, request: BaseModel, idempotency_key: str | None = None) -> Job:
     """The same key and request give the same job, for as long as that job is kept."""
-    check(store, request, idempotency_key)
-    stored = stored_form(request)
+    _check(store, request, idempotency_key)
+    stored = _stored_form(request)
     with store.write() as connection:
         return jobs.add(
             store, connection, job_id=jobs.new_id(), kind=kind, request=stored, idempotency_key=idempotency_key
@@ -63,7 +65,7 @@ def submit_import(
 ) -> Job:
     """A dry run only reports how the file reads, and keeps it for `resubmit_import`."""
     if not dry_run:
-        check(store, request, idempotency_key)
+        _check(store, request, idempotency_key)
     job_id, job = jobs.new_id(), None
     try:
         staged = {
@@ -71,7 +73,7 @@ def submit_import(
             for field, upload in (("file", file), ("items", items))
             if upload
         }
-        stored = stored_form(request) | {"uploads": staged, "dry_run": dry_run}
+        stored = _stored_form(request) | {"uploads": staged, "dry_run": dry_run}
         with store.write() as connection:
             job = jobs.add(
                 store, connection, job_id=job_id, kind="import", request=stored, idempotency_key=idempotency_key
@@ -89,9 +91,15 @@ def resubmit_import(store: Store, job_id: str, request: ImportRequest, *, dry_ru
     if not (trial.finished and trial.request.get("dry_run")):
         raise Conflict(f"Job {job_id} is not a finished dry run of an import.")
     if not dry_run:
-        check(store, request)
-    stored = stored_form(request) | {"uploads": trial.request["uploads"], "dry_run": dry_run}
+        _check(store, request)
+    stored = _stored_form(request) | {"uploads": trial.request["uploads"], "dry_run": dry_run}
     with store.write() as connection:
         job = jobs.add(store, connection, job_id=jobs.new_id(), kind="import", request=stored)
         uploads.hand_over(connection, trial.id, job.id)
     return job
+
+
+def set_schedule(store: Store, name: str, cron: str, kind: Kind, request: BaseModel) -> schedules.Schedule:
+    first = next_run(cron, now())
+    _check(store, request)
+    return schedules.put(store, name=name, cron=cron, kind=kind, request=_stored_form(request), next_run_at=first)

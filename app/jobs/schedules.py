@@ -3,13 +3,10 @@
 from datetime import datetime
 
 from croniter import CroniterError, croniter
-from pydantic import BaseModel
 
 from app.errors import InputError
-from app.jobs.queue import check, stored_form
 from app.store import schedules
 from app.store.database import Store
-from app.store.jobs import Kind
 from app.store.records import now
 
 
@@ -21,12 +18,6 @@ def next_run(cron: str, after: datetime) -> datetime:
     except CroniterError:
         pass
     raise InputError(f"{cron!r} names no time. Write minute, hour, day, month and weekday, such as '30 3 * * *'.")
-
-
-def set_schedule(store: Store, name: str, cron: str, kind: Kind, request: BaseModel) -> schedules.Schedule:
-    first = next_run(cron, now())
-    check(store, request)
-    return schedules.put(store, name=name, cron=cron, kind=kind, request=stored_form(request), next_run_at=first)
 
 
 def fire_due(store: Store) -> None:
