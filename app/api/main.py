@@ -24,6 +24,7 @@ from app.api import (
     models,
     problems,
     recommend,
+    rules,
     schedules,
 )
 from app.api.gateway import MAX_BODY_BYTES, Gateway
@@ -40,6 +41,7 @@ ROUTERS = (
     erasures.router,
     models.router,
     models.admin_router,
+    rules.router,
     blocks.router,
     keys.router,
     imports.router,

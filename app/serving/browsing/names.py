@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,9 @@ import pyarrow.compute as pc
 
 from app.rfer.index import Index
 from miners.arrays import Bools
+
+if TYPE_CHECKING:
+    from app.serving.model import ServedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +43,15 @@ class NamedIndex:
 
     def search(self, text: str, limit: int) -> list[str]:
         """The ids of matching items: the one with exactly that id or title first, then the most popular."""
-        popular, wanted = self.index.popular, text.strip().lower()
+        popular, wanted = self.index.fill, text.strip().lower()
         items = [self.index.vocabulary[code] for code in popular[self.matching(text)[popular]].tolist()]
         exact = [text] if text in self.index.codes else [item for item in items if self.name(item).lower() == wanted]
         return list(dict.fromkeys(exact + items[:limit]))[:limit]
+
+
+_NAMED: "WeakKeyDictionary[ServedModel, NamedIndex]" = WeakKeyDictionary()
+
+
+def named_index(model: "ServedModel") -> NamedIndex:
+    """Kept for as long as the model is, since searching needs every title in lower case."""
+    return _NAMED.setdefault(model, NamedIndex(model.index, model.stock.titles))

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.errors import InputError
 from app.serving.browsing.names import NamedIndex
-from app.serving.browsing.query import RuleQuery
+from app.serving.browsing.query import RuleFilter, RuleQuery
 from app.serving.browsing.rows import Rule, records
 from app.serving.browsing.scan import scan
 from miners.arrays import Float64s, Int64s
@@ -48,7 +48,7 @@ def page(named: NamedIndex, query: RuleQuery, limit: int, edge: int | None = Non
     sign = 1.0 if query.ascending != backwards else -1.0
     edge_key = 0.0 if edge is None else sign * _measure(named, query, edge)
     best, passed, total = Lowest(limit), 0, 0
-    for numbers, keys in scan(named, query, backwards=backwards):
+    for numbers, keys in scan(named, query, query.sort, backwards=backwards):
         keys *= sign
         total += len(keys)
         if edge is not None:
@@ -65,15 +65,15 @@ def page(named: NamedIndex, query: RuleQuery, limit: int, edge: int | None = Non
 def _measure(named: NamedIndex, query: RuleQuery, number: int) -> float:
     if not 0 <= number < len(named.index):
         raise InputError("The cursor is not from this version's rules. Start again from the first page.")
-    numbers, values = next(scan(named, RuleQuery(sort=query.sort), around=number))
+    numbers, values = next(scan(named, RuleFilter(), query.sort, around=number))
     return float(values[number - numbers[0]])
 
 
-def sample(named: NamedIndex, query: RuleQuery, total: int, size: int) -> list[Rule]:
+def sample(named: NamedIndex, query: RuleFilter, total: int, size: int) -> list[Rule]:
     """A uniform sample of the `total` rules that the query selects. It is the same each time."""
     places = np.sort(np.random.default_rng(0).choice(total, min(size, total), replace=False))
     chosen, passed = [np.empty(0, np.int64)], 0
-    for numbers, _ in scan(named, query.model_copy(update={"sort": "support"})):
+    for numbers, _ in scan(named, query):
         first, end = np.searchsorted(places, [passed, passed + len(numbers)])
         chosen.append(numbers[places[first:end] - passed])
         passed += len(numbers)

@@ -8,10 +8,9 @@ from pydantic import BaseModel, Field
 from app.rfer import rules
 from app.rfer.index import Index
 from app.serving.browsing.names import NamedIndex
-from app.serving.browsing.query import RuleQuery
+from app.serving.browsing.query import RuleFilter
 from app.serving.browsing.scan import scan
 from miners.arrays import Int64s
-from miners.catalog import NO_ITEM
 
 _EXPORT = pa.schema(
     {
@@ -60,7 +59,7 @@ def records(index: Index, numbers: ArrayLike) -> list[Rule]:
     ]
 
 
-def export(named: NamedIndex, query: RuleQuery) -> pa.RecordBatchReader:
+def export(named: NamedIndex, query: RuleFilter) -> pa.RecordBatchReader:
     """Every matching rule, in the catalog's order: by antecedent, and the best first within each."""
     vocabulary = pa.array(named.index.vocabulary, pa.string())
     batches = (_batch(named.index, vocabulary, numbers) for numbers, _ in scan(named, query))
@@ -69,12 +68,9 @@ def export(named: NamedIndex, query: RuleQuery) -> pa.RecordBatchReader:
 
 def _batch(index: Index, vocabulary: pa.Array, numbers: Int64s) -> pa.RecordBatch:
     facts = rules.describe(index, numbers)
-    used = facts.antecedents != NO_ITEM
-    offsets = np.zeros(len(numbers) + 1, np.int32)
-    offsets[1:] = np.cumsum(used, dtype=np.int32)[used.shape[1] - 1 :: used.shape[1]]
     columns = [
         rules.rule_ids(facts.ids),
-        pa.ListArray.from_arrays(offsets, vocabulary.take(facts.antecedents[used])),
+        rules.antecedent_lists(facts.antecedents, vocabulary),
         vocabulary.take(facts.consequents),
         facts.supports.astype(np.int64),
         facts.confidences,

@@ -8,7 +8,7 @@ import numpy as np
 from app.rfer.index import Index
 from app.serving.browsing import kernels
 from app.serving.browsing.names import NamedIndex
-from app.serving.browsing.query import RuleQuery
+from app.serving.browsing.query import Measure, RuleFilter
 from miners.arrays import Float64s, Int64s
 
 RULES_PER_BLOCK = 2**17
@@ -28,14 +28,19 @@ def columns(index: Index) -> kernels.Rules:
 
 
 def scan(
-    named: NamedIndex, query: RuleQuery, *, backwards: bool = False, around: int | None = None
+    named: NamedIndex,
+    query: RuleFilter,
+    measure: Measure = "support",
+    *,
+    backwards: bool = False,
+    around: int | None = None,
 ) -> Iterator[tuple[Int64s, Float64s]]:
-    """Rule numbers in order, and the measure that the query sorts by. Each block overwrites the one before.
+    """Rule numbers in order, and each rule's measure. Each block overwrites the one before.
 
     With `around`, only the rules that share that rule's antecedent are looked at.
     """
     index = named.index
-    rules, sieve = columns(index), _sieve(named, query)
+    rules, sieve = columns(index), _sieve(named, query, measure)
     if around is None:
         rows = np.searchsorted(index.rule_starts, np.arange(0, len(index), RULES_PER_BLOCK))
         cuts = np.unique([*rows, len(index.antecedents)])
@@ -49,7 +54,7 @@ def scan(
             yield numbers[:count][::step], values[:count][::step]
 
 
-def _sieve(named: NamedIndex, query: RuleQuery) -> kernels.Sieve:
+def _sieve(named: NamedIndex, query: RuleFilter, measure: Measure) -> kernels.Sieve:
     demands, met = 0, np.zeros(len(named.index.vocabulary), np.uint8)
     if query.item is not None:
         demands |= _THE_ITEM
@@ -66,5 +71,5 @@ def _sieve(named: NamedIndex, query: RuleQuery) -> kernels.Sieve:
         query.min_support,
         float(query.min_confidence),
         float(query.min_lift),
-        _MEASURES[query.sort],
+        _MEASURES[measure],
     )
