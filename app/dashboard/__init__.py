@@ -1,1 +1,30 @@
-"""Pages over the same functions as the API."""
+"""Pages over the same functions as the API.
+
+Both functions import what they need when they run, as writing a report needs neither the web framework nor the store.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from app.store.database import Store
+
+
+def install(app: "FastAPI") -> None:
+    """Serve the pages at / and under /dashboard."""
+    from app.dashboard.access import Assets
+    from app.dashboard.pages import ROUTERS
+    from app.dashboard.rendering import STATIC
+
+    app.mount("/dashboard/static", Assets(directory=STATIC))
+    for router in ROUTERS:
+        app.include_router(router)
+
+
+def sign_in_link(store: "Store", url: str, then: str = "/") -> str:
+    """A link to the server at `url` that signs in once, with the admin scope, and goes on to the page `then`."""
+    from app.dashboard.rendering import link
+    from app.store import keys
+
+    return url + link("/dashboard/enter", ticket=keys.create_ticket(store), then=None if then == "/" else then)

@@ -10,7 +10,7 @@
     const colour = (name) => style.getPropertyValue(`--${name}`).trim();
     const names = ["ink", "muted", "line", "edge", "card"];
     const colours = Object.fromEntries(names.map((name) => [name, colour(name)]));
-    return { ...colours, series: colour("series").split(/\s+/), font: style.fontFamily };
+    return { ...colours, series: Array.from({ length: 9 }, (_, place) => colour(`series-${place}`)), font: style.fontFamily };
   }
 
   function tooltip({ data }) {

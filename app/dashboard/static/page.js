@@ -5,6 +5,8 @@ const notice = () => document.getElementById("notice");
 document.addEventListener("click", async ({ target }) => {
   if (target.closest("[data-dismiss]")) notice().replaceChildren();
   if (target.closest("[data-close]")) target.closest("dialog").close();
+  // The suggestion is about to go, and focus with it.
+  target.closest(".suggestions a")?.closest(".picker").querySelector("[type=search]").focus();
 
   const copier = target.closest("[data-copy]");
   if (copier) {
@@ -20,7 +22,7 @@ document.addEventListener("click", async ({ target }) => {
 document.addEventListener("keydown", (event) => {
   const picker = event.target.closest(".picker");
   if (!picker) return;
-  const stops = [...picker.querySelectorAll("input[type=search], .suggestions button")];
+  const stops = [...picker.querySelectorAll("input[type=search], .suggestions a")];
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step) {
     event.preventDefault();

@@ -1,0 +1,157 @@
+"""Who may see a page. The cookie holds an API key, so scopes and revocation work as they do for the API."""
+
+import hmac
+import logging
+from collections.abc import Callable, Coroutine, Set
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.api import problems
+from app.dashboard.rendering import link, templates
+from app.serving.replica import Replica
+from app.store.database import Store
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",  # an address holds a basket
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+# htmx then leaves the page as it is, and shows the message over it.
+_AS_NOTICE = {
+    "HX-Retarget": "#notice",
+    "HX-Reswap": "innerHTML show:none",
+    "HX-Reselect": "div",
+    "HX-Push-Url": "false",
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One request from a browser."""
+
+    request: Request
+
+    @property
+    def replica(self) -> Replica:
+        replica: Replica = self.request.app.state.replica
+        return replica
+
+    @property
+    def store(self) -> Store:
+        return self.replica.store
+
+    @property
+    def origin(self) -> str:
+        """As the browser sees it: a proxy in front may have taken the TLS off."""
+        is_secure = "https" in (self.request.url.scheme, self.request.headers.get("x-forwarded-proto"))
+        return f"{'https' if is_secure else 'http'}://{self.request.url.netloc}"
+
+    @property
+    def cookie_name(self) -> str:
+        """Browsers share cookies between ports, so a demo would else sign its user out of the server beside it."""
+        return f"whyrec{self.request.url.port or ''}"
+
+    @property
+    def key(self) -> str:
+        return self.request.cookies.get(self.cookie_name, "")
+
+    @property
+    def scopes(self) -> Set[str]:
+        return (self.replica.scopes_of(self.key) if self.key else None) or frozenset()
+
+    @property
+    def csrf_token(self) -> str:
+        return hmac.new(self.key.encode(), b"csrf", "sha256").hexdigest()
+
+    @property
+    def is_partial(self) -> bool:
+        headers = self.request.headers
+        return "hx-request" in headers and "hx-history-restore-request" not in headers
+
+    def page(self, template: str, /, **values: Any) -> Response:
+        return HTMLResponse(templates.get_template(template).render(values, visit=self, scopes=self.scopes))
+
+    def go_to(self, address: str) -> Response:
+        """Load a whole page."""
+        return Response(headers={"HX-Redirect": address}) if self.is_partial else RedirectResponse(address, 303)
+
+    def show_change(self) -> Response:
+        """After a write: it holds on this replica at once, and the page is loaded again."""
+        self.replica.refresh()
+        return Response(headers={"HX-Refresh": "true"})
+
+
+async def _visit(request: Request) -> Visit:
+    return Visit(request)
+
+
+VisitDep = Annotated[Visit, Depends(_visit)]
+
+
+def page_router(scope: str | None) -> APIRouter:
+    """Routes that check the cookie and the CSRF token before they read a body, and show their errors as pages."""
+
+    class PageRoute(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                visit = Visit(request)
+                try:
+                    response = _turn_away(visit, scope) or await handle(request)
+                except ClientDisconnect:
+                    raise
+                except Exception as error:
+                    response = _error_page(visit, error)
+                response.headers.update(_HEADERS)
+                return response
+
+            return guarded
+
+    return APIRouter(route_class=PageRoute, include_in_schema=False)
+
+
+def _turn_away(visit: Visit, scope: str | None) -> Response | None:
+    request = visit.request
+    # No other site can make a browser send a header, so this also guards signing in, when there is no key yet.
+    token = request.headers.get("x-csrf-token", "")
+    if request.method != "GET" and not hmac.compare_digest(token.encode(), visit.csrf_token.encode()):
+        raise HTTPException(403, "This page is from an earlier sign-in, or from another site. Reload it.")
+    if scope is None or scope in visit.scopes:
+        return None
+    if not visit.scopes:
+        here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return visit.go_to(link("/dashboard/sign-in", then=None if visit.is_partial or here == "/" else here))
+    if request.url.path == "/" and "read" in visit.scopes:
+        return visit.go_to("/dashboard/rules")
+    raise HTTPException(403, f"This needs a key with the scope {scope!r}. Sign out to use another key.")
+
+
+def _error_page(visit: Visit, error: Exception) -> Response:
+    request_id = visit.request.scope["request_id"]
+    if not isinstance(error, problems.EXPECTED):
+        log.error("Request %s failed", request_id, exc_info=error)
+    problem = problems.Problem.model_validate_json(bytes(problems.response_for(error, request_id).body))
+    response = visit.page("notice.html" if visit.is_partial else "error.html", problem=problem)
+    response.status_code = problem.status
+    response.headers.update(_AS_NOTICE)
+    return response
+
+
+class Assets(StaticFiles):
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        """Browsers ask again each time, and so never pair new pages with old scripts."""
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response

@@ -1,0 +1,74 @@
+"""Runs side by side, as both the Evaluations page and the report show them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from app.dashboard import charts
+from app.evaluation.diff import Diff
+from app.evaluation.run import Run
+from app.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
+
+_NAMES = {
+    **{name: name.upper() for name in ("mae", "rmse", "ndcg", "mrr", "map", "auroc", "f1")},
+    "aplt": "Long-tail share",
+}
+# More of these is neither better nor worse.
+_DESCRIPTIVE = {"two_condition_rules", "popular_consequent_rules", "long_tail_rules"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: float | None
+    interval: tuple[float, float] | None
+    is_best: bool
+
+
+@dataclass(frozen=True)
+class MetricRow:
+    name: str
+    definition: str
+    cells: list[Cell]
+    top: float  # the end of the scale that the row's bars share
+
+
+def metric_name(metric: str) -> str:
+    return _NAMES.get(metric, metric.replace("_", " ").capitalize())
+
+
+def side_by_side(runs: Sequence[Run], diffs: Sequence[Diff]) -> dict[str, Any]:
+    """The values for runs.html. `diffs` sets each run but the first against the first."""
+    repeats = Counter(run.method for run in runs)
+    labelled = {
+        run.method if repeats[run.method] == 1 else f"{run.method} #{place}": run for place, run in enumerate(runs, 1)
+    }
+    same_split = len({run.split.digest for run in runs}) == 1
+    definitions = RATINGS_DEFINITIONS if runs[0].protocol == "ratings" else DEFINITIONS
+    return {
+        "runs": labelled,
+        "same_split": same_split,
+        "metric_name": metric_name,
+        "rows": [
+            _row(runs, metric, definition, same_split)
+            for metric, definition in definitions.items()
+            if any(run.metrics.get(metric) is not None for run in runs)
+        ],
+        "coverage": charts.trade_off(labelled, "item_coverage", "Item coverage"),
+        "long_tail": charts.trade_off(labelled, "aplt", "Long-tail share"),
+        "curves": charts.precision_recall(labelled),
+        "sankeys": {label: chart for label, run in labelled.items() if (chart := charts.sankey(run))},
+        "diffs": dict(zip(list(labelled)[1:], diffs, strict=True)),
+    }
+
+
+def _row(runs: Sequence[Run], metric: str, definition: str, comparable: bool) -> MetricRow:
+    known = [value for run in runs if (value := run.metrics.get(metric)) is not None]
+    has_best = comparable and len(set(known)) > 1 and metric not in _DESCRIPTIVE
+    best = (min if metric in LOWER_IS_BETTER else max)(known)
+    cells = [
+        Cell(run.metrics.get(metric), run.intervals.get(metric), has_best and run.metrics.get(metric) == best)
+        for run in runs
+    ]
+    ends = [cell.interval[1] for cell in cells if cell.interval]
+    return MetricRow(metric_name(metric), definition, cells, max(*known, *ends, 0) or 1)

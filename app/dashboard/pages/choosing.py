@@ -1,0 +1,29 @@
+"""Choosing a model, or one of its versions, in an address and in a menu: `shop`, or `shop:3`."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from app.dashboard.access import Visit
+from app.serving.model import ServedModel
+from app.store.names import DEFAULT
+
+Choice = Annotated[str, StringConstraints(pattern=r"^[^:]{1,64}(:[1-9][0-9]{0,8})?$")]
+
+
+def menu(visit: Visit) -> dict[str, str]:
+    """Each version that can be served, with its label. A model's active one comes first, under the bare name."""
+    snapshot, labels = visit.replica.snapshot, {}
+    for name in sorted(snapshot.models, key=lambda name: (name != DEFAULT, name)):
+        active = snapshot.models[name].active_version
+        versions = snapshot.versions.get(name, {})
+        for number in sorted(versions, key=lambda number: (number != active, -number)):
+            label = f"{name} v{number} · {versions[number].method}"
+            labels[name if number == active else f"{name}:{number}"] = label + " · active" * (number == active)
+    return labels
+
+
+def chosen(visit: Visit, choice: str | None) -> ServedModel | None:
+    """Without a choice, the menu's first model, if one has been trained."""
+    name, _, version = (choice or next(iter(menu(visit)), "")).partition(":")
+    return visit.replica.model(name, int(version) if version else None) if name else None

@@ -1,0 +1,46 @@
+"""Datasets, and a file's way into one: upload, a dry run, and the user's word that it was read rightly."""
+
+from typing import Any
+
+from fastapi import Response
+from starlette.datastructures import FormData, UploadFile
+
+from app.dashboard.access import VisitDep, page_router
+from app.dashboard.forms import FormDep, controls, filled
+from app.dashboard.pages.jobs import follow
+from app.errors import InputError
+from app.ingest.options import FileOptions
+from app.jobs import queue
+from app.jobs.importing import ImportRequest
+from app.store import datasets, uploads
+from app.validation import validated
+
+router = page_router("admin")
+
+
+@router.get("/dashboard/data")
+def list_datasets(visit: VisitDep) -> Response:
+    return visit.page("data.html", datasets=datasets.listed(visit.store), options=controls(FileOptions))
+
+
+@router.post("/dashboard/imports", max_body_size=uploads.MAX_BYTES)
+def upload(visit: VisitDep, form: FormDep) -> Response:
+    file = _upload(form, "file")
+    if file is None:
+        raise InputError("Choose a file of interactions.")
+    return follow(visit, queue.submit_import(visit.store, _request(form), file, _upload(form, "items"), dry_run=True))
+
+
+@router.post("/dashboard/imports/{job_id}")
+def resubmit(visit: VisitDep, job_id: str, form: FormDep, dry_run: bool = False) -> Response:
+    return follow(visit, queue.resubmit_import(visit.store, job_id, _request(form), dry_run=dry_run))
+
+
+def _upload(form: FormData, field: str) -> queue.Upload | None:
+    file = form.get(field)
+    return queue.Upload(file.filename, file.file) if isinstance(file, UploadFile) and file.filename else None
+
+
+def _request(form: FormData) -> ImportRequest:
+    values: dict[str, Any] = {name: form[name] for name in ("dataset", "mode") if form.get(name)}
+    return validated(ImportRequest, values | {"options": validated(FileOptions, filled(FileOptions, form), "option")})

@@ -1,0 +1,79 @@
+"""Evaluations: the stored runs, some of them side by side, and the form for more."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from app.dashboard.access import Visit, VisitDep, page_router
+from app.dashboard.comparison import side_by_side
+from app.dashboard.forms import FormDep, controls, filled
+from app.dashboard.pages.jobs import follow
+from app.dashboard.rendering import link
+from app.errors import InputError
+from app.evaluation.plan import CONTENDERS
+from app.evaluation.run import Manifest, ProtocolName, Run
+from app.evaluation.settings import PROTOCOLS
+from app.jobs import queue
+from app.jobs.evaluating import EvaluateRequest
+from app.methods.ratings.predictors import PREDICTORS
+from app.methods.registry import DEFAULT_METHOD
+from app.store import datasets, evaluations
+from app.validation import validated
+
+router = page_router("read")
+admin = page_router("admin")
+
+_ROWS = 25
+
+RunIds = Annotated[list[str], Query(alias="run", default_factory=list, max_length=_ROWS)]
+
+
+@router.get("/dashboard/evaluations")
+def list_runs(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Response:
+    found = evaluations.latest(visit.store, _ROWS + 1, offset)
+    return visit.page("evaluations.html", runs=found[:_ROWS], offset=offset, step=_ROWS, has_more=len(found) > _ROWS)
+
+
+@router.get("/dashboard/evaluations/runs")
+def show_runs(visit: VisitDep, ids: RunIds) -> Response:
+    first, *others = runs = _runs(visit, ids)
+    diffs = [evaluations.compare(visit.store, run.id, first.id) for run in others]
+    manifest = link("/dashboard/evaluations/manifest", run=ids)
+    return visit.page("evaluation.html", **side_by_side(runs, diffs), manifest=manifest)
+
+
+@router.get("/dashboard/evaluations/manifest")
+def download_manifest(visit: VisitDep, ids: RunIds) -> Response:
+    return Response(Manifest(runs=_runs(visit, ids)).model_dump_json(indent=2), media_type="application/json")
+
+
+@admin.get("/dashboard/evaluations/new")
+def show_form(visit: VisitDep, dataset: str = "", protocol: ProtocolName = "paper") -> Response:
+    is_ratings = protocol == "ratings"
+    return visit.page(
+        "evaluate.html",
+        datasets=[one.name for one in datasets.listed(visit.store)],
+        dataset=dataset,
+        protocols=PROTOCOLS,
+        protocol=protocol,
+        methods={name: controls(CONTENDERS[name]) for name in CONTENDERS if is_ratings or name not in PREDICTORS},
+        ticked=list(PREDICTORS) if is_ratings else [DEFAULT_METHOD, "popular"],
+        settings=controls(PROTOCOLS[protocol]),
+    )
+
+
+@admin.post("/dashboard/evaluations/new")
+def evaluate(visit: VisitDep, form: FormDep) -> Response:
+    request = validated(EvaluateRequest, filled(EvaluateRequest, form) | {"method": form.getlist("method")})
+    if not request.method:
+        raise InputError("Tick at least one method.")
+    settings = filled(PROTOCOLS[request.plan().protocol], form, "set.")
+    for name in request.method:
+        settings |= {f"{name}.{key}": value for key, value in filled(CONTENDERS[name], form, f"{name}.").items()}
+    return follow(visit, queue.submit(visit.store, "evaluate", request.model_copy(update={"settings": settings})))
+
+
+def _runs(visit: Visit, ids: list[str]) -> list[Run]:
+    if not ids:
+        raise InputError("Tick the runs that you want to see side by side.")
+    return [evaluations.get(visit.store, run_id) for run_id in dict.fromkeys(ids)]

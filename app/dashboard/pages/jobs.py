@@ -1,0 +1,51 @@
+"""Jobs: their progress, and what to do next when one has finished."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Response
+
+from app.dashboard.access import Visit, VisitDep, page_router
+from app.dashboard.forms import controls
+from app.ingest.options import FileOptions
+from app.ingest.report import Report
+from app.store import datasets, jobs, workers
+from app.store.jobs import Job
+from app.store.names import DEFAULT
+
+router = page_router("admin")
+
+_ROWS = 25
+
+
+def follow(visit: Visit, job: Job) -> Response:
+    return visit.go_to(f"/dashboard/jobs/{job.id}")
+
+
+@router.get("/dashboard/jobs")
+def list_jobs(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Response:
+    found = jobs.recent(visit.store, limit=_ROWS + 1, offset=offset)
+    return visit.page("jobs.html", jobs=found[:_ROWS], offset=offset, step=_ROWS, has_more=len(found) > _ROWS)
+
+
+@router.get("/dashboard/jobs/{job_id}")
+def show(visit: VisitDep, job_id: str) -> Response:
+    job = jobs.get(visit.store, job_id)
+    if not job.finished:
+        return visit.page("job.html", job=job, has_worker=bool(workers.alive(visit.store)))
+    visit.replica.refresh()  # the links on this page lead to what the job has made
+    return visit.page("job.html", job=job, **(_reading(visit, job) if job.kind == "import" else {}))
+
+
+@router.post("/dashboard/jobs/{job_id}/cancel")
+def cancel(visit: VisitDep, job_id: str) -> Response:
+    return follow(visit, jobs.cancel(visit.store, job_id))
+
+
+def _reading(visit: Visit, job: Job) -> dict[str, Any]:
+    name = job.request.get("dataset", DEFAULT)
+    return {
+        "dataset": name,
+        "report": job.result and Report.model_validate(job.result),
+        "options": controls(FileOptions, job.request.get("options")),
+        "held": sum(dataset.imported for dataset in datasets.listed(visit.store) if dataset.name == name),
+    }

@@ -1,0 +1,58 @@
+"""Models and their versions: activating, rolling back and comparing."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from app.dashboard.access import VisitDep, page_router
+from app.evaluation.diff import changes
+from app.serving.browsing.comparison import compare
+from app.serving.requests import VersionNumber
+from app.store import models, versions
+from app.store.names import Name
+
+router = page_router("read")
+admin = page_router("admin")
+
+_VERSIONS = 20
+_RULES = 10
+
+
+@router.get("/dashboard/models")
+def list_models(visit: VisitDep) -> Response:
+    listed = [(model, versions.listed(visit.store, model.name, _VERSIONS)) for model in models.listed(visit.store)]
+    for model, latest in listed:
+        if model.active_version and not any(version.active for version in latest):
+            latest.append(versions.get(visit.store, model.name))
+    return visit.page("models.html", models=listed)
+
+
+@router.get("/dashboard/models/{name}/diff")
+def compare_versions(
+    visit: VisitDep, name: Name, old: Annotated[VersionNumber, Query()], new: Annotated[VersionNumber, Query()]
+) -> Response:
+    before, after = visit.replica.model(name, old), visit.replica.model(name, new)
+    first, second = (
+        version.model_dump(include={"method", "dataset", "interactions", "sessions", "items"}) | version.settings
+        for version in (versions.get(visit.store, name, old), versions.get(visit.store, name, new))
+    )
+    return visit.page(
+        "versions.html",
+        old=before,
+        new=after,
+        numbers=sorted(visit.replica.snapshot.versions[name]),
+        comparison=compare(before.index, after.index, _RULES),
+        differences=changes(first, second),
+    )
+
+
+@admin.post("/dashboard/models/{name}/activate")
+def activate(visit: VisitDep, name: Name, version: Annotated[VersionNumber, Query()]) -> Response:
+    visit.replica.activate(name, version)
+    return visit.go_to("/dashboard/models")
+
+
+@admin.post("/dashboard/models/{name}/rollback")
+def roll_back(visit: VisitDep, name: Name) -> Response:
+    visit.replica.roll_back(name)
+    return visit.go_to("/dashboard/models")

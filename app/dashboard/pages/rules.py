@@ -1,0 +1,105 @@
+"""Rules: the table, its two charts, export and blocks."""
+
+from typing import Annotated, Literal
+
+from fastapi import Form, Query, Response
+
+from app.api.rules import Format, rules_file
+from app.dashboard import charts
+from app.dashboard.access import Visit, VisitDep, page_router
+from app.dashboard.forms import state_of
+from app.dashboard.pages.choosing import Choice, chosen, menu
+from app.dashboard.rendering import link
+from app.errors import NotFound
+from app.serving.browsing.names import named_index
+from app.serving.browsing.neighbourhood import neighbourhood
+from app.serving.browsing.pages import page, sample
+from app.serving.browsing.query import Conditions, RuleQuery
+from app.serving.model import ServedModel
+from app.serving.requests import Id
+from app.store import blocks
+from app.store.names import Name
+
+router = page_router("read")
+admin = page_router("admin")
+
+_ROWS = 25
+_DOTS = 1_000
+_NEIGHBOURS = 7
+
+
+class View(RuleQuery):
+    model: Choice | None = None
+    conditions: Conditions = "some"
+
+
+@router.get("/dashboard/rules")
+def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) -> Response:
+    view = state_of(View, visit.request.query_params)
+    model = chosen(visit, view.model)
+    if model is None:
+        return visit.page("untrained.html", section="rules", title="Rules")
+    found = page(named_index(model), view, _ROWS, edge, backwards)
+    return visit.page(
+        "rules.html",
+        view=view,
+        model=model,
+        menu=menu(visit),
+        page=found,
+        blocked=[model.block_on(number) for number in found.numbers],
+        centre=view.item or next((rule.consequent for rule in found.rules), None),
+    )
+
+
+@router.get("/dashboard/rules/charts")
+def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**31)]) -> Response:
+    """Fetched after the table, which then never waits for these passes."""
+    view, model = _viewed(visit)
+    named = named_index(model)
+    around = neighbourhood(named, centre, view, _NEIGHBOURS)
+    return visit.page(
+        "rule_charts.html",
+        centre=named.name(centre),
+        graph=charts.graph(around, named.name, lambda item: link("/dashboard/rules", view, item=item, search=None)),
+        cloud=charts.cloud(sample(named, view, total, _DOTS), named.name),
+        total=total,
+    )
+
+
+@router.get("/dashboard/rules/export")
+def export(visit: VisitDep, format: Format = "csv") -> Response:
+    view, model = _viewed(visit)
+    return rules_file(model, view, format)
+
+
+@admin.get("/dashboard/rules/block")
+def ask_to_block(
+    visit: VisitDep, model: Choice, consequent: Id, antecedent: Annotated[list[Id] | None, Query()] = None
+) -> Response:
+    return visit.page("block.html", model=chosen(visit, model), antecedent=antecedent or [], consequent=consequent)
+
+
+@admin.post("/dashboard/models/{name}/blocks")
+def block(
+    visit: VisitDep,
+    name: Name,
+    consequent: Id,
+    kind: Annotated[Literal["rule", "pair"], Form()] = "rule",
+    antecedent: Annotated[list[Id] | None, Query()] = None,
+    note: Annotated[str, Form()] = "",
+) -> Response:
+    blocks.add(visit.store, name, kind, antecedent or [], consequent, note)
+    return visit.show_change()
+
+
+@admin.post("/dashboard/models/{name}/blocks/{id}/remove")
+def unblock(visit: VisitDep, name: Name, id: str) -> Response:
+    blocks.remove(visit.store, name, id)
+    return visit.show_change()
+
+
+def _viewed(visit: Visit) -> tuple[View, ServedModel]:
+    view = state_of(View, visit.request.query_params)
+    if model := chosen(visit, view.model):
+        return view, model
+    raise NotFound("No model has been trained yet.")

@@ -1,0 +1,53 @@
+"""The training form, which is generated from the chosen method's settings."""
+
+from fastapi import Response
+
+from app.dashboard.access import VisitDep, page_router
+from app.dashboard.forms import FormDep, controls, filled
+from app.dashboard.pages.jobs import follow
+from app.jobs import queue
+from app.jobs.training import TrainRequest
+from app.methods.registry import METHODS, Recipe, method_named
+from app.store import datasets, models, versions
+from app.store.names import DEFAULT
+from app.validation import validated
+
+router = page_router("admin")
+
+# Exclusions belong to the model, and outlast a change of method, so they have inputs of their own.
+_NOT_IN_THE_FORM = ("exclude_items",)
+
+
+@router.get("/dashboard/train")
+def show_form(
+    visit: VisitDep, model: str | None = None, dataset: str | None = None, method: str = "", preset: str = "recall"
+) -> Response:
+    """It starts from the choices that made the model's active version."""
+    known = {one.name: one for one in models.listed(visit.store)}
+    if model is None:
+        on_this_dataset = [one.name for one in known.values() if dataset in (None, one.dataset)]
+        model = next(iter(on_this_dataset), dataset if dataset and known else DEFAULT)
+    is_served = model in known and known[model].active_version
+    last = versions.get(visit.store, model) if is_served and not method else None
+    recipe = Recipe(**last.recipe) if last else Recipe(method=method) if method else Recipe()
+    chosen = method_named(recipe.method)
+    preset = recipe.preset if last else preset if preset in chosen.presets else recipe.preset
+    return visit.page(
+        "train.html",
+        datasets=[one.name for one in datasets.listed(visit.store)],
+        dataset=dataset or (known[model].dataset if model in known else DEFAULT),
+        model=model,
+        known=known,
+        methods=METHODS,
+        method=chosen,
+        preset=preset,
+        settings=controls(chosen.settings, recipe.settings, chosen.presets[preset], _NOT_IN_THE_FORM),
+    )
+
+
+@router.post("/dashboard/train")
+def train(visit: VisitDep, form: FormDep) -> Response:
+    settings = filled(method_named(str(form.get("method"))).settings, form, "set.")
+    asked = filled(TrainRequest, form) | {"settings": settings, "include_items": form.getlist("include_items")}
+    request = validated(TrainRequest, asked | {"activate": "activate" in form})
+    return follow(visit, queue.submit(visit.store, "train", request))

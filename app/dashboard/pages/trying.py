@@ -1,0 +1,104 @@
+"""Try it: a basket, its lists, and the reasons. The address holds the whole state, so it can be shared."""
+
+import json
+import shlex
+from typing import Any, Literal, NamedTuple
+
+from fastapi import Response
+from pydantic import BaseModel, Field
+
+from app.dashboard.access import Visit, VisitDep, page_router
+from app.dashboard.forms import state_of
+from app.dashboard.pages.choosing import Choice, chosen, menu
+from app.dashboard.rendering import link
+from app.serving.answers import Answer, Verdict
+from app.serving.browsing.names import named_index
+from app.serving.explaining import explain
+from app.serving.model import ServedModel
+from app.serving.recommending import recommend
+from app.serving.requests import ExplainRequest, Id, RecommendRequest
+
+router = page_router("recommend")
+
+_MAX_BASKET = 100
+_SUGGESTIONS = 8
+
+Slot = Literal["item", "why"]
+
+
+class Trial(BaseModel):
+    model: Choice | None = None
+    against: Choice | None = None
+    item: list[Id] = Field([], max_length=_MAX_BASKET)
+    n: int = Field(10, ge=1, le=100)
+    why: Id | None = None
+
+    def address(self, slot: Slot, item: str) -> str:
+        """With this item added to the basket, or asked about."""
+        if slot == "why":
+            return link("/", self, why=item)
+        return link("/", self, item=[*(other for other in self.item if other != item), item], why=None)
+
+
+class Column(NamedTuple):
+    """One model's answer."""
+
+    model: ServedModel
+    answer: Answer
+    verdict: Verdict | None
+
+
+@router.get("/")
+def try_it(visit: VisitDep) -> Response:
+    trial = state_of(Trial, visit.request.query_params)
+    model = chosen(visit, trial.model)
+    if model is None:
+        return visit.page("untrained.html", section="try", title="Try it")
+    models = [model, *filter(None, [trial.against and chosen(visit, trial.against)])]
+    return visit.page(
+        "try.html",
+        trial=trial,
+        model=model,
+        menu=menu(visit) if "read" in visit.scopes else {},
+        columns=[_column(visit, trial, one) for one in models],
+        curl=_curl(visit, trial, model),
+    )
+
+
+@router.get("/dashboard/suggestions")
+def suggest(visit: VisitDep, slot: Slot, words: str = "") -> Response:
+    trial, model, items = _search(visit, words, _SUGGESTIONS)
+    return visit.page("suggestions.html", trial=trial, model=model, items=items, slot=slot, words=words)
+
+
+@router.get("/dashboard/pick")
+def pick(visit: VisitDep, slot: Slot, words: str = "") -> Response:
+    """Enter in a search box takes the best match. Words that match nothing stand as an id."""
+    trial, _, items = _search(visit, words, 1)
+    address = trial.address(slot, items[0] if items else words) if words.strip() else link("/", trial)
+    return Response(status_code=303, headers={"Location": address})
+
+
+def _search(visit: Visit, words: str, limit: int) -> tuple[Trial, ServedModel | None, list[str]]:
+    trial = state_of(Trial, visit.request.query_params)
+    model = chosen(visit, trial.model)
+    return trial, model, named_index(model).search(words, limit) if model and words.strip() else []
+
+
+def _column(visit: Visit, trial: Trial, model: ServedModel) -> Column:
+    asked: dict[str, Any] = {"items": trial.item, "n": trial.n, "model": model.name, "version": model.version}
+    verdict = explain(visit.replica, ExplainRequest(item=trial.why, **asked)) if trial.why else None
+    return Column(model, recommend(visit.replica, RecommendRequest(**asked)), verdict)
+
+
+def _curl(visit: Visit, trial: Trial, model: ServedModel) -> str:
+    body: dict[str, Any] = {"items": trial.item, "n": trial.n, "model": model.name}
+    if ":" in (trial.model or ""):
+        body["version"] = model.version
+    return " \\\n  ".join(
+        [
+            f"curl {shlex.quote(f'{visit.origin}/recommend')}",
+            '-H "Authorization: Bearer $WHYREC_KEY"',
+            f"-d {shlex.quote(json.dumps(body))}",
+        ]
+    )

@@ -1,0 +1,36 @@
+"""Evaluation runs as one HTML file that needs no server and no network."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from markupsafe import Markup
+
+from app.dashboard.comparison import side_by_side
+from app.dashboard.rendering import STATIC, templates
+from app.errors import InputError
+from app.evaluation.diff import diff
+from app.evaluation.run import Manifest, Run
+
+_SCRIPTS = ("vendor/echarts-6.1.0/echarts.min.js", "charts.js")
+
+
+def write_report(runs: Sequence[Run], path: Path) -> None:
+    style, *scripts = (Markup((STATIC / name).read_text("utf-8")) for name in ("whyrec.css", *_SCRIPTS))
+    manifest = Manifest(runs=list(runs)).model_dump_json(indent=2).encode()
+    page = templates.get_template("report.html").render(
+        side_by_side(runs, [diff(run, runs[0]) for run in runs[1:]]),
+        style=style,
+        scripts=scripts,
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {' '.join(map(_hash, scripts))}",
+        manifest=f"data:application/json;base64,{b64encode(manifest).decode()}",
+    )
+    try:
+        path.write_text(page, "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,170 @@
+import csv
+import io
+import json
+import re
+import shlex
+from html import unescape
+
+import pytest
+
+from app.items import ItemDetails
+from app.store import datasets, items, jobs, models, versions
+from tests.api.shop import ODD_IDS
+from tests.jobs.inline import run_queued
+
+
+def listed(visitor, **query):
+    return [unescape(name) for name in re.findall(r"<span><b>(.*?)</b>", visitor.get("/", params=query).text)]
+
+
+@pytest.mark.parametrize(
+    ("path", "words"),
+    [
+        ("/", "No model has been trained yet"),
+        ("/dashboard/rules", "No model has been trained yet"),
+        ("/dashboard/models", "No model has been trained yet"),
+        ("/dashboard/data", "Upload your first file"),
+        ("/dashboard/train", "no data to train on"),
+        ("/dashboard/jobs", "No jobs"),
+        ("/dashboard/evaluations", "Nothing has been evaluated yet"),
+        ("/dashboard/evaluations/new", "no data to evaluate on"),
+    ],
+)
+def test_an_empty_installation_says_what_to_do(stranger, path, words):
+    assert words in stranger.sign_in().read(path)
+
+
+def test_a_bad_address_gets_a_page_that_names_the_cause(admin):
+    for path, status, cause in [
+        ("/?model=shop", 404, "no model 'shop'"),
+        ("/?model=default:9", 404, "version 9"),
+        ("/?n=0", 422, "n:"),
+        ("/dashboard/rules?min_confidence=50", 422, "min_confidence"),
+        ("/dashboard/rules?edge=99999999999999999999", 422, "first page"),
+        ("/dashboard/train?method=magic", 422, "no method 'magic'"),
+        ("/dashboard/jobs/none", 404, "no job"),
+        ("/dashboard/evaluations/runs", 422, "Tick"),
+        ("/dashboard/evaluations/runs?run=none", 404, "none"),
+        ("/dashboard/nowhere", 404, "no page"),
+    ]:
+        words = admin.read(path, status)
+        assert cause in words and "Sign out" in words, path
+
+
+def test_the_basket_decides_the_list_and_any_item_can_be_asked_about(admin):
+    assert listed(admin, item="cups", n=3) == ["saucers", "teapot", "milk"]
+    assert "Of 12 sessions with cups, 6 also had teapot." in admin.read("/", item="cups", why="teapot")
+    assert "milk comes at rank 3" in admin.read("/", item="cups", n=2, why="milk")
+    assert "cups is already in the history" in admin.read("/", item="cups", why="cups")
+    assert "was not in the data" in admin.read("/dashboard/pick", slot="why", words="caviar")
+
+
+def test_two_versions_answer_side_by_side(admin, shop):
+    shop.train(min_confidence=0.6, activate=False)
+    admin.app.state.replica.refresh()
+    assert listed(admin, item="cups", n=2, against="default:2") == ["saucers", "teapot", "saucers", "hub"]
+    assert admin.read("/", item="cups", n=2, against="default:2").count("only here") == 2
+
+
+def test_odd_ids_pass_through_the_address_and_the_curl_line_unchanged(admin):
+    basket = [*ODD_IDS, "it's $(HOME)"]
+    page = admin.get("/dashboard/pick", params={"item": basket[:-1], "slot": "item", "words": basket[-1]})
+    words = shlex.split(unescape(re.search(r'<pre id="curl">(.*?)</pre>', page.text, re.DOTALL)[1]))
+    assert words[1] == "http://testserver/recommend"
+    assert json.loads(words[-1]) == {"items": basket, "n": 10, "model": "default"}
+
+
+def test_a_new_title_can_be_searched_for_at_once(admin, shop):
+    assert "No item has" in admin.read("/dashboard/suggestions", slot="item", words="brown betty")
+    items.merge(shop.store, "default", [ItemDetails("teapot", "Betty, brown")])
+    admin.app.state.replica.refresh()
+    assert admin.read("/dashboard/suggestions", slot="item", words="brown betty") == "Betty, brown teapot"
+
+
+def test_the_export_holds_what_the_filters_show(admin):
+    query = {"item": "cups", "side": "antecedent", "conditions": "one", "min_support": 4}
+    assert "2 rules" in admin.read("/dashboard/rules", **query)
+    rows = csv.DictReader(io.StringIO(admin.get("/dashboard/rules/export", params=query).text))
+    assert [(row["consequent"], row["support"]) for row in rows] == [("saucers", "8"), ("teapot", "6")]
+
+
+def test_a_file_that_was_misread_is_read_again_before_it_is_imported(stranger, sqlite_store):
+    file = {"file": ("log.csv", b"who,what,item\na,x,1\na,y,1\nb,x,1\n")}
+    job = stranger.sign_in().submit("/dashboard/imports", file, dataset="shop", item_column="thing")
+    assert "whyrec worker" in stranger.read(job)
+    run_queued(sqlite_store)
+    assert "thing" in stranger.read(job) and "Import into" not in stranger.read(job)
+
+    options = {"dataset": "shop", "session_column": "who", "item_column": "what"}
+    job = stranger.submit(job.replace("jobs", "imports") + "?dry_run=true", **options)
+    run_queued(sqlite_store)
+    assert "2 sessions, 2 users, 2 items" in stranger.read(job)
+    assert datasets.listed(sqlite_store) == []
+
+    confirming = stranger.get(job).text.split("</form>")[0]
+    stranger.submit(
+        job.replace("jobs", "imports"), **dict(re.findall(r'hidden" name="(.*?)" value="(.*?)"', confirming))
+    )
+    [imported] = run_queued(sqlite_store)
+    assert (imported.result["items"], datasets.get(sqlite_store, "shop").imported) == (2, 3)
+
+
+def test_a_dataset_that_holds_data_is_changed_only_on_a_choice(admin, shop):
+    held = datasets.get(shop.store, "default").imported
+    job = admin.submit("/dashboard/imports", {"file": ("log.csv", b"session,item\na,x\na,y\n")})
+    run_queued(shop.store)
+    assert f"already holds {held:,}" in admin.read(job)
+    assert admin.post_form(job.replace("jobs", "imports")).status_code == 409
+
+    admin.submit(job.replace("jobs", "imports"), mode="append")
+    run_queued(shop.store)
+    assert datasets.get(shop.store, "default").imported == held + 2
+
+
+def test_the_training_form_sends_only_what_was_filled_in_and_remembers_it(admin, shop):
+    form = {"model": "default", "method": "lin", "preset": "f1", "set.k_max": "77", "set.k_min": ""}
+    assert "k_max" in admin.post_form("/dashboard/train", **form | {"set.k_max": "many"}).text
+    assert jobs.recent(shop.store) == []
+
+    job = admin.submit("/dashboard/train", **form, exclude_items="hub\r\nkg/s\r\n", activate="on")
+    run_queued(shop.store)
+    assert "Version 2 of default is ready" in admin.read(job)
+    assert versions.get(shop.store, "default").recipe == {"method": "lin", "preset": "f1", "settings": {"k_max": "77"}}
+    assert models.get(shop.store, "default").excluded_items == ["hub", "kg/s"]
+    again = admin.get("/dashboard/train").text
+    assert re.search(r'name="set.k_max"[^>]* value="77" placeholder="50"', again)
+
+
+def test_a_job_can_be_cancelled_and_a_failed_one_gives_its_cause(admin, shop):
+    job = admin.submit("/dashboard/train", method="lin")
+    admin.submit(f"{job}/cancel")
+    assert run_queued(shop.store) == [] and "left nothing behind" in admin.read(job)
+
+    job = admin.submit("/dashboard/train", method="lin", **{"set.min_antecedent_support": "99999"})
+    run_queued(shop.store)
+    assert "No rule passes" in admin.read(job)
+    assert re.search(
+        "Training default with lin failed.*Training default with lin cancelled", admin.read("/dashboard/jobs")
+    )
+
+
+def test_versions_are_compared_activated_and_rolled_back(admin, shop):
+    shop.train(min_confidence=0.6, activate=False)
+    old, new = (versions.get(shop.store, "default", number).rules for number in (1, 2))
+    words = admin.read("/dashboard/models/default/diff", old=1, new=2)
+    assert f"Gained 0 Lost {old - new} Changed 0 Unchanged {new}" in words and "min_confidence 0.001 0.6" in words
+
+    admin.submit("/dashboard/models/default/activate?version=2")
+    assert "v2 active" in admin.read("/dashboard/models") and listed(admin, item="cups", n=2) == ["saucers", "hub"]
+    admin.submit("/dashboard/models/default/rollback")
+    assert "v1 active" in admin.read("/dashboard/models") and listed(admin, item="cups", n=2) == ["saucers", "teapot"]
+
+
+def test_the_evaluation_form_gives_each_method_its_own_settings(admin, shop):
+    form = {"dataset": "default", "protocol": "paper", "set.seed": "4", "ar.k": "3", "ibcf.k": "", "lin.k_max": "9"}
+    assert "at least one method" in admin.post_form("/dashboard/evaluations/new", **form).text
+    assert "ar: k" in admin.post_form("/dashboard/evaluations/new", **form | {"method": "ar", "ar.k": "0"}).text
+
+    admin.submit("/dashboard/evaluations/new", **form, method=["ar", "ibcf"])
+    [job] = jobs.recent(shop.store)
+    assert (job.request["method"], job.request["settings"]) == (["ar", "ibcf"], {"seed": "4", "ar.k": "3"})
