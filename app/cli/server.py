@@ -40,8 +40,8 @@ def run_server(
     on_ready: Callable[[str], None] = lambda url: None,
 ) -> None:
     """Serves until SIGINT or SIGTERM, and then finishes the requests under way."""
-    start_logging(as_json=config.log_json)
     with stop_signals() as stopping, TemporaryDirectory(prefix="whyrec-") as counts, _bound(host, port) as listener:
+        start_logging(as_json=config.log_json)
         _first_key(config)
         started, report_start = _processes.Pipe(duplex=False)
         children = [_Child("API", _answer, config, listener, Path(counts), report_start) for _ in range(workers)]
@@ -101,7 +101,9 @@ def _bound(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise InputError(f"Port {port} is in use. Stop what listens on it, or choose another with --port.") from None
+            raise InputError(
+                f"Port {port} is in use. Stop what listens on it, or choose another with --port."
+            ) from None
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None
 
 

@@ -1,0 +1,90 @@
+import io
+import threading
+from itertools import count
+
+from app.jobs import queue
+from app.jobs.execution import execute, perform
+from app.jobs.importing import ImportRequest
+from app.jobs.outcomes import Failed
+from app.jobs.runner import Runner, scratch_folder
+from app.jobs.training import TrainRequest
+from app.jobs.worker import Pulse, tidy
+from app.store import datasets, jobs, versions, workers
+from tests.jobs.inline import run_queued
+from tests.stack.logs import tea_with
+
+
+def queued_import(store, mode="new"):
+    return queue.submit_import(store, ImportRequest(mode=mode), queue.Upload("log.csv", io.BytesIO(tea_with("cups"))))
+
+
+class Death(BaseException):
+    pass
+
+
+def dying_at(step):
+    steps = count()
+
+    def progress(stage, share):
+        if next(steps) == step:
+            raise Death
+
+    return progress
+
+
+def die_at_each_step_and_then_repeat(store, job, folder):
+    """Returns how many deaths there were."""
+    for step in count():
+        (folder / job.id / str(step)).mkdir(parents=True)
+        try:
+            perform(store, job, folder / job.id / str(step), dying_at(step))
+        except Death:
+            continue
+        assert [job.status for job in run_queued(store)] == ["succeeded"]
+        return step
+
+
+def test_a_job_that_dies_at_each_step_in_turn_does_its_work_once(sqlite_store, tmp_path):
+    store = sqlite_store
+    assert die_at_each_step_and_then_repeat(store, queued_import(store, "append"), tmp_path) > 2
+    assert datasets.get(store, "default").imported == 160
+    training = queue.submit(store, "train", TrainRequest(method="ar"))
+    assert die_at_each_step_and_then_repeat(store, training, tmp_path) > 2
+    assert [(version.number, version.rules) for version in versions.listed(store, "default")] == [(1, 4)]
+
+
+def test_a_job_that_has_outlived_three_workers_is_not_tried_again(sqlite_store):
+    job = queued_import(sqlite_store)
+    for worker in "abc":
+        jobs.start(sqlite_store, job.id, worker)
+    Runner(sqlite_store, "d", threading.Event()).run(job.id)
+    job = jobs.get(sqlite_store, job.id)
+    assert job.status == "failed" and "its worker stopped answering" in job.error
+    assert datasets.listed(sqlite_store) == []
+
+
+def test_a_fault_of_ours_fails_the_job_without_quoting_data(sqlite_store, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.jobs.execution.run_import", lambda *_: {}["ada"])
+    told = []
+    execute(sqlite_store.config, queued_import(sqlite_store), tmp_path, told.append)
+    assert isinstance(told[-1], Failed) and "KeyError" in told[-1].error and "ada" not in told[-1].error
+
+
+def test_a_worker_is_struck_off_after_five_missed_beats_in_a_row(store):
+    watcher, slow = Pulse(store, "watcher"), Pulse(store, "slow")
+    for _ in range(2):
+        slow.beat()
+        for _ in range(5):  # the first of these hears the beat
+            watcher.beat()
+        assert workers.listed(store) == {"watcher", "slow"}
+    watcher.beat()
+    assert workers.listed(store) == {"watcher"}
+
+
+def test_tidying_deletes_the_files_that_a_dead_worker_left(sqlite_store):
+    running = queued_import(sqlite_store)
+    folders = [scratch_folder(sqlite_store.config) / f"{job_id}.x" for job_id in (running.id, jobs.new_id())]
+    for folder in folders:
+        (folder / "file").mkdir(parents=True)
+    tidy(sqlite_store)
+    assert [folder.exists() for folder in folders] == [True, False]

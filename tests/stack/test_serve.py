@@ -1,0 +1,69 @@
+"""`whyrec serve` alone, on SQLite, with the worker that it brings."""
+
+import json
+import socket
+import stat
+
+import pytest
+
+from tests.stack.logs import tea_with
+from tests.stack.processes import Api, eventually, have_ended
+
+
+@pytest.fixture
+def api(tmp_path):
+    api = Api(tmp_path, ["serve", "--port", 0])
+    try:
+        assert api.url
+        api.key = (api.home / "admin.key").read_text().strip()
+        yield api
+    finally:
+        api.kill()
+
+
+def test_from_a_first_start_to_a_graceful_stop(api):
+    assert stat.S_IMODE((api.home / "admin.key").stat().st_mode) == 0o600
+    assert [api.http.get(f"/health/{probe}").status_code for probe in ("live", "ready")] == [200, 503]
+
+    trial = api.upload("default", tea_with("cups"), dry_run="true")
+    assert api.result(trial)["columns"] == {"session": "session", "item": "item"}
+    api.result(api.call("POST", f"/admin/datasets/default/imports/{trial['id']}", json={}))
+    api.result(api.train("default", method="ar"))
+    eventually(lambda: api.http.get("/health/ready").status_code == 200)
+
+    body = json.dumps({"items": ["tea"], "n": 1}).encode()
+    head = f"POST /recommend HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {api.key}\r\nContent-Length: {len(body)}\r\n"
+    family = api.descendants()
+    with socket.create_connection(api.address) as unfinished, unfinished.makefile("rb") as answer:
+        unfinished.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+        assert answer.readline().startswith(b"HTTP/1.1 100")
+        api.process.terminate()
+        eventually(lambda: not listens(api.address))
+        unfinished.sendall(body)
+        assert b'"item":"cups"' in answer.read()
+    assert api.process.wait() == 0
+    eventually(lambda: have_ended(family))
+    assert api.key not in api.log and "ERROR" not in api.log
+    assert api.key.encode() not in (api.home / "whyrec.db").read_bytes()
+
+
+def test_a_dead_child_is_replaced_and_no_child_outlives_a_killed_parent(api):
+    [answering] = api.answering_processes()
+    answering.kill()
+    api.logged("The API process ended with code -9")
+    assert api.http.get("/health/live").status_code == 200
+    api.logged("Worker started")
+    family = api.descendants()
+    api.process.kill()
+    eventually(lambda: have_ended(family))
+
+
+def test_a_taken_port_is_named(whyrec):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert f"Port {port} is in use" in whyrec("serve", "--port", port, code=2).err
+
+
+def listens(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0
