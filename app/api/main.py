@@ -7,6 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.types import ASGIApp
 
 from app.api import (
@@ -88,6 +90,8 @@ def create_app(config: Config, extend: Callable[[FastAPI], None] | None = None) 
 
 
 async def _problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 413:  # Starlette does not say what the limit is
+        error = problems.too_large(request.scope[MAX_BODY_SIZE_SCOPE_KEY])
     return problems.response_for(error, request.scope["request_id"])
 
 

@@ -1,0 +1,103 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from app.jobs.erasing import EraseRequest, run_erasure
+from tests.api.shop import GOODS, eventually
+
+
+def test_the_next_list_lacks_an_item_that_the_user_has_just_taken(shop):
+    for replica in (shop.here, shop.there):
+        assert replica.listed(user="ada", n=2) == ["saucers", "teapot"]
+    shop.here.ok("POST", "/events", {"user": "ada", "item": "saucers"})
+    for replica in (shop.here, shop.there):
+        assert replica.recommend(user="ada") == replica.recommend("cups", "saucers")
+
+
+def test_a_users_history_comes_before_the_items_in_the_order_of_time(small_shop):
+    api = small_shop.here
+    late, early = "2024-05-01T10:30:00Z", "2024-05-01T12:00:00+02:00"
+    api.tell({"user": "bo", "item": "saucers", "time": late}, {"user": "bo", "item": "cups", "time": early})
+    verdict = api.explain("teapot", "milk", user="bo")
+    assert {tuple(rule["antecedent"]): rule["age"] for rule in verdict["other_rules"]} == {
+        ("saucers",): 1,
+        ("cups",): 2,
+    }
+    assert api.recommend(user="nobody") == api.recommend()
+
+
+def test_a_resent_event_counts_once(shop):
+    event = {"id": "e1", "user": "bo", "item": "cups"}
+    assert shop.here.tell(event, event) == {"dataset": "default", "accepted": 1, "duplicates": 1, "errors": []}
+    assert shop.there.tell(event, {"id": "e2", "user": "bo", "item": "teapot"})["accepted"] == 1
+    shop.await_version(shop.train())
+    (reason,) = shop.here.explain("teapot", "cups")["because"]
+    assert (reason["support"], reason["antecedent_support"]) == (7, 13)
+
+
+def test_bad_events_are_reported_by_row_and_the_others_stored(small_shop):
+    api = small_shop.here
+    intake = api.tell(
+        {"user": "bo"},
+        {"user": "bo", "item": "cups", "time": 1_700_000_000_000},
+        {"item": "milk"},
+        {"user": "bo", "item": "milk", "time": "yesterday"},
+        {"user": "bo", "item": "milk", "time": time.time() + 2 * 86_400},
+        "milk",
+        {"user": "bo", "item": "milk", "price": 3},
+        {"session": 5, "item": 7},
+    )
+    assert intake["accepted"] == 2
+    faults = [(fault["index"], fault["field"]) for fault in intake["errors"]]
+    assert faults == [(0, "item"), (2, "user"), (3, "time"), (4, "time"), (5, ""), (6, "price")]
+    assert api.recommend(user="bo") == api.recommend("cups")
+    assert "events.0.item" in api.refused("POST", "/events", {"events": [{"user": "bo"}]})
+    assert "needs a user or a session" in api.refused("POST", "/events", {"item": "cups"})
+    assert "'other'" in api.refused("POST", "/events", {"dataset": "other", "user": "bo", "item": "cups"}, 404)
+
+
+def test_concurrent_requests_each_get_their_own_users_history(shop):
+    shop.here.tell(*({"user": f"fan-{good}", "item": item} for good in GOODS for item in ("hub", good)))
+    with ThreadPoolExecutor(8) as pool:
+        lists = list(pool.map(lambda good: shop.there.listed(user=f"fan-{good}", n=39), GOODS))
+    assert lists == [[other for other in GOODS if other != good] for good in GOODS]
+
+
+def test_trending_places_go_to_what_rises_even_if_the_model_has_never_seen_it(shop):
+    api, two_hours_ago = shop.here, time.time() - 7200
+    assert api.listed("hub", n=4, trending=2) == GOODS[:4]
+    api.change({"item": "news", "title": "Breaking"})
+    crowds = {"news": 9, "g00": 8, "sugar": 3, "milk": 2, "odd": 1}
+    api.tell(*({"user": f"{item}{fan}", "item": item} for item, fans in crowds.items() for fan in range(fans)))
+    api.tell(*[{"user": "bot", "item": "spam"}] * 50)
+    api.tell(*({"user": f"early{fan}", "item": "stale", "time": two_hours_ago} for fan in range(50)))
+
+    for replica in (api, shop.there):
+        eventually(lambda replica=replica: replica.listed("hub", n=4, trending=2) == ["g00", "g01", "news", "sugar"])
+    news = {"item": "news", "title": "Breaking", "score": 0.0, "source": "trending", "because": []}
+    assert api.recommend("hub", n=4, trending=2)["recommendations"][2] == news
+    assert api.listed("hub", n=4, trending=2, offset=4) == GOODS[2:6]
+    assert api.listed("hub", n=4, trending=2, offset=3) == ["sugar", *GOODS[2:5]]
+    assert api.listed("hub", "news", n=2, trending=1, exclude=["sugar"]) == ["g00", "milk"]
+    assert api.listed(n=5, trending=2, fill=False) == ["news", "g00"]
+    for item, expected in {"g01": ("recommended", 2), "sugar": ("recommended", 4), "g02": ("outranked", 5)}.items():
+        verdict = api.explain(item, "hub", n=4, trending=2)
+        assert (verdict["status"], verdict["rank"]) == expected
+    assert api.explain("g01", "hub", n=2, trending=2)["status"] == "outranked"
+
+
+def test_an_erased_user_is_hidden_at_once_and_the_versions_mined_with_them_retired(shop):
+    api = shop.here
+    api.tell({"user": "ada", "item": "saucers"})
+    receipt = api.recommend(user="ada", receipt=True)["id"]
+    assert shop.there.listed(user="ada", n=1) == ["teapot"]
+
+    job = api.ok("POST", "/admin/erasures", {"user": "ada"}, 202)
+    assert "ada" not in job["request"].values()
+    assert api.recommend(user="ada") == api.recommend()
+    assert api.post("/explain", json={"id": receipt, "item": "teapot"}).status_code in (404, 410)
+    eventually(lambda: shop.there.recommend(user="ada") == shop.there.recommend())
+
+    run_erasure(shop.store, EraseRequest(**job["request"]))
+    shop.await_version(2)
+    assert api.explain("teapot", "cups")["because"][0]["antecedent_support"] == 11
+    api.refused("POST", "/recommend", {"version": 1}, 410)
