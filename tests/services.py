@@ -112,6 +112,11 @@ class PostgresServer(Server):
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def drop_database(self, url):
+        """Its hundreds of files are far quicker to delete before they have reached the disk."""
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} (FORCE)")
+
 
 class RedisServer(Server):
     """It restarts empty, unless `client.save()` was called: then it comes back with what it held at that time."""
@@ -150,7 +155,10 @@ def redis_server():
 @pytest.fixture
 def postgres_url(postgres_server):
     postgres_server.start()  # an earlier test may have left it stopped
-    return postgres_server.new_database()
+    url = postgres_server.new_database()
+    yield url
+    postgres_server.start()
+    postgres_server.drop_database(url)
 
 
 @pytest.fixture

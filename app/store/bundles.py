@@ -3,9 +3,10 @@
 Chunks are staged in short transactions, so that other writers get their turns, and published by changing one row.
 """
 
+import mmap
 import secrets
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -129,32 +130,35 @@ def describe(store: Store, bundle: str) -> Bundle:
     if row is None:
         raise Superseded(_REMOVED)
     if row.format != FORMATS[row.kind]:
-        raise Damaged(f"The {row.kind} data has format {row.format}, and this whyrec reads {FORMATS[row.kind]}.")
+        raise Damaged(f"The stored {row.kind} cannot be read: this whyrec knows no format {row.format}.")
     if len(checksums) != len(row.layout["chunks"]):
-        raise Damaged(f"The {row.kind} data is damaged: a chunk is missing.")
-    parts = [Chunk(place, *span, checksums[place]) for place, span in enumerate(row.layout["chunks"])]
+        raise Damaged(f"The stored {row.kind} cannot be read: a chunk is missing.")
+    parts = [Chunk(place, offset, size, checksums[place]) for place, (offset, size) in enumerate(row.layout["chunks"])]
     return Bundle(bundle, row.kind, row.layout["size"], row.layout["arrays"], parts)
 
 
-def fetch(store: Store, bundle: Bundle) -> Iterator[tuple[int, bytes]]:
-    """Each chunk's offset and checked bytes."""
+def fetch(store: Store, bundle: Bundle, write: Callable[[bytes, int], object]) -> None:
+    """Call `write`, from several threads, with each chunk's checked bytes and its offset."""
 
-    def one(chunk: Chunk) -> tuple[int, bytes]:
+    def one(chunk: Chunk) -> None:
         rows = store.fetch("SELECT data FROM chunks WHERE bundle = ? AND position = ?", (bundle.id, chunk.position))
         if not rows:
             raise Superseded(_REMOVED)
         if len(rows[0][0]) != chunk.size or zlib.crc32(rows[0][0]) != chunk.checksum:
-            raise Damaged(f"The {bundle.kind} data is damaged: chunk {chunk.position} fails its checksum.")
-        return chunk.offset, rows[0][0]
+            raise Damaged(f"The stored {bundle.kind} cannot be read: chunk {chunk.position} fails its checksum.")
+        write(rows[0][0], chunk.offset)
 
     with ThreadPoolExecutor(_FETCH_THREADS) as pool:
-        yield from pool.map(one, bundle.chunks)
+        list(pool.map(one, bundle.chunks))
 
 
 def read(store: Store, bundle_id: str) -> Arrays:
     """The arrays, in this process's memory."""
     bundle = describe(store, bundle_id)
-    image = bytearray(bundle.size)
-    for offset, data in fetch(store, bundle):
+    image = mmap.mmap(-1, bundle.size)
+
+    def write(data: bytes, offset: int) -> None:
         image[offset : offset + len(data)] = data
+
+    fetch(store, bundle, write)
     return bundle.view(image)

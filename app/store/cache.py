@@ -3,6 +3,7 @@
 import fcntl
 import mmap
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,9 +38,14 @@ def _fetched(store: Store, path: Path, bundle: Bundle) -> mmap.mmap:
     """No fsync: what a crash leaves unfinished fails its checksums."""
     path.unlink(missing_ok=True)
     with path.open("w+b") as file:
-        for offset, data in bundles.fetch(store, bundle):
-            file.seek(offset)
-            file.write(data)
+        turn = threading.Lock()
+
+        def write(data: bytes, offset: int) -> None:
+            with turn:
+                file.seek(offset)
+                file.write(data)
+
+        bundles.fetch(store, bundle, write)
         file.truncate(bundle.size)
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 

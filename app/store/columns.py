@@ -27,7 +27,7 @@ def encode(log: Interactions) -> Arrays:
     header: dict[str, Any] = {"order": log.order}
     arrays = {"user.starts": starts, **_text("user", users.ids)}
     if rows is not None:
-        arrays["row"] = rows
+        arrays["row"] = rows.astype(np.uint32)
     for name, labels in (("item", log.item), ("session", log.user and log.session), ("event", log.event)):
         if labels is not None:
             # Signed, as a code may be MISSING.
@@ -55,7 +55,7 @@ def decode(arrays: Arrays) -> Interactions:
     def labels(name: str) -> Labels:
         return Labels(restored(arrays[name], np.int32), ids(arrays, name))
 
-    counts = np.diff(arrays["user.starts"].astype(np.int64), prepend=0)
+    counts: NDArray[Any] = np.diff(arrays["user.starts"].astype(np.int64), prepend=0)
     codes = np.repeat(np.arange(MISSING, len(counts) - 1, dtype=np.int32), counts)
     users = Labels(restored(codes, np.int32), ids(arrays, "user"))
     time = None
@@ -84,15 +84,12 @@ def ids(arrays: Arrays, name: str) -> pa.Array:
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(text)])
 
 
-def _by_user(users: Labels) -> tuple[NDArray[np.uint32] | None, NDArray[np.uint32]]:
+def _by_user(users: Labels) -> tuple[NDArray[np.int64] | None, NDArray[np.uint32]]:
     """The row numbers in order of user, unless they are in that order, and where each user's begin."""
     codes, rows = users.codes, None
     if (codes[1:] < codes[:-1]).any():
-        # Sorting (user, row) pairs as one number is stable, and several times faster than a stable argsort.
-        pairs = np.empty((len(codes), 2), "<i4")
-        pairs[:, 0], pairs[:, 1] = np.arange(len(codes), dtype=np.int32), codes
-        pairs.view("<i8").sort(axis=0)
-        codes, rows = pairs[:, 1], pairs[:, 0].astype(np.uint32)
+        rows = users.grouped_rows()
+        codes = codes[rows]
     # Every id occurs, so each change of code begins the next user.
     changes = np.flatnonzero(codes[1:] != codes[:-1]) + 1
     first = [0] if len(codes) and codes[0] != MISSING else []

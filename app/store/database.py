@@ -13,6 +13,8 @@ from app.store.backends import Sqlite, backend_for
 from app.store.redis_link import RedisLink
 from app.store.schema import migrate
 
+_PROGRAM_LIMIT_EXCEEDED = "54000"  # what Postgres calls a key that is too long for an index
+
 
 class Store:
     """Safe to share between threads. Never open a transaction inside a write transaction."""
@@ -102,10 +104,15 @@ class Store:
         except (exc.StatementError, driver.Error, UnicodeEncodeError, OverflowError) as error:
             cause = getattr(error, "orig", error)
             reason = str(cause).partition("\n")[0]
-            if isinstance(cause, driver.OperationalError | driver.InterfaceError):
-                raise Unavailable(f"The database is unavailable: {reason}") from error
-            if isinstance(cause, driver.DataError | UnicodeEncodeError | OverflowError):
+            too_long = getattr(cause, "sqlstate", None) == _PROGRAM_LIMIT_EXCEEDED
+            if too_long or isinstance(cause, driver.DataError | UnicodeEncodeError | OverflowError):
                 raise InputError(f"The database cannot hold this value: {reason}") from error
+            # SQLite reports a damaged file with the base class.
+            if (
+                isinstance(cause, driver.OperationalError | driver.InterfaceError)
+                or type(cause) is driver.DatabaseError
+            ):
+                raise Unavailable(f"The database is unavailable: {reason}") from error
             raise
 
     def close(self) -> None:

@@ -83,7 +83,9 @@ def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict
     moment = _clock()
     visitor = func.coalesce(events.c.user_id, events.c.session).label("visitor")
     own = select(events.c.item, events.c.time, events.c.received, visitor).filter_by(dataset=dataset)
-    tail = own.order_by(events.c.number.desc()).limit(limit).subquery()
+    # A quiet dataset beside a busy one must not cost a walk through the whole table.
+    reach = select(func.max(events.c.number)).correlate(None).scalar_subquery() - 10 * limit
+    tail = own.where(events.c.number > reach).order_by(events.c.number.desc()).limit(limit).subquery()
     recent = select(tail).where(tail.c.received > moment - _DAY, tail.c.time <= moment + 60 * MICROSECONDS).cte()
     since = select(func.max(recent.c.time)).scalar_subquery() - round(seconds * MICROSECONDS)
     counts = select(recent.c.item, func.count(recent.c.visitor.distinct())).where(recent.c.time >= since)
@@ -91,15 +93,15 @@ def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict
         return dict(connection.execute(counts.group_by(recent.c.item)).all())
 
 
-def expire(store: Store) -> int:
-    """Delete the events that arrived longer ago than the retention, oldest first. Returns how many."""
+def expire(store: Store) -> None:
+    """Delete the events that arrived longer ago than the retention, oldest first."""
     cutoff = _clock() - seconds(store.config.event_retention) * MICROSECONDS
     oldest = select(events.c.number).order_by(events.c.number).limit(_ROWS_PER_DELETE)
-    expired = events.delete().where(events.c.number.in_(oldest), events.c.received < cutoff)
-    total = 0
+    expired = events.c.number.in_(oldest) & (events.c.received < cutoff)
     while True:
+        with store.read() as connection:
+            if connection.scalar(select(events.c.number).where(expired).limit(1)) is None:
+                return
         with store.write() as connection:
-            if not (count := connection.execute(expired).rowcount):
-                return total
             live_cache.void(store, connection)
-        total += count
+            connection.execute(events.delete().where(expired))

@@ -1,0 +1,81 @@
+import pytest
+
+from app.errors import Cancelled, InputError
+from app.jobs import queue
+from app.jobs.training import TrainRequest, run_training
+from app.store import catalogs, events, jobs, tables, versions
+from app.store.events import Event
+from tests.store.shop import BASKETS, baskets, count, put, train
+
+
+@pytest.fixture
+def shop(store):
+    put(store, baskets())
+    return store
+
+
+def test_live_events_join_the_next_training(shop):
+    first = train(shop)
+    events.add(shop, "default", [Event("new", "ann"), Event("new", "bob")])
+    second = train(shop)
+    assert (first.interactions, second.interactions, second.data_revision.last_event) == (19, 21, 2)
+    assert "new" in catalogs.load(shop, second).vocabulary
+
+
+def test_a_job_that_runs_twice_publishes_once(shop):
+    first, second = (run_training(shop, TrainRequest(method="ar"), job_id="job") for _ in range(2))
+    assert first == second
+    assert count(shop, tables.versions) == 1
+
+
+def test_two_workers_on_one_job_publish_once(shop):
+    request, rivals = TrainRequest(method="ar"), []
+
+    def overtake(stage, share):
+        if stage == "storing the catalog" and not rivals:
+            rivals.append(run_training(shop, request, job_id="job"))
+
+    assert run_training(shop, request, overtake, "job") == rivals[0]
+    assert (count(shop, tables.versions), count(shop, tables.bundles)) == (1, 2)
+
+
+def test_a_job_cancelled_at_the_last_moment_leaves_nothing(shop):
+    request = TrainRequest(method="ar")
+    job = queue.submit(shop, "train", request)
+    with pytest.raises(Cancelled):
+        run_training(
+            shop, request, lambda stage, share: stage == "storing the catalog" and jobs.cancel(shop, job.id), job.id
+        )
+    assert (count(shop, tables.versions), count(shop, tables.bundles)) == (0, 1)
+
+
+def test_a_scheduled_retrain_on_under_half_the_data_is_kept_but_not_activated(shop):
+    train(shop)
+    put(shop, baskets({user: BASKETS[user] for user in ("ann", "bob", "di")}), "replace")
+    for number in (2, 3):
+        held = run_training(shop, TrainRequest(), scheduled=True)
+        assert (held.number, held.active, held.status) == (number, False, "ready")
+        assert "9 interactions, under half the 19" in held.held_back
+    put(shop, baskets({"ed": "A"}), "append")
+    assert run_training(shop, TrainRequest(), scheduled=True).active
+
+
+def test_a_retrain_that_somebody_asked_for_is_activated_whatever_its_size(shop):
+    train(shop)
+    put(shop, baskets({"ann": "AB", "bob": "AB"}), "replace")
+    assert train(shop).active
+
+
+def test_settings_that_leave_no_rule_fail_and_the_active_version_stays(shop):
+    train(shop)
+    with pytest.raises(InputError, match="min_antecedent_support = 50"):
+        train(shop, settings={"min_antecedent_support": 50})
+    assert [version.active for version in versions.listed(shop, "default")] == [True]
+
+
+def test_retraining_keeps_the_recipe_until_a_method_is_named(sqlite_store):
+    put(sqlite_store, baskets())
+    train(sqlite_store, settings={"min_antecedent_support": 3})
+    kept = train(sqlite_store, method=None, settings={"history": 4})
+    assert (kept.method, kept.settings["min_antecedent_support"], kept.settings["history"]) == ("ar", 3, 4)
+    assert train(sqlite_store).settings["min_antecedent_support"] == 2

@@ -1,0 +1,117 @@
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import update
+
+from app.errors import InputError, NotFound
+from app.interactions import Labels
+from app.store import events, interactions, tables
+from app.store.events import Event
+from app.store.histories import MAX_HISTORY
+from tests.store.shop import baskets, count, execute, histories, history, log, put, rows_of
+
+SECOND = 1_000_000
+STREAM = """
+import itertools
+from app.config import Config
+from app.store import events
+from app.store.database import Store
+store = Store.open(Config())
+for batch in itertools.count():
+    events.add(store, "default", [events.Event("A", "ann", id=f"{batch}.{place}") for place in range(20)])
+    print(batch, flush=True)
+"""
+
+
+def test_an_id_counts_once_in_a_dataset_and_events_without_one_all_count(store):
+    put(store, baskets(), dataset="other")
+    batch = [Event("A", "ann", id="1"), Event("B", "ann", id="1"), Event("C", "ann"), Event("C", "ann")]
+    assert events.add(store, "default", batch) == 3
+    assert events.add(store, "default", batch[:2]) == 0
+    assert events.add(store, "other", batch[:1]) == 1
+    assert history(store, "ann") == "AC"
+
+
+def test_the_same_events_sent_at_once_in_any_order_count_once(store):
+    batch = [Event("A", "ann", id=str(number)) for number in range(2000)]
+    events.add(store, "default", [])
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(lambda step: events.add(store, "default", batch[::step]), [1, -1, 1, -1])) == 2000
+
+
+def test_events_are_refused_for_an_unknown_dataset_or_from_nobody(store):
+    with pytest.raises(NotFound, match="no dataset 'shpo'"):
+        events.add(store, "shpo", [Event("A", "ann")])
+    with pytest.raises(InputError, match="a user or a session"):
+        events.add(store, "default", [Event("A", "ann"), Event("B")])
+    assert count(store, tables.events) == 0
+
+
+def test_every_acknowledged_batch_outlives_a_kill_and_none_is_half_there(store, monkeypatch):
+    if store.config.database_url:
+        monkeypatch.setenv("WHYREC_DATABASE_URL", store.config.database_url.get_secret_value())
+    with subprocess.Popen([sys.executable, "-c", STREAM], stdout=subprocess.PIPE, text=True) as writer:
+        acknowledged = [writer.stdout.readline() for _ in range(30)]
+        writer.kill()
+        acknowledged += writer.stdout.readlines()
+    stored = {id for (id,) in store.fetch("SELECT id FROM events")}
+    assert stored >= {f"{int(batch)}.{place}" for batch in acknowledged for place in range(20)}
+    assert len(stored) % 20 == 0
+
+
+def test_a_history_goes_by_time_across_imports_and_events(store):
+    put(store, log([("ann", "C", 30), ("bob", "X", 1), ("ann", "A", 10)], "time"))
+    put(store, log([("ann", "B", 20)], "time"), "append")
+    events.add(store, "default", [Event("A", "ann"), Event("D", "ann", time=25 * SECOND)])
+    assert histories(store).of(["bob", "nobody", "ann"]) == [["X"], [], ["B", "D", "C", "A"]]
+    assert histories(store).of(["ann"], live=False) == [["A", "B", "C"]]
+
+
+def test_without_times_events_follow_the_files_rows(store):
+    put(store, baskets({"ann": "CAB"}))
+    events.add(store, "default", [Event("E", "ann", time=2), Event("D", "ann", time=1), Event("F", "ann", time=2)])
+    assert history(store, "ann") == "CABDEF"
+
+
+def test_a_long_history_keeps_its_latest_items(sqlite_store):
+    put(sqlite_store, log([("ann", str(second), second) for second in range(1500, 0, -1)], "time"))
+    events.add(sqlite_store, "default", [Event("new", "ann")])
+    assert histories(sqlite_store).of(["ann"]) == [[*map(str, range(1502 - MAX_HISTORY, 1501)), "new"]]
+
+
+def test_a_session_serves_as_the_user_only_where_users_have_no_column(store):
+    put(store, baskets({"17": "A"}), dataset="sessions")
+    put(store, replace(baskets({"order": "A"}), user=Labels.encode(["17"])), dataset="customers")
+    for dataset in ("sessions", "customers"):
+        events.add(store, dataset, [Event("B", session="17")])
+    assert (history(store, "17", "sessions"), history(store, "17", "customers")) == ("AB", "A")
+    assert rows_of(interactions.load(store, "customers").interactions) == [("17", "A"), (None, "B")]
+
+
+def test_events_expire_by_their_arrival(store, monkeypatch):
+    monkeypatch.setattr(events, "_ROWS_PER_DELETE", 2)
+    events.add(store, "default", [Event(item, "ann") for item in "ABC"])
+    execute(store, update(tables.events).values(received=int(time.time() - 366 * 86_400) * SECOND))
+    events.add(store, "default", [Event("D", "ann", time=0)])
+    assert history(store, "ann") == "DABC"
+    events.expire(store)
+    assert history(store, "ann") == "D"
+
+
+def test_recent_users_are_counted_once_an_item_within_the_window(store):
+    now = int(time.time()) * SECOND
+    taken = [
+        ("old", "ann", -100),
+        ("A", "ann", -5),
+        ("A", "ann", -4),
+        ("A", "bob", -3),
+        ("B", "bob", 0),
+        ("future", "cy", 9999),
+    ]
+    events.add(store, "default", [Event(item, user, time=now + shift * SECOND) for item, user, shift in taken])
+    assert events.recent_users(store, "default", 60, 100) == {"A": 2, "B": 1}
+    assert events.recent_users(store, "default", 60, 2) == {"B": 1}
