@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr
@@ -10,7 +11,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.durations import Duration
 from app.progress import Progress, silent
-from miners.shards import MapShards
+
+if TYPE_CHECKING:
+    from miners.shards import MapShards
 
 
 def _usable_cores() -> int:
@@ -40,5 +43,7 @@ class Config(BaseSettings):
     worker_timeout: Duration = Field("15s", description="How long a worker may stay silent before another takes over.")
     log_json: bool = Field(False, description="Write logs as JSON lines.")
 
-    def map_shards(self, stage: str = "", progress: Progress = silent) -> MapShards:
+    def map_shards(self, stage: str = "", progress: Progress = silent) -> "MapShards":
+        from miners.shards import MapShards
+
         return MapShards(self.threads, self.dask_scheduler, partial(progress, stage))
