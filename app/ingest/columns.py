@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from app.errors import InputError, TooLarge
 from app.ingest import vocabulary
+from app.ingest.cells.times import CLOCK
 from app.ingest.limits import MAX_COLUMNS
 from app.ingest.options import FileOptions
 from app.ingest.table import Layout, Table
@@ -13,7 +15,6 @@ from app.ingest.vocabulary import Vocabulary, plain
 
 _HEADER_ROWS = 50  # how far down a header may be
 _NUMBER = re.compile(r"\s*-?[0-9][0-9.,:/ TZ+-]*")
-_CLOCK = re.compile(r"\s*(1899-12-3[01] )?[0-9]{1,2}:[0-9]{2}[0-9:.]*\s*([ap]m)?\s*", re.IGNORECASE)
 _KNOWN = {name for names in (*vocabulary.LOG.values(), *vocabulary.DETAILS.values()) for name in names}
 _ADVICE = (
     "Choose the columns with --item-column and --session-column or --user-column, by name or by number from 1 "
@@ -35,11 +36,8 @@ def first_usable(tables: Iterable[Table], find_layout: Callable[[Table], Layout]
 
 
 def log_layout(table: Table, options: FileOptions) -> Layout:
-    if options.baskets and not table.typed:
-        named = all(plain(cell).rstrip("0123456789") in ("item", "items", "product", "") for cell in table.head[0])
-        named &= any(plain(cell) in ("items", "item1", "product1") for cell in table.head[0])
-        named &= not any(set(table.head[0]) & set(row) - {""} for row in table.head[1:])
-        return Layout({}, {}, int(named if options.header is None else options.header), 0)
+    if options.baskets and not table.typed and not options.item_column and not _has_log_header(table):
+        return Layout({}, {}, int(_has_basket_header(table) if options.header is None else options.header), 0)
     given = {role: name for role in vocabulary.LOG if (name := getattr(options, f"{role}_column", None))}
 
     def complete(places: dict[str, int]) -> bool:
@@ -50,12 +48,15 @@ def log_layout(table: Table, options: FileOptions) -> Layout:
     if not complete(places):
         missing = "sessions or users" if "item" in places else "items"
         raise InputError(f"Found no column of {missing} among {_listed(table.head[row or 0])}. {_ADVICE}")
-    # A date column matters only beside a time of day.
+    below = table.head[(row or 0) + 1 :]
     if "date" in places:
-        times = [cells[places["time"]] for cells in table.head[(row or 0) + 1 :] if len(cells) > places["time"]]
-        if sum(bool(_CLOCK.fullmatch(time)) for time in times) <= len(times) / 2:
+        # A date column matters only beside a time of day. Typed formats show their names alone.
+        clocks = any(re.match(CLOCK, time) for time in _column(below, places["time"]))
+        if not (plain(table.head[0][places["time"]]) == "time" if table.typed else clocks):
             del places["date"]
-    return _layout(table, row, places)
+    layout = _layout(table, row, places)
+    plural = options.baskets or plain(layout.names["item"]) in ("items", "products", "itemids", "productids")
+    return replace(layout, listed=plural and any(set(cell) & set(",;|") for cell in _column(below, places["item"])))
 
 
 def details_layout(table: Table) -> Layout:
@@ -72,6 +73,18 @@ def details_layout(table: Table) -> Layout:
             f"available_until. This one has {_listed(table.head[row or 0])}."
         )
     return _layout(table, row, places)
+
+
+def _has_log_header(table: Table) -> bool:
+    places = _match(table.head[0], vocabulary.LOG, {})
+    return "item" in places and ("session" in places or "user" in places)
+
+
+def _has_basket_header(table: Table) -> bool:
+    """Items, or Item 1, Item 2, ..., unless these turn up again as items."""
+    names = {plain(cell) for cell in table.head[0]} - {""}
+    numbered = all(name.rstrip("0123456789") in ("item", "items", "product", "products") for name in names)
+    return numbered and not any(names & set(map(plain, row)) for row in table.head[1:])
 
 
 def _header_row(

@@ -53,10 +53,9 @@ def read_details(path: Path, options: FileOptions | None = None) -> list[ItemDet
     rows.refuse_if_unusable()
     for skip in rows.skips.values():
         logging.getLogger(__name__).warning("Left out of the item details: %s.", skip)
-    return [
-        ItemDetails(**{role: values[row] for role, values in columns.items()})
-        for row in np.flatnonzero(rows.kept).tolist()
-    ]
+    kept = np.flatnonzero(rows.kept).tolist()
+    details = (ItemDetails(**{role: values[row] for role, values in columns.items()}) for row in kept)
+    return [each for each in details if each != ItemDetails(each.item)]
 
 
 def _convert(role: str, typed: bool, separators: str, batch: Batch) -> object:

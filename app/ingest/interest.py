@@ -23,11 +23,11 @@ def choose_events(rows: Rows, events: Labels, wanted: list[str]) -> dict[str, in
     listed = {names[code][:100]: int(counts[code]) for code in np.argsort(-counts, kind="stable")[:_LISTED_TYPES]}
     listed = {name: count for name, count in listed.items() if count}
     if wanted:
-        folded = [name.casefold() for name in names]
-        for name in wanted:
-            if name.casefold() not in folded:
-                raise unknown("event type", name, listed)
-        chosen = {name.casefold() for name in wanted}
+        folded = [plain(name) or name for name in names]
+        chosen = {plain(name) or name: name for name in wanted}
+        for name in chosen:
+            if name not in folded:
+                raise unknown("event type", chosen[name], listed)
         counting = np.array([name in chosen for name in folded] + [False])
         rows.leave_out(~counting[events.codes], "an event type that was not chosen", bad=False)
     else:

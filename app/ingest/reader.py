@@ -111,12 +111,10 @@ def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Inter
     roles = [role for role in (*_IDS, "event", "title") if role in rows.parts]
     with ThreadPoolExecutor(THREADS) as pool:
         labels = dict(zip(roles, pool.map(rows.labels, roles), strict=True))
-    if "session" in labels and "user" in labels:
-        for role in ("user", "session"):
-            if not len(labels[role].ids):
-                notes.append(f"The column {rows.names[role]} is empty, and was not used.")
-                del labels[role]
-                break
+    for role, other in (("user", "session"), ("session", "user")):
+        if role in labels and other in labels and not len(labels[role].ids):
+            notes.append(f"The column {rows.names.get(role, role)} is empty, and was not used.")
+            del labels[role]
     grouped_by = "session" if "session" in labels else "user"
     _leave_out_headers(rows, {role: labels[role] for role in (grouped_by, "item")})
     for role in _IDS:
@@ -186,6 +184,8 @@ def _with_sessions(log: Interactions, options: FileOptions, notes: list[str]) ->
         log = apart
     if options.session_gap and log.time is not None:
         log = grouping.cut_at_pauses(log, log.time, options.session_gap)
+    if len(log.session.ids) == len(log) > len(log.users.ids) and not options.session_gap:
+        notes.append("No session has two rows, so no rule can be found. Group by user with --session-column none.")
     grouping.check_lengths(log.session)
     return log
 

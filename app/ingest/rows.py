@@ -29,6 +29,7 @@ class Rows:
 
     def __init__(self, table: Table, layout: Layout, converters: Mapping[str, Convert], progress: Progress) -> None:
         self.typed, self.names = table.typed, layout.names
+        self._listed = layout.listed
         self.parts: dict[str, list[Any]] = {role: [] for role in converters}
         self.skips: dict[str, Skip] = {}
         self._lines: list[range | Int64s] = []
@@ -73,7 +74,7 @@ class Rows:
     def _convert(self, part: Part, converters: Mapping[str, Convert]) -> tuple[Batch, dict[str, Any]]:
         batch, values, role = part(), {}, "item"
         try:
-            batch = _one_row_per_item(batch)
+            batch = _one_row_per_item(batch, self._listed)
             for role, convert in converters.items():
                 values[role] = convert(batch)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
@@ -98,9 +99,12 @@ def is_list(cells: pa.Array) -> bool:
     return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
 
 
-def _one_row_per_item(batch: Batch) -> Batch:
+def _one_row_per_item(batch: Batch, listed: bool) -> Batch:
     """Where a row lists several items, each becomes a row. A list's empty places are padding."""
     lists = batch.cells["item"]
+    if listed:
+        bare = pc.replace_substring_regex(lists, r"""^\s*\[['"]?|['"]?\]\s*$""", "")
+        lists = pc.split_pattern_regex(bare, r"""['"], ?['"]|[,;|]""")
     if not is_list(lists):
         return batch
     items = texts.as_text(lists.flatten())
@@ -108,8 +112,8 @@ def _one_row_per_item(batch: Batch) -> Batch:
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     rows = np.repeat(np.arange(len(lists)), lengths)[np.asarray(filled)]
     cells = {role: column.take(rows) for role, column in batch.cells.items() if role != "item"}
-    lines = np.asarray(batch.lines)
-    broken = [*batch.broken, *(("no item", line) for line in lines[lengths == 0].tolist())]
+    lines, empty = np.asarray(batch.lines), np.bincount(rows, minlength=len(lists)) == 0
+    broken = [*batch.broken, *(("no item", line) for line in lines[empty].tolist())]
     return Batch(cells | {"item": items.filter(filled)}, lines[rows], broken)
 
 

@@ -1,7 +1,6 @@
 """A path or standard input, unpacked and opened as tables. The content tells the format, never the name."""
 
 import gzip
-import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 from app.errors import InputError, TooLarge
 from app.ingest import limits
 from app.ingest.formats.delimited import delimited_tables
-from app.ingest.formats.json import JsonTable
+from app.ingest.formats.json import JsonTable, is_json
 from app.ingest.formats.parquet import ParquetTable
 from app.ingest.formats.text import Text
 from app.ingest.formats.workbook import sheets
@@ -23,7 +22,6 @@ from app.ingest.options import FileOptions
 from app.ingest.table import Table
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
-_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[\]{"]|[0-9]+\s*[,\]]))')
 
 
 @contextmanager
@@ -38,7 +36,7 @@ def _tables(path: Path, options: FileOptions, scratch: Path) -> Iterator[Table]:
         yield from sheets(path, options.sheet)
     elif _starts_with(path, _PARQUET):
         yield ParquetTable(path)
-    elif _JSON.match((text := Text(path, options.encoding, scratch)).start):
+    elif is_json(text := Text(path, options.encoding, scratch)):
         yield JsonTable(text)
     else:
         yield from delimited_tables(text, options)

@@ -20,6 +20,7 @@ class Layout:
     names: dict[str, str]  # role -> what the file calls it
     start: int  # rows of the head above the data
     width: int
+    listed: bool = False  # whether a cell of items lists several, in text
 
 
 @dataclass(frozen=True)

@@ -26,23 +26,27 @@ def _ids(stems: str) -> list[str]:
     return _joined(stems, "id") + _joined("id", stems) + others
 
 
-_SESSIONS = "session usersession gasession basket order invoice transaction receipt cart visit bill playlist"
+_SESSIONS = "session gasession basket order invoice transaction receipt cart visit bill playlist"
 _SESSIONS += " bestell bestellung rechnungs commande pedido"
 _USERS = "user customer visitor client member shopper buyer household reviewer reader listener cust account profile"
 _USERS += " userpseudo anonymous kunde kunden cliente usuario utilisateur"
 _ITEMS = "item product sku stock movie track song article book film video game news content variant prod"
-_ITEMS += " artikel produkt produit producto"
-_ITEM_IDS = [*_ids(_ITEMS), *_words("sku productsku itemsku lineitemsku variantsku isbn asin ean upc gtin barcode")]
-_ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant")] + ["items", "products"]
+_ITEMS += " artikel produkt produit producto anime recipe course listing business artist"
+_ITEM_IDS = [*_words("itemid productid sku"), *_ids(_ITEMS)]
+_ITEM_IDS += _words("productsku itemsku lineitemsku variantsku itemssku itemsid isbn asin ean upc gtin barcode")
+_ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant", "artist")] + [
+    "items",
+    "products",
+]
 _TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
 _DESCRIPTIONS = ["description", *_joined("item product", "description desc")]
 _HAPPENINGS = "event order invoice transaction purchase click view visit interaction review rating created session"
 _DATES = ["date", *_joined(_HAPPENINGS, "date"), "datum", "bestelldatum", "fecha", "tdat"]
 
 LOG: Vocabulary = {
-    "session": [*_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
+    "session": [*_words("sessionid session usersession"), *_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
     "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername"],
-    "item": [*_ITEM_IDS, *_ITEM_WORDS, "iid", "aid", *_TITLES, *_DESCRIPTIONS],
+    "item": [*_ITEM_IDS, *_ITEM_WORDS, "iid", "aid", *_TITLES, "artist", *_DESCRIPTIONS],
     "time": [
         *_words("timestamp datetime"),
         *_joined(_HAPPENINGS, "timestamp datetime time ts"),

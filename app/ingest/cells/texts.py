@@ -1,6 +1,7 @@
 """Ids and other text. Each distinct value is tidied and checked once."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from miners.arrays import Bools
 
 # What databases, data frames and spreadsheets write where there is no value. "NA" and "None" are ids.
 _NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]
-_CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f])+")
+_CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\xa0])+")
 _PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 
 
@@ -39,7 +40,7 @@ def tidy(texts: pa.Array, typed: bool) -> pa.Array:
 
 def title(text: str) -> str:
     """One line, without the control characters that a terminal would obey or a database refuse."""
-    return _CONTROLS.sub(" ", text[:MAX_TITLE_LENGTH]).strip()
+    return _CONTROLS.sub(" ", unicodedata.normalize("NFC", text[:MAX_TITLE_LENGTH])).strip()
 
 
 def compact(cells: pa.Array) -> Numbered | pa.Array:

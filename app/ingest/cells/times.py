@@ -17,6 +17,7 @@ from app.ingest.cells.texts import tidy
 from miners.arrays import Int64s
 
 EMPTY = NO_TIME + 1  # a cell without a value, where NO_TIME is one that cannot be read
+CLOCK = r"(?i)^\s*(1899-12-3[01] )?[0-9]{1,2}:[0-9]{2}[0-9:.]*\s*([ap]m)?\s*$"  # a time of day alone
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])  # an epoch below these counts seconds, milliseconds, microseconds
 _UNIT_MICROSECONDS = np.array([1e6, 1e3, 1, 1e-3])
 _SERIAL_DAYS = 20_000, 80_000  # 1954 to 2119, in a spreadsheet's days since its day 0
@@ -31,11 +32,14 @@ class Readings:
 
 
 def read_times(cells: pa.Array, dates: pa.Array | None = None) -> Readings:
-    """With `dates`, the cells hold the time of day."""
+    """With `dates`, the cells may hold the time of day."""
     if dates is not None:
         # A workbook gives a date a time of day, and a time of day a date.
-        days = pc.replace_substring_regex(dates, "[ T]00:00:00$", "")
-        cells = pc.binary_join_element_wise(days, pc.replace_substring_regex(cells, "^1899-12-3[01] ", ""), " ")
+        days = pc.replace_substring_regex(dates.cast(pa.string()), r"[ T]00:00:00(\.0+)?$", "")
+        clocks = pc.replace_substring_regex(cells.cast(pa.string()), "^1899-12-3[01] ", "")
+        cells = pc.if_else(
+            pc.match_substring_regex(clocks, CLOCK), pc.binary_join_element_wise(days, clocks, " "), clocks
+        )
     if (times := _read_uniform(cells)) is not None:
         return Readings(dict.fromkeys(DATE_ORDERS, times))
     texts = tidy(cells.cast(pa.string()), typed=False)

@@ -21,6 +21,7 @@ from miners.arrays import Int64s
 _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _STAND_IN = "\x1f"  # for a separator of several bytes, as the parsers take one
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE)
+_NUMBERED_BASKETS = re.compile(rb"(?:[-0-9 \r\n]++|^[@#%].*+)*+", re.MULTILINE)  # whatever their remarks hold
 _SPMF_REMARKS, _SPMF_SEPARATORS = ("@", "#", "%"), ("-1", "-2")
 csv.field_size_limit(MAX_LINE_BYTES + 2 * BLOCK_BYTES)
 
@@ -33,8 +34,8 @@ class DelimitedTable:
     def __init__(self, text: Text, separator: str, first_line: int) -> None:
         self.format = text.described(f"text separated by {_SEPARATORS.get(separator, repr(separator))}")
         self._text, self._separator, self._first_line = text, separator.encode(), first_line
-        self._delimiter = separator if len(self._separator) == 1 else _STAND_IN
-        self._quoted = self._delimiter == separator
+        self.delimiter = separator if len(self._separator) == 1 else _STAND_IN
+        self._quoted = self.delimiter == separator
         lines = self._with_delimiter(text.start).splitlines(keepends=True)[first_line - 1 :]
         records = self._records([line.decode(errors="replace") for line in lines], range(first_line, 2**62))
         head = list(islice(((line, cells) for line, cells in records if cells), HEAD_ROWS))
@@ -47,7 +48,7 @@ class DelimitedTable:
         width, rows = widths.most_common(1)[0] if widths else (0, 0)
         share = (widths.total() if baskets else rows) / max(len(self.head), 1)
         # Spaces occur within cells too.
-        return (min(share, 0.001) if self._delimiter == " " else share), width
+        return (min(share, 0.001) if self.delimiter == " " else share), width
 
     def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
         if layout.start < len(self.head):
@@ -76,7 +77,7 @@ class DelimitedTable:
 
     def _parse_regular(self, data: bytes, lines: int, layout: Layout) -> tuple[dict[str, pa.Array], Int64s] | None:
         """The cells of the regular lines, and the places of the others. None unless each line is one row."""
-        if b'"' in data and f'{self._delimiter} "'.encode() in data:
+        if b'"' in data and f'{self.delimiter} "'.encode() in data:
             return None
         ragged: list[int] = []
 
@@ -90,7 +91,7 @@ class DelimitedTable:
             pa.BufferReader(data),
             arrow_csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             arrow_csv.ParseOptions(
-                delimiter=self._delimiter,
+                delimiter=self.delimiter,
                 quote_char=self._quoted and '"',
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
@@ -111,7 +112,7 @@ class DelimitedTable:
     def _baskets(self, block: Block, layout: Layout) -> Batch:
         records = list(self._block_records(block))
         baskets = [(line, cells) for line, cells in records if cells]
-        if self._delimiter == " ":
+        if self.delimiter == " ":
             baskets = [
                 (line, [cell for cell in cells if cell not in _SPMF_SEPARATORS])
                 for line, cells in baskets
@@ -133,7 +134,7 @@ class DelimitedTable:
     def _records(self, lines: list[str], numbers: Sequence[int]) -> Iterator[Record]:
         """The rows that are not blank. A stray quote costs its own line, and swallows no other."""
         quoting = csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE
-        parse = partial(csv.reader, delimiter=self._delimiter, quoting=quoting, skipinitialspace=True)
+        parse = partial(csv.reader, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True)
         done = 0
         while done < len(lines):
             begin = done
@@ -153,11 +154,13 @@ class DelimitedTable:
 def delimited_tables(text: Text, options: FileOptions) -> list[DelimitedTable]:
     hint = _EXCEL_HINT.match(text.start)
     given = options.separator or (hint[1].decode() if hint else None)
+    if options.baskets and not given and _NUMBERED_BASKETS.fullmatch(text.start):
+        given = " "
     separators = [given] if given else [each for each in _SEPARATORS if each.encode() in text.start] or [","]
     tables = [DelimitedTable(text, separator, 2 if hint else 1) for separator in separators]
     tables.sort(key=lambda table: table.regularity(options.baskets), reverse=True)
     # Split at its spaces, a title such as "Customer product report" would pass for a header.
-    return tables[:1] + [table for table in tables[1:] if table._delimiter != " "]
+    return tables[:1] + [table for table in tables[1:] if table.delimiter != " "]
 
 
 def _batch(records: Iterator[Record], layout: Layout) -> Batch:

@@ -1,6 +1,7 @@
 """JSON Lines and JSON arrays. Values are read as text, so that a number keeps its digits."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -19,6 +20,8 @@ from miners.arrays import Int64s
 
 _EACH = "[*]"
 _DEPTH = 4
+_REMARKS = re.compile(rb"(\s*(//|#|```).*\n)*\s*")
+_OPENING = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"]|[0-9]+\s*[,\]])')
 
 
 class JsonTable:
@@ -28,17 +31,15 @@ class JsonTable:
 
     def __init__(self, text: Text) -> None:
         self._text = text
-        self._array = None if _has_record_lines(text.start) else _array_records(text)
+        self._array = None if _has_record_lines(_past_remarks(text)) else _array_records(text)
         self.format = text.described("JSON Lines" if self._array is None else "JSON")
         # Every record is looked at, as a key may be absent from any number of the first ones.
-        shapes: dict[str, None] = {}
+        columns: dict[str, tuple[str, dict[str, None]]] = {}
         for records, _, _ in self._slices():
             found = sql.compute("CASE WHEN json_valid(value) THEN json_structure(value)::VARCHAR END", records)
-            shapes |= dict.fromkeys(found.drop_null().unique().to_pylist())
-        columns: dict[str, tuple[str, dict[str, None]]] = {}
-        for shape in shapes:
-            for name, path in _leaves(json.loads(shape), (), "$"):
-                columns.setdefault(plain(name), (name, {}))[1][path] = None
+            for shape in found.drop_null().unique().to_pylist():
+                for name, path in _leaves(json.loads(shape), (), "$"):
+                    columns.setdefault(plain(name), (name, {}))[1][path] = None
             if len(columns) > MAX_COLUMNS:
                 raise TooLarge(f"The records have over {MAX_COLUMNS:,} different keys, the limit.")
         self.head = [[name for name, _ in columns.values()]]
@@ -60,6 +61,14 @@ class JsonTable:
             records = pc.ascii_trim(lines, " \t\r,")
             filled = np.flatnonzero(pc.binary_length(records))
             yield records.take(filled), filled + block.lines.start, block.share
+
+
+def is_json(text: Text) -> bool:
+    return bool(_OPENING.match(_past_remarks(text)))
+
+
+def _past_remarks(text: Text) -> bytes:
+    return _REMARKS.sub(b"", text.start, count=1)
 
 
 def _has_record_lines(start: bytes) -> bool:
@@ -105,19 +114,26 @@ def _leaves(shape: Any, keys: tuple[str, ...], path: str) -> Iterator[tuple[str,
     elif isinstance(shape, list):
         if _EACH not in path:
             yield from _leaves(shape[0], keys, path + _EACH)
-    elif path != "$":
+    elif path != "$" and shape != "NULL":
         yield ".".join(keys) or "items", path
 
 
 def _cell(paths: list[str]) -> str:
     """SQL for a column's value: a list if any record has a list there."""
     lists = [path for path in paths if _EACH in path]
-    values = [f"json_extract_string(value, {sql.literal(path)})" for path in paths if path not in lists]
+    values = [_value(sql.literal(path)) for path in paths if path not in lists]
     if not lists:
         return f"coalesce({', '.join(values)})"
     choices = [f"nullif(json_extract_string(value, {sql.literal(path)}), [])" for path in lists]
     choices += [f"list_filter([{value}], lambda text: text <> '[]')" for value in values]
     return f"coalesce({', '.join(choices)})"
+
+
+def _value(path: str) -> str:
+    """The number 7.0 means 7, and the text "7.0" does not."""
+    text = f"json_extract_string(value, {path})"
+    whole = f"contains(value, '.0') AND ends_with({text}, '.0') AND json_type(value, {path}) = 'DOUBLE'"
+    return f"CASE WHEN {whole} THEN {text}[:-3] ELSE {text} END"
 
 
 def _batch(records: pa.Array, lines: Int64s, fields: str) -> Batch:

@@ -1,9 +1,11 @@
 """A text file as blocks of whole lines in UTF-8."""
 
 import codecs
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +18,7 @@ BLOCK_BYTES = 2**22
 _START_BYTES = 2**18
 _QUOTED_BYTES = 2**20  # how far a block grows to take in the rest of a quoted cell
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has four accented letters in a row
 _ADVICE = "Name its encoding with --encoding, such as cp1250, shift_jis or utf-16-le, or save it as UTF-8."
 
 
@@ -38,7 +41,7 @@ class Text:
             self.start = file.read(_START_BYTES) + file.readline(_QUOTED_BYTES)
         if not self.start.strip():
             raise InputError("The file is empty.")
-        if self.start.count(0) > len(self.start) / 3:
+        if 0 in self.start[:2] or self.start.count(0) > len(self.start) / 2:
             raise InputError(f"The file is not a table in a known format and encoding. If it is text: {_ADVICE}")
 
     def described(self, kind: str) -> str:
@@ -76,8 +79,10 @@ def _encoding(path: Path) -> str:
         sample = sample[:64] if sample.startswith((b"\xff\xfe", b"\xfe\xff")) else sample + file.readline(2**20)
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    # Its own ranking can put Windows-1252 above valid UTF-8, which hardly ever comes about by chance.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if match is None or (match.encoding == "cp1252" and _OTHER_SCRIPT.search(sample)):
         raise InputError(f"The file is not a table in UTF-8, UTF-16 or Windows-1252. If it is text: {_ADVICE}")
     return match.encoding
 
