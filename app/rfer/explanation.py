@@ -8,7 +8,7 @@ import numpy as np
 
 from app.rfer import layout, rules
 from app.rfer.index import NO_RULE, Index
-from app.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever, ranking_kernels, window_of
+from app.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever, window_of
 from app.rfer.strategy import Strategy
 from miners.arrays import Int32s, Int64s
 
@@ -112,8 +112,10 @@ def _matching_rules(
 ) -> tuple[Int64s, Int64s, np.ndarray]:
     """The item's rules that the whole history matches, best first: number, age (-1 for a default rule), and the
     filter that stops each, if one does."""
+    from app.rfer.kernels.matching import rules_for_item
+
     table, space = layout.prepared(index)
-    found = space.matches[: ranking_kernels().rules_for_item(table, space, history, code)].astype(np.int64)
+    found = space.matches[: rules_for_item(table, space, history, code)].astype(np.int64)
     if strategy.default_rules != "off" and table.default_rules[code] != NO_RULE:
         found = np.vstack([found, [table.default_rules[code], -1, 0]])
     numbers, ages, lengths = found.T
