@@ -22,7 +22,8 @@ from app.ingest.details import read_details
 from app.ingest.export import write_table
 from app.ingest.lists import read_lists
 from app.ingest.options import FileOptions
-from app.ingest.reader import read_log
+from app.jobs.importing import read_files
+from app.methods.registry import Recipe
 from app.progress import Progress, silent
 from app.store import datasets, evaluations, interactions, items, models, versions
 from app.store.database import Store
@@ -89,14 +90,14 @@ def log_file(store: Store, run: Run) -> Path:
 def load_data(store: Store, dataset: str | None, files: Files, progress: Progress) -> Data:
     """The file, or else the dataset."""
     progress("reading", 0.0)
-    details = read_details(files.details, files.options) if files.details else []
     options = files.options.model_dump(mode="json", exclude_defaults=True)
     if files.log:
-        log = read_log(files.log, files.options, progress)
-        return Data.of(log.interactions, "file", files.log.name, log.items + details, options)
+        log = read_files(files.log, files.options, files.details, progress)
+        return Data.of(log.interactions, "file", files.log.name, log.items, options)
     assert dataset is not None
     if options:
         raise InputError(f"--{next(iter(options)).replace('_', '-')} is for a file, and {dataset!r} is a dataset.")
+    details = read_details(files.details) if files.details else []
     rows = interactions.load(store, dataset).interactions
     return Data.of(rows, "dataset", dataset, [*items.changed(store, dataset), *details])
 
@@ -121,7 +122,7 @@ def _plan(store: Store, request: EvaluateRequest, with_defaults: bool = True) ->
     model = models.get(store, request.model)
     if request.method:
         return request.plan()
-    recipe = versions.get(store, model.name).recipe
+    recipe = Recipe.model_validate(versions.get(store, model.name).recipe)
     trained = dict(recipe.settings)
     if model.excluded_items:
         trained["exclude_items"] = sorted({*model.excluded_items, *trained.get("exclude_items", ())})

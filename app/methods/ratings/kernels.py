@@ -9,8 +9,8 @@ from app.metrics.ragged import Ragged
 from miners.arrays import Float64s, Int32s
 from miners.kernels.jit import inline, kernel
 
-# A rating that differs from its user's mean by rounding alone gives no direction to correlate.
-_NO_VARIANCE = 1e-18
+# A sum of products of deviations that is this small is 0 but for rounding.
+_ROUNDING = 1e-9
 
 
 @inline
@@ -123,8 +123,8 @@ def pcc(
 
         nearest = [(0.0, 0) for _ in range(0)]
         for candidate in met[:met_count]:
-            variances = moments[candidate, 1] * moments[candidate, 2]
-            if candidate != user and moments[candidate, 3] >= min_overlap and variances > _NO_VARIANCE:
+            if candidate != user and moments[candidate, 3] >= min_overlap and moments[candidate, 0] > _ROUNDING:
+                variances = moments[candidate, 1] * moments[candidate, 2]
                 similarity = np.float64(np.float32(moments[candidate, 0] / np.sqrt(variances)))
                 if similarity > min_similarity and len(nearest) < neighbours:
                     heappush(nearest, (similarity, -candidate))
