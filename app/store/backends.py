@@ -2,7 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -26,6 +27,11 @@ class Sqlite:
         self.reader = self._engine(_WAIT_SECONDS, max_overflow=-1)
         # One connection, so that a process's writers queue up instead of racing for the lock.
         self.writer = self._engine(0, pool_size=1, max_overflow=0, pool_timeout=_WAIT_SECONDS)
+        # A batch of events dirties index pages all over, and a small cache would write each of them several times.
+        event.listen(self.writer, "connect", lambda driver, _: driver.execute("PRAGMA cache_size = -32768"))
+        self._stager = self._engine(0, pool_size=1, max_overflow=0, pool_timeout=_WAIT_SECONDS)
+        event.listen(self._stager, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
+        event.listen(self._stager, "begin", self._begin_immediate)
         event.listen(self.reader, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
         event.listen(self.writer, "begin", self._begin_immediate)
 
@@ -36,6 +42,16 @@ class Sqlite:
     def _begin_immediate(connection: Connection) -> None:
         driver: Any = connection.connection.driver_connection
         _when_free(driver.execute, "BEGIN IMMEDIATE")
+
+    @contextmanager
+    def stage(self) -> Iterator[Connection]:
+        with self._stager.begin() as connection:
+            yield connection
+        time.sleep(2 * _RETRY_SECONDS)
+
+    def close(self) -> None:
+        for engine in (self.reader, self._stager, self.writer):
+            engine.dispose()
 
     def connect(self, busy_timeout: float = _WAIT_SECONDS) -> sqlite3.Connection:
         """A driver connection outside any transaction."""
@@ -102,6 +118,12 @@ class Postgres:
             self.url.set(query={**timeouts, **url.query}), pool_pre_ping=True, pool_timeout=10, hide_parameters=True
         )
         self.reader = self.writer.execution_options(isolation_level="REPEATABLE READ")
+
+    def stage(self) -> AbstractContextManager[Connection]:
+        return self.writer.begin()
+
+    def close(self) -> None:
+        self.writer.dispose()
 
     def connect(self) -> Any:
         """A driver connection outside any transaction."""

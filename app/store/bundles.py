@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -31,7 +32,7 @@ FORMATS: dict[Kind, int] = {"interactions": 1, "catalog": 1}
 CHUNK_BYTES = 4 * 2**20
 ABANDONED_AFTER = timedelta(hours=1)
 _ALIGNMENT = 64
-_FETCH_THREADS = 2
+_FETCH_THREADS = 3
 _CHUNKS_PER_DELETE = 4
 _REMOVED = "Stored data was replaced while it was in use. Try again."
 
@@ -42,7 +43,8 @@ class Chunk(NamedTuple):
     position: int
     offset: int
     size: int
-    checksum: int
+    width: int  # of each of its numbers
+    checksum: int  # CRC-32 of its part of the image
 
     def is_in(self, image: memoryview) -> bool:
         return zlib.crc32(image[self.offset : self.offset + self.size]) == self.checksum
@@ -67,27 +69,42 @@ def staged(store: Store, kind: Kind, arrays: Arrays, progress: Progress = silent
     size, places, pieces = 0, {}, []
     for name, array in arrays.items():
         places[name] = (array.dtype.str, array.shape, size)
-        data = array.ravel().view("u1").data
-        pieces += [(size + start, data[start : start + CHUNK_BYTES]) for start in range(0, len(data), CHUNK_BYTES)]
-        size += len(data) + -len(data) % _ALIGNMENT
-    layout = {"size": size, "arrays": places, "chunks": [(offset, len(data)) for offset, data in pieces]}
+        flat, step = array.ravel(), CHUNK_BYTES // array.itemsize
+        pieces += [(size + start * flat.itemsize, flat[start : start + step]) for start in range(0, len(flat), step)]
+        size += flat.nbytes + -flat.nbytes % _ALIGNMENT
+    spans = [(offset, piece.nbytes, piece.itemsize) for offset, piece in pieces]
+    layout = {"size": size, "arrays": places, "chunks": spans}
     bundle = secrets.token_hex(12)
     row = {"id": bundle, "kind": kind, "format": FORMATS[kind], "layout": layout, "status": "staged"}
     with store.write() as connection:
         connection.execute(insert(bundles).values(**row, touched_at=now()))
     try:
-        for position, (offset, data) in enumerate(pieces):
-            progress(f"storing the {kind}", offset / size)
-            chunk = {"bundle": bundle, "position": position, "checksum": zlib.crc32(data), "data": data}
-            with store.write() as connection:
-                _move(connection, bundle, "staged")
-                connection.execute(insert(chunks), chunk)
+        _write_chunks(store, bundle, [piece for _, piece in pieces], partial(progress, f"storing the {kind}"))
         yield bundle
     finally:
         with suppress(Unavailable):  # a later sweep finds it abandoned
             with store.write() as connection:
                 drop_staged(connection, bundles.c.id == bundle)
             sweep(store)
+
+
+def _write_chunks(store: Store, bundle: str, pieces: list["NDArray[Any]"], progress: Callable[[float], None]) -> None:
+    from app.store.packing import packed
+
+    # Threads pack the next chunks while this one waits for the disk.
+    pool = ThreadPoolExecutor(store.config.threads)
+    try:
+        for position, (checksum, data) in enumerate(
+            pool.map(lambda piece: (zlib.crc32(piece.data), packed(piece)), pieces)
+        ):
+            progress(position / len(pieces))
+            with store.stage() as connection:
+                _move(connection, bundle, "staged")
+                connection.execute(
+                    insert(chunks), {"bundle": bundle, "position": position, "checksum": checksum, "data": data}
+                )
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def publish(connection: Connection, bundle: str) -> None:
@@ -133,20 +150,22 @@ def describe(store: Store, bundle: str) -> Bundle:
         raise Damaged(f"The stored {row.kind} cannot be read: this whyrec knows no format {row.format}.")
     if len(checksums) != len(row.layout["chunks"]):
         raise Damaged(f"The stored {row.kind} cannot be read: a chunk is missing.")
-    parts = [Chunk(place, offset, size, checksums[place]) for place, (offset, size) in enumerate(row.layout["chunks"])]
+    parts = [Chunk._make([place, *span, checksums[place]]) for place, span in enumerate(row.layout["chunks"])]
     return Bundle(bundle, row.kind, row.layout["size"], row.layout["arrays"], parts)
 
 
-def fetch(store: Store, bundle: Bundle, write: Callable[[bytes, int], object]) -> None:
+def fetch(store: Store, bundle: Bundle, write: Callable[[memoryview, int], object]) -> None:
     """Call `write`, from several threads, with each chunk's checked bytes and its offset."""
+    from app.store.packing import unpacked
 
     def one(chunk: Chunk) -> None:
         rows = store.fetch("SELECT data FROM chunks WHERE bundle = ? AND position = ?", (bundle.id, chunk.position))
         if not rows:
             raise Superseded(_REMOVED)
-        if len(rows[0][0]) != chunk.size or zlib.crc32(rows[0][0]) != chunk.checksum:
+        data = unpacked(rows[0][0], chunk.size, chunk.width)
+        if len(data) != chunk.size or zlib.crc32(data) != chunk.checksum:
             raise Damaged(f"The stored {bundle.kind} cannot be read: chunk {chunk.position} fails its checksum.")
-        write(rows[0][0], chunk.offset)
+        write(data, chunk.offset)
 
     with ThreadPoolExecutor(_FETCH_THREADS) as pool:
         list(pool.map(one, bundle.chunks))
@@ -157,7 +176,7 @@ def read(store: Store, bundle_id: str) -> Arrays:
     bundle = describe(store, bundle_id)
     image = mmap.mmap(-1, bundle.size)
 
-    def write(data: bytes, offset: int) -> None:
+    def write(data: memoryview, offset: int) -> None:
         image[offset : offset + len(data)] = data
 
     fetch(store, bundle, write)

@@ -40,7 +40,7 @@ def _fetched(store: Store, path: Path, bundle: Bundle) -> mmap.mmap:
     with path.open("w+b") as file:
         turn = threading.Lock()
 
-        def write(data: bytes, offset: int) -> None:
+        def write(data: memoryview, offset: int) -> None:
             with turn:
                 file.seek(offset)
                 file.write(data)

@@ -5,6 +5,7 @@ place in the file, and is left out when the file was sorted by user already.
 """
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -15,30 +16,28 @@ from app.interactions import MISSING, Interactions, Labels
 from app.store.bundles import Arrays
 
 _TIME_UNITS = (1_000_000, 1_000)
+_BLOCK = 2**16  # rows whose temporary arrays stay in the processor's cache
 
 
 def encode(log: Interactions) -> Arrays:
-    users = log.users
-    rows, starts = _by_user(users)
-
-    def stored(column: NDArray[Any]) -> NDArray[Any]:
-        return column if rows is None else column[rows]
-
     header: dict[str, Any] = {"order": log.order}
-    arrays = {"user.starts": starts, **_text("user", users.ids)}
-    if rows is not None:
-        arrays["row"] = rows.astype(np.uint32)
-    for name, labels in (("item", log.item), ("session", log.user and log.session), ("event", log.event)):
-        if labels is not None:
-            # Signed, as a code may be MISSING.
-            arrays[name] = stored(labels.codes.astype(np.min_scalar_type(-1 - len(labels.ids)), copy=False))
-            arrays |= _text(name, labels.ids)
-    if log.time is not None:
-        header["first_time"], header["time_unit"], steps = _steps(log.time)
-        arrays["time"] = stored(steps)
-    if log.rating is not None:
-        arrays["rating"] = stored(log.rating)
-    return {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
+    columns, arrays = {}, _text("user", log.users.ids)
+    with ThreadPoolExecutor() as pool:
+        grouping = pool.submit(_by_user, log.users)
+        for name, labels in (("item", log.item), ("session", log.user and log.session), ("event", log.event)):
+            if labels is not None:
+                # Signed, as a code may be MISSING.
+                columns[name] = labels.codes.astype(np.min_scalar_type(-1 - len(labels.ids)), copy=False)
+                arrays |= _text(name, labels.ids)
+        if log.time is not None:
+            header["first_time"], header["time_unit"], columns["time"] = _steps(log.time)
+        if log.rating is not None:
+            columns["rating"] = log.rating
+        rows, arrays["user.starts"] = grouping.result()
+        if rows is not None:
+            arrays["row"] = rows.astype(np.uint32)
+            columns = dict(zip(columns, pool.map(lambda column: column.take(rows), columns.values()), strict=True))
+    return {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays, **columns}
 
 
 def decode(arrays: Arrays) -> Interactions:
@@ -48,9 +47,10 @@ def decode(arrays: Arrays) -> Interactions:
     def restored(column: NDArray[Any], dtype: type) -> NDArray[Any]:
         if "row" not in arrays:
             return column.astype(dtype)
-        result: NDArray[Any] = np.empty(len(column), dtype)
-        result[arrays["row"]] = column
-        return result
+        # Scattering is quickest while the column is still narrow.
+        in_order = np.empty_like(column)
+        in_order[arrays["row"]] = column
+        return in_order.astype(dtype, copy=False)
 
     def labels(name: str) -> Labels:
         return Labels(restored(arrays[name], np.int32), ids(arrays, name))
@@ -108,11 +108,14 @@ def _text(name: str, values: pa.Array) -> dict[str, NDArray[Any]]:
 def _steps(times: NDArray[np.int64]) -> tuple[int, int, NDArray[Any]]:
     """The first time, the coarsest unit that loses nothing, and each time in such units after the first."""
     first = int(times.min()) if len(times) else 0
-    elapsed = times - first
-    span = int(elapsed.max(initial=0))
+    span = int(times.max(initial=first)) - first
     for unit in _TIME_UNITS:
-        steps = elapsed // unit
-        # Rounding down can only lower a sum, and by less than would wrap it round.
-        if (int(steps.sum()) * unit - int(elapsed.sum())) % 2**64 == 0:
-            return first, unit, steps.astype(np.min_scalar_type(span // unit))
-    return first, 1, elapsed
+        steps = np.empty(len(times), np.min_scalar_type(span // unit))
+        for start in range(0, len(times), _BLOCK):
+            elapsed = times[start : start + _BLOCK] - first
+            steps[start : start + _BLOCK] = whole = elapsed // unit
+            if (whole * unit != elapsed).any():
+                break
+        else:
+            return first, unit, steps
+    return first, 1, times - first

@@ -10,10 +10,13 @@ from app.config import Config
 from app.errors import InputError, Unavailable
 from app.store import tables
 from app.store.backends import Sqlite, backend_for
+from app.store.errors import Deadlock
 from app.store.redis_link import RedisLink
 from app.store.schema import migrate
 
-_PROGRAM_LIMIT_EXCEEDED = "54000"  # what Postgres calls a key that is too long for an index
+# Postgres's error codes
+_DEADLOCK = "40P01"
+_KEY_TOO_LONG = "54000"
 
 
 class Store:
@@ -64,6 +67,12 @@ class Store:
             yield connection
 
     @contextmanager
+    def stage(self) -> Iterator[Connection]:
+        """One of many writes that need be durable only once a later `write` has ended. Others get a turn after it."""
+        with self.failures_explained(), self.backend.stage() as connection:
+            yield connection
+
+    @contextmanager
     def change(self) -> Iterator[Connection]:
         """A write to what replicas hold in memory. Changes run one at a time, as each locks the counter first."""
         with self.write() as connection:
@@ -104,8 +113,10 @@ class Store:
         except (exc.StatementError, driver.Error, UnicodeEncodeError, OverflowError) as error:
             cause = getattr(error, "orig", error)
             reason = str(cause).partition("\n")[0]
-            too_long = getattr(cause, "sqlstate", None) == _PROGRAM_LIMIT_EXCEEDED
-            if too_long or isinstance(cause, driver.DataError | UnicodeEncodeError | OverflowError):
+            state = getattr(cause, "sqlstate", None)
+            if state == _DEADLOCK:
+                raise Deadlock("Two writes got in each other's way. Try again.") from error
+            if state == _KEY_TOO_LONG or isinstance(cause, driver.DataError | UnicodeEncodeError | OverflowError):
                 raise InputError(f"The database cannot hold this value: {reason}") from error
             # SQLite reports a damaged file with the base class.
             if (
@@ -118,8 +129,7 @@ class Store:
     def close(self) -> None:
         while self._idle_drivers:
             self._idle_drivers.pop().close()
-        self.backend.reader.dispose()
-        self.backend.writer.dispose()
+        self.backend.close()
         self.redis.close()
 
     def __enter__(self) -> Self:

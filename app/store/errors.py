@@ -21,6 +21,10 @@ class Superseded(Unavailable):
     """What the work had read or staged was removed under it, by an import, an erasure or pruning."""
 
 
+class Deadlock(Unavailable):
+    """Postgres undid the transaction, to let another one go on."""
+
+
 def starts_over(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Run `work` again from its start when it is superseded."""
 

@@ -10,6 +10,7 @@ from app.durations import MICROSECONDS, seconds
 from app.errors import InputError, NotFound
 from app.store import datasets, live_cache
 from app.store.database import Store
+from app.store.errors import Deadlock
 from app.store.names import DEFAULT
 from app.store.tables import events, imports
 
@@ -42,6 +43,8 @@ def add(store: Store, dataset: str, batch: Sequence[Event]) -> int:
         raise InputError("An event needs a user or a session.")
     try:
         return _insert(store, dataset, batch)
+    except Deadlock:  # with a batch that holds the same ids in another order
+        return _insert(store, dataset, batch, alone=True)
     except NotFound:
         if dataset != DEFAULT:
             raise
@@ -50,10 +53,10 @@ def add(store: Store, dataset: str, batch: Sequence[Event]) -> int:
     return _insert(store, dataset, batch)
 
 
-def _insert(store: Store, dataset: str, batch: Sequence[Event]) -> int:
+def _insert(store: Store, dataset: str, batch: Sequence[Event], *, alone: bool = False) -> int:
     arrival = _clock()
     with store.write() as connection:
-        store.backend.lock(connection, "events", shared=True)
+        store.backend.lock(connection, "events", shared=not alone)
         datasets.require(connection, dataset)
         if not batch:
             return 0

@@ -13,7 +13,19 @@ from app.jobs.erasing import EraseRequest, erase_now, request_erasure, run_erasu
 from app.jobs.importing import ImportRequest
 from app.jobs.training import TrainRequest, run_training
 from app.jobs.upkeep import run_upkeep
-from app.store import catalogs, erasures, events, interactions, jobs, receipts, tables, versions
+from app.store import (
+    bundles,
+    catalogs,
+    columns,
+    erasures,
+    events,
+    interactions,
+    jobs,
+    packing,
+    receipts,
+    tables,
+    versions,
+)
 from app.store.events import Event
 from app.store.receipts import Receipt
 from app.store.records import now
@@ -36,19 +48,21 @@ def statuses(store, model="default"):
 
 
 def places_that_hold(text, store, redis=None):
-    """Every cell of every table, every byte of every file in the home, and all of Redis."""
+    """Every cell of every table, the chunks unpacked, every byte of every file in the home, and all of Redis."""
     found = {}
     with store.read() as connection:
         for table in tables.metadata.sorted_tables:
             cells = [cell for row in connection.execute(select(table)) for cell in row]
             found[table.name] = b" ".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells)
+    for (bundle,) in store.fetch("SELECT id FROM bundles"):
+        found["chunks"] += b"".join(array.tobytes() for array in bundles.read(store, bundle).values())
     found |= {path.suffix: b"" for path in store.config.home.rglob("*")}
     for path in store.config.home.rglob("*"):
         # Closing a descriptor of SQLite's files would drop this process's locks on them, so another process reads.
         found[path.suffix] += subprocess.check_output(["cat", path]) if path.is_file() else b""
     if redis:
         found["redis"] = b" ".join(key + redis.get(key) for key in redis.scan_iter())
-    return {place for place, content in found.items() if text.encode() in content}
+    return {place for place, content in found.items() if text in content}
 
 
 def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request):
@@ -63,13 +77,17 @@ def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request)
     jobs.start(shop, trial.id, "worker")
     jobs.succeed(shop, trial.id, "worker", {})
     assert history(shop, USER) == "C"
-    assert places_that_hold(USER, shop, redis) >= {"chunks", "events", "receipts", "uploads", ".arrays"}
+    assert places_that_hold(USER.encode(), shop, redis) >= {"chunks", "events", "receipts", "uploads", ".arrays"}
     assert not redis or redis.dbsize() == 1
+
+    packed_id = packing.packed(columns.encode(baskets({USER: "BZ"}))["user.text"])
+    assert "chunks" in places_that_hold(packed_id, shop)
 
     job = request_erasure(shop, USER)
     result = run_erasure(shop, EraseRequest(**job.request))
 
-    assert places_that_hold(USER, shop, redis) == set()
+    assert places_that_hold(packed_id, shop) == set()
+    assert places_that_hold(USER.encode(), shop, redis) == set()
     assert not redis or redis.dbsize() == 0
     assert (result.removed, result.interactions, result.receipts) == ({"default": 2004, "orders": 1}, 2005, 1)
     assert len(interactions.load(shop, "default").interactions) == len(baskets()) + 1000
