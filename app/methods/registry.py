@@ -5,14 +5,17 @@ from typing import Any, Literal
 from pydantic import Field
 
 from app.methods import papers
+from app.methods.blend import BLEND
 from app.methods.method import Method, MethodSettings
 from app.validation import unknown, validated
 from miners.settings import Settings
 
 __all__ = ["DEFAULT_METHOD", "METHODS", "Method", "MethodSettings", "Preset", "Recipe", "method_named"]
 
-METHODS = {method.name: method for method in (papers.AR, papers.SR, papers.IBCF, papers.MOB, papers.LIN, papers.RUDIN)}
-DEFAULT_METHOD = "ibcf"
+METHODS = {
+    method.name: method for method in (BLEND, papers.AR, papers.SR, papers.IBCF, papers.MOB, papers.LIN, papers.RUDIN)
+}
+DEFAULT_METHOD = "blend"
 
 Preset = Literal["recall", "f1"]
 

@@ -1,0 +1,47 @@
+"""Learning a model on folds, with Adam."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.methods.blend.folds import Fold
+from app.methods.blend.model import Model
+from miners.blend import Evidence
+from miners.shards import MapShards
+
+Rehearsal = tuple[Fold, Evidence]
+
+_SHARDS = 2  # of a step; fixed, so that the result does not depend on the threads
+_ITEMS_PER_SHARD = 200
+_PASSES = 20  # more over the same held-out items would learn their noise
+_THINNING = 8.0
+_RATE = 0.02
+_DECAY = 0.3
+_WARM_STEPS = 10
+_MOMENTUM, _MEMORY = 0.9, 0.99
+
+
+def fit(
+    model: Model, rehearsals: Sequence[Rehearsal], window: int, most_steps: int, seed: int, map_shards: MapShards
+) -> None:
+    """Changes the model's parameters in place."""
+    held_out = sum(fold.size for fold, _ in rehearsals)
+    steps = min(most_steps, held_out * _PASSES // (_SHARDS * _ITEMS_PER_SHARD))
+    means = [np.zeros_like(parameter) for parameter in model.parameters]
+    squares = [np.zeros_like(parameter) for parameter in model.parameters]
+
+    def gradients_of(_: None, batch: int) -> list[np.ndarray]:
+        fold, evidence = rehearsals[batch % len(rehearsals)]
+        examples = fold.draw(np.random.default_rng([seed, batch]), window, _ITEMS_PER_SHARD)
+        return model.loss(evidence, examples, _THINNING)[1]
+
+    for step in range(1, steps + 1):
+        on_threads = map_shards.local.during((step - 1) / steps, step / steps)
+        shards = on_threads(gradients_of, None, range(step * _SHARDS, (step + 1) * _SHARDS))
+        rate = _RATE * min(1, step / _WARM_STEPS) * (1 - (step - 1) / steps)
+        for parameter, mean, square, *parts in zip(model.parameters, means, squares, *shards, strict=True):
+            gradient = sum(parts)
+            mean += (1 - _MOMENTUM) * (gradient - mean)
+            square += (1 - _MEMORY) * (gradient**2 - square)
+            parameter *= 1 - rate * _DECAY * (parameter is not model.age_knots)
+            parameter -= rate * mean / (1 - _MOMENTUM**step) / (np.sqrt(square / (1 - _MEMORY**step)) + 1e-8)

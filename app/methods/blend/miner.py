@@ -1,0 +1,121 @@
+"""From sessions to a catalog: learn on folds, then give strengths to the rules of the whole log."""
+
+from bisect import bisect_right
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from app.errors import InputError
+from app.methods.blend.fitting import Rehearsal, fit
+from app.methods.blend.folds import Fold, Ticks, folds_in_time, random_folds, ticks_of
+from app.methods.blend.model import STRENGTHS, Model
+from app.methods.blend.settings import Blend
+from miners.arrays import Float32s, Int64s
+from miners.blend import Evidence, gather_evidence
+from miners.catalog import NO_ITEM, Catalog
+from miners.inverted import Census
+from miners.sessions import Sessions
+from miners.shards import MapShards, split
+
+_MOST_FOLDS = 6
+_FOLD_STEPS = 600_000_000  # the counting that all folds together may cost, unless one costs more
+_STEPS_PER_RULE = 60
+_LONGEST_WINDOW = 100  # of a history that is learned from; older items get the weights of the oldest
+_RULES_PER_SHARD = 50_000
+
+
+def mine(sessions: Sessions, settings: Blend, map_shards: MapShards) -> Catalog:
+    census = Census(sessions, map_shards.during(0, 0.01))
+    partners = census.partners[census.supports >= settings.min_antecedent_support].clip(max=len(census.supports) - 1)
+    k = _k_that_fits(partners, len(census.supports), settings)
+    adjusted, settings = {"k": k} if k < settings.k else {}, settings.model_copy(update={"k": k})
+    cost = partners.clip(max=k).sum() * _STEPS_PER_RULE + census.partners.sum() + 1
+    random = np.random.default_rng(settings.fit_seed)
+    folds, ticks = _folds(sessions, settings, int(np.clip(_FOLD_STEPS // cost, 1, _MOST_FOLDS)), random)
+    # BLAS would round differently with each number of its own threads.
+    with threadpool_limits(1, "blas"):
+        evidence = gather_evidence(sessions, ticks, settings, map_shards.during(0.02, 0.2))
+        if not len(evidence.consequents):
+            shares = (evidence.item_supports[:, None] / len(sessions)).astype(np.float32)
+            return _catalog(sessions, evidence, shares, np.ones((1, 1), np.float32), adjusted)
+        window = _window(sessions, settings)
+        model = Model.untrained(evidence, window if sessions.ordered else 1, random)
+        rehearsals = _rehearsals(folds, ticks, settings, map_shards.during(0.2, 0.5))
+        fit(model, rehearsals, window, settings.fit_steps, settings.fit_seed, map_shards.during(0.5, 0.9))
+        del rehearsals
+        return _apply(model, sessions, evidence, adjusted, map_shards.during(0.9, 1))
+
+
+def _k_that_fits(partners: Int64s, item_count: int, settings: Blend) -> int:
+    """`partners` bounds each antecedent's rules, and every item has a default rule."""
+    room = settings.max_rules - item_count
+    if k := bisect_right(range(1, settings.k + 1), room, key=lambda k: int(partners.clip(max=k).sum())):
+        return k
+    raise InputError(
+        f"max_rules = {settings.max_rules:,} is too few for {item_count:,} items. "
+        f"max_rules = {item_count + np.count_nonzero(partners):,} fits, with one rule for each antecedent."
+    )
+
+
+def _window(sessions: Sessions, settings: Blend) -> int:
+    if settings.history == "all" or not sessions.ordered:
+        return _LONGEST_WINDOW
+    return 1 if settings.history == "rule" else min(settings.history, _LONGEST_WINDOW)
+
+
+def _folds(
+    sessions: Sessions, settings: Blend, count: int, random: np.random.Generator
+) -> tuple[list[Fold], Ticks | None]:
+    """Times count only where there are folds in time to learn their worth from."""
+    if not settings.fit_steps:
+        return [], None
+    ticks = ticks_of(sessions) if settings.fade else None
+    if ticks is not None and (folds := folds_in_time(sessions, ticks, count)):
+        return folds, ticks
+    return random_folds(sessions, random, count), None
+
+
+def _rehearsals(folds: list[Fold], ticks: Ticks | None, settings: Blend, map_shards: MapShards) -> list[Rehearsal]:
+    stages = [map_shards.during(number / len(folds), (number + 1) / len(folds)) for number in range(len(folds))]
+    return [
+        (fold, gather_evidence(*fold.mined_part(ticks), settings, stage))
+        for fold, stage in zip(folds, stages, strict=True)
+    ]
+
+
+def _apply(
+    model: Model, sessions: Sessions, evidence: Evidence, adjusted: dict[str, int], map_shards: MapShards
+) -> Catalog:
+    """Scaled so that the latest item's weights are 1. With only one age, a rule needs only one strength."""
+    weights, count = model.age_weights().astype(np.float32), len(evidence.consequents)
+    width = STRENGTHS if len(weights) > 1 else 1
+    scaling = np.diag(weights[0]) if width > 1 else weights.T
+    strengths = np.zeros((count + len(sessions.vocabulary), width), np.float32)
+    strengths[count:, 0] = model.priors(evidence)
+
+    def fill(_: None, shard: tuple[int, int]) -> None:
+        first, last = evidence.starts[list(shard)]
+        strengths[first:last] = model.strengths(evidence, np.arange(*shard)) @ scaling
+
+    map_shards.local(fill, None, split(evidence.starts, 1 + count // _RULES_PER_SHARD))
+    return _catalog(sessions, evidence, strengths, (weights / weights[0]).T[:width].copy(), adjusted)
+
+
+def _catalog(
+    sessions: Sessions, evidence: Evidence, strengths: Float32s, age_weights: Float32s, adjusted: dict[str, int]
+) -> Catalog:
+    """The pair rules, then each item's default rule."""
+    items, supports = np.arange(len(sessions.vocabulary), dtype=np.int32), evidence.item_supports.astype(np.uint32)
+    lengths = np.append(np.diff(evidence.starts), len(items))
+    return Catalog(
+        vocabulary=sessions.vocabulary,
+        item_supports=supports,
+        session_count=len(sessions),
+        antecedents=np.repeat(np.append(items, np.int32(NO_ITEM)), lengths)[:, None],
+        consequents=np.append(evidence.consequents, items.view(np.uint32)),
+        supports=np.append(evidence.supports, supports),
+        antecedent_supports=np.repeat(np.append(supports, np.uint32(len(sessions))), lengths),
+        strengths=strengths,
+        age_weights=age_weights,
+        adjusted_settings=adjusted,
+    )

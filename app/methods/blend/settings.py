@@ -1,0 +1,19 @@
+"""The settings of `blend`. None needs tuning."""
+
+from pydantic import Field
+
+from app.methods.method import MethodSettings
+from app.rfer.strategy import DefaultRules, History, Ranking
+from miners.settings import MAX_COUNT, PairSettings, RulesPerItem
+
+
+class Blend(PairSettings, MethodSettings):
+    k: RulesPerItem = 200
+    history: History = 50
+    ranking: Ranking = "sum"
+    default_rules: DefaultRules = "add"
+    fade: bool = Field(True, description="Where the data has times, learn how fast old counts and popularity fade.")
+    fit_steps: int = Field(
+        300, ge=0, le=100_000, description="The most steps of learning. A small log takes fewer, and 0 learns nothing."
+    )
+    fit_seed: int = Field(0, ge=0, le=MAX_COUNT, description="The seed of the histories that strengths are learned on.")
