@@ -29,7 +29,7 @@ def rules(
     min_support: Annotated[int, _option("min_support")] = 0,
     min_confidence: Annotated[float, _option("min_confidence")] = 0.0,
     min_lift: Annotated[float, _option("min_lift")] = 0.0,
-    sort: Annotated[Measure, _option("sort")] = "score",
+    sort: Annotated[Measure, _option("sort")] = "support",
     ascending: Annotated[bool, _option("ascending", "--ascending")] = False,
     n: Annotated[int, typer.Option("-n", "--limit", min=1, max=100_000, help="How many rules to print.")] = 20,
     output: Annotated[
@@ -39,7 +39,7 @@ def rules(
     version: Version = None,
     as_json: Json = False,
 ) -> None:
-    """Show a model's strongest rules, search them, or export them."""
+    """Show a model's rules, search them, or export them."""
     query = validated(RuleQuery, {name: context.params[name] for name in RuleQuery.model_fields})
 
     from app.ingest.export import write_table

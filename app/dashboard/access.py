@@ -54,7 +54,9 @@ class Visit:
     @property
     def origin(self) -> str:
         """As the browser sees it: a proxy in front may have taken the TLS off."""
-        is_secure = "https" in (self.request.url.scheme, self.request.headers.get("x-forwarded-proto"))
+        headers = self.request.headers
+        signs = self.request.url.scheme, headers.get("x-forwarded-proto", ""), headers.get("hx-current-url", "")
+        is_secure = any(sign.startswith("https") for sign in signs)
         return f"{'https' if is_secure else 'http'}://{self.request.url.netloc}"
 
     @property

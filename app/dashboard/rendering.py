@@ -37,7 +37,7 @@ def percent(share: float) -> str:
     """A share that is neither none nor all never looks so."""
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
+    return f"{share:.1%}"
 
 
 def moment(time: datetime) -> str:

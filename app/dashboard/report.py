@@ -10,7 +10,7 @@ from markupsafe import Markup
 from app.dashboard.comparison import side_by_side
 from app.dashboard.rendering import STATIC, templates
 from app.errors import InputError
-from app.evaluation.diff import diff
+from app.evaluation.diff import Result, diff
 from app.evaluation.run import Manifest, Run
 
 _SCRIPTS = ("vendor/echarts-6.1.0/echarts.min.js", "charts.js")
@@ -20,7 +20,7 @@ def write_report(runs: Sequence[Run], path: Path) -> None:
     style, *scripts = (Markup((STATIC / name).read_text("utf-8")) for name in ("whyrec.css", *_SCRIPTS))
     manifest = Manifest(runs=list(runs)).model_dump_json(indent=2).encode()
     page = templates.get_template("report.html").render(
-        side_by_side(runs, [diff(run, runs[0]) for run in runs[1:]]),
+        side_by_side(runs, [diff(Result(run, {}), Result(runs[0], {})) for run in runs[1:]]),
         style=style,
         scripts=scripts,
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {' '.join(map(_hash, scripts))}",

@@ -34,11 +34,12 @@ def site(tmp_path_factory):
         for dry_run in (True, False):
             with (folder / "log.csv").open("rb") as file:
                 queue.submit_import(store, ImportRequest(), queue.Upload(f"{MARKUP}.csv", file), dry_run=dry_run)
+        jobs = run_queued(store)
         for method in ("lin", "ibcf"):
             queue.submit(store, "train", TrainRequest(method=method, exclude_items=[MARKUP]))
         asked = EvaluateRequest(method=["ibcf", "lin"], curve=True, settings={"lin.exclude_items": [MARKUP]})
         queue.submit(store, "evaluate", asked)
-        jobs = run_queued(store)
+        jobs += run_queued(store)
         assert [job.error for job in jobs] == [None] * 5
         blocks.add(store, "default", "pair", ITEMS[:1], ITEMS[1], MARKUP)
         runs = [Run.model_validate(run) for run in jobs[-1].result["runs"]]
@@ -136,9 +137,9 @@ def test_rules_are_paged_sorted_filtered_and_blocked(page):
     expect(pages).to_contain_text("26 to 50 of 132")
     page.get_by_role("link", name="Previous").click()
     expect(pages).to_contain_text("1 to 25 of 132")
-    for direction in ("descending", "ascending"):
-        page.get_by_role("link", name="Support").click()
-        expect(page.locator(f"[aria-sort={direction}]")).to_have_text("Support")
+    for measure, direction in (("Lift", "descending"), ("Support", "descending"), ("Support", "ascending")):
+        page.get_by_role("link", name=measure).click()
+        expect(page.locator(f"[aria-sort={direction}]")).to_have_text(measure)
 
     page.get_by_label("Side").select_option("consequent")
     page.get_by_label("Search").fill("{a}7")
@@ -153,6 +154,13 @@ def test_rules_are_paged_sorted_filtered_and_blocked(page):
     page.get_by_role("row", name="Out of season").get_by_role("button", name="Unblock").click()
     expect(page.locator("#table .blocked")).to_have_count(0)
     expect(pages).to_contain_text("1 to 11 of 11")
+
+    page.get_by_label("Search").fill("{a}8")
+    page.wait_for_url("**/*search=%7Ba%7D8*")
+    page.get_by_label("Model").select_option("default:1")
+    page.wait_for_url("**/*model=default%3A1*")
+    expect(page.locator("[aria-sort=ascending]")).to_have_text("Support")
+    expect(page.get_by_label("Search")).to_have_value("{a}8")
 
 
 def test_the_report_is_one_file_that_draws_what_the_page_does(browser, page, site, tmp_path):

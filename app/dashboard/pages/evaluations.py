@@ -10,13 +10,12 @@ from app.dashboard.forms import FormDep, controls, filled
 from app.dashboard.pages.jobs import follow
 from app.dashboard.rendering import link
 from app.errors import InputError
-from app.evaluation.plan import CONTENDERS
+from app.evaluation.plan import CONTENDERS, Experiment
 from app.evaluation.run import Manifest, ProtocolName, Run
 from app.evaluation.settings import PROTOCOLS
 from app.jobs import queue
 from app.jobs.evaluating import EvaluateRequest
 from app.methods.ratings.predictors import PREDICTORS
-from app.methods.registry import DEFAULT_METHOD
 from app.store import datasets, evaluations
 from app.validation import validated
 
@@ -49,15 +48,20 @@ def download_manifest(visit: VisitDep, ids: RunIds) -> Response:
 
 @admin.get("/dashboard/evaluations/new")
 def show_form(visit: VisitDep, dataset: str = "", protocol: ProtocolName = "paper") -> Response:
-    is_ratings = protocol == "ratings"
+    names = [name for name in CONTENDERS if protocol == "ratings" or name not in PREDICTORS]
+    # A protocol changes some of the methods' defaults, and a plan knows which.
+    offered, usual = (
+        [entry.contender for entry in Experiment(protocol=protocol, method=method).plan().entries]
+        for method in (names, [])
+    )
     return visit.page(
         "evaluate.html",
         datasets=[one.name for one in datasets.listed(visit.store)],
         dataset=dataset,
         protocols=PROTOCOLS,
         protocol=protocol,
-        methods={name: controls(CONTENDERS[name]) for name in CONTENDERS if is_ratings or name not in PREDICTORS},
-        ticked=list(PREDICTORS) if is_ratings else [DEFAULT_METHOD, "popular"],
+        methods=[(one, controls(type(one.settings), defaults=dict(one.settings))) for one in offered],
+        ticked=[one.name for one in usual],
         settings=controls(PROTOCOLS[protocol]),
     )
 

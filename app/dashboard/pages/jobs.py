@@ -32,6 +32,8 @@ def show(visit: VisitDep, job_id: str) -> Response:
     job = jobs.get(visit.store, job_id)
     if not job.finished:
         return visit.page("job.html", job=job, has_worker=bool(workers.alive(visit.store)))
+    if visit.is_partial:
+        return follow(visit, job)
     visit.replica.refresh()  # the links on this page lead to what the job has made
     return visit.page("job.html", job=job, **(_reading(visit, job) if job.kind == "import" else {}))
 

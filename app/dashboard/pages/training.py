@@ -7,7 +7,7 @@ from app.dashboard.forms import FormDep, controls, filled
 from app.dashboard.pages.jobs import follow
 from app.jobs import queue
 from app.jobs.training import TrainRequest
-from app.methods.registry import METHODS, Recipe, method_named
+from app.methods.registry import METHODS, MethodSettings, Recipe, method_named
 from app.store import datasets, models, versions
 from app.store.names import DEFAULT
 from app.validation import validated
@@ -20,7 +20,12 @@ _NOT_IN_THE_FORM = ("exclude_items",)
 
 @router.get("/dashboard/train")
 def show_form(
-    visit: VisitDep, model: str | None = None, dataset: str | None = None, method: str = "", preset: str = "recall"
+    visit: VisitDep,
+    model: str | None = None,
+    dataset: str | None = None,
+    method: str = "",
+    preset: str = "recall",
+    exclude: str = "",
 ) -> Response:
     """It starts from the choices that made the model's active version."""
     known = {one.name: one for one in models.listed(visit.store)}
@@ -32,16 +37,18 @@ def show_form(
     recipe = Recipe(**last.recipe) if last else Recipe(method=method) if method else Recipe()
     chosen = method_named(recipe.method)
     preset = recipe.preset if last else preset if preset in chosen.presets else recipe.preset
+    settings = controls(chosen.settings, recipe.settings, chosen.presets[preset], _NOT_IN_THE_FORM)
     return visit.page(
         "train.html",
         datasets=[one.name for one in datasets.listed(visit.store)],
         dataset=dataset or (known[model].dataset if model in known else DEFAULT),
         model=model,
         known=known,
+        exclude=exclude,
         methods=METHODS,
         method=chosen,
         preset=preset,
-        settings=controls(chosen.settings, recipe.settings, chosen.presets[preset], _NOT_IN_THE_FORM),
+        settings=sorted(settings, key=lambda control: control.name in MethodSettings.model_fields),  # its own first
     )
 
 

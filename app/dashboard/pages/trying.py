@@ -2,9 +2,9 @@
 
 import json
 import shlex
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import Response
+from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
 from app.dashboard.access import Visit, VisitDep, page_router
@@ -24,6 +24,7 @@ _MAX_BASKET = 100
 _SUGGESTIONS = 8
 
 Slot = Literal["item", "why"]
+Words = Annotated[str, Query(max_length=200)]
 
 
 class Trial(BaseModel):
@@ -54,7 +55,7 @@ def try_it(visit: VisitDep) -> Response:
     model = chosen(visit, trial.model)
     if model is None:
         return visit.page("untrained.html", section="try", title="Try it")
-    models = [model, *filter(None, [trial.against and chosen(visit, trial.against)])]
+    models = [model, rival] if trial.against and (rival := chosen(visit, trial.against)) else [model]
     return visit.page(
         "try.html",
         trial=trial,
@@ -66,13 +67,13 @@ def try_it(visit: VisitDep) -> Response:
 
 
 @router.get("/dashboard/suggestions")
-def suggest(visit: VisitDep, slot: Slot, words: str = "") -> Response:
+def suggest(visit: VisitDep, slot: Slot, words: Words = "") -> Response:
     trial, model, items = _search(visit, words, _SUGGESTIONS)
     return visit.page("suggestions.html", trial=trial, model=model, items=items, slot=slot, words=words)
 
 
 @router.get("/dashboard/pick")
-def pick(visit: VisitDep, slot: Slot, words: str = "") -> Response:
+def pick(visit: VisitDep, slot: Slot, words: Words = "") -> Response:
     """Enter in a search box takes the best match. Words that match nothing stand as an id."""
     trial, _, items = _search(visit, words, 1)
     address = trial.address(slot, items[0] if items else words) if words.strip() else link("/", trial)

@@ -93,12 +93,12 @@
 
     // Sources on the left and targets on the right, at fixed places, so that long titles never collide.
     neighbourhood({ centre, sources, targets }, theme, width, height) {
-      const room = width * (width < 480 ? 0.33 : 0.3);
+      const room = width * 0.36;
       const column = (neighbours, side, x, colour) =>
         neighbours.map((neighbour, place) => ({
           ...neighbour,
           id: `${side}${place}`,
-          value: [x, height / 2 + 14 + ((place - (neighbours.length - 1) / 2) * (height - 56)) / 8],
+          value: [x, height / 2 + 14 + ((place - (neighbours.length - 1) / 2) * (height - 60)) / 6],
           itemStyle: { color: colour },
           label: { position: side, width: room - 14, overflow: "break", height: 28, lineOverflow: "truncate" },
         }));
@@ -116,8 +116,8 @@
         xAxis: { show: false, min: 0, max: width },
         yAxis: { show: false, min: 0, max: height, inverse: true },
         graphic: [
-          { type: "text", left: 0, top: 0, style: { text: "Lead to it", fill: theme.muted } },
-          { type: "text", right: 0, top: 0, style: { text: "It leads to", fill: theme.muted } },
+          { type: "text", left: 0, top: 6, style: { text: "Lead to it", fill: theme.muted } },
+          { type: "text", right: 0, top: 6, style: { text: "It leads to", fill: theme.muted } },
         ],
         series: [
           {

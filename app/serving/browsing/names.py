@@ -31,22 +31,28 @@ class NamedIndex:
     def _texts(self) -> pa.Array:
         title = self.titles.get
         return pc.utf8_lower(
-            pa.array([f"{title(item) or ''} {item}" for item in self.index.vocabulary], pa.large_string())
+            pa.array([f"{title(item) or ''}\n{item}" for item in self.index.vocabulary], pa.large_string())
         )
 
     def matching(self, text: str) -> Bools:
         """For each item code, whether all the words are in the title or id, whatever their case."""
         found = np.ones(len(self.index.vocabulary), np.bool_)
-        for word in set(pc.utf8_lower(text).as_py().split()):
+        for word in set(_lower(text).split()):
             found &= pc.match_substring(self._texts, word).to_numpy(zero_copy_only=False)
         return found
 
     def search(self, text: str, limit: int) -> list[str]:
         """The ids of matching items: the one with exactly that id or title first, then the most popular."""
-        popular, wanted = self.index.fill, text.strip().lower()
-        items = [self.index.vocabulary[code] for code in popular[self.matching(text)[popular]].tolist()]
-        exact = [text] if text in self.index.codes else [item for item in items if self.name(item).lower() == wanted]
-        return list(dict.fromkeys(exact + items[:limit]))[:limit]
+        popular = self.index.fill
+        has_that_title = pc.starts_with(self._texts, f"{_lower(text.strip())}\n").to_numpy(zero_copy_only=False)
+        codes = np.concatenate([popular[found[popular]][:limit] for found in (has_that_title, self.matching(text))])
+        items = [text] * (text in self.index.codes) + [self.index.vocabulary[code] for code in codes]
+        return list(dict.fromkeys(items))[:limit]
+
+
+def _lower(text: str) -> str:
+    """As Arrow does it to the titles, which differs from `str.lower` for a few letters."""
+    return str(pc.utf8_lower(text).as_py())
 
 
 _NAMED: "WeakKeyDictionary[ServedModel, NamedIndex]" = WeakKeyDictionary()

@@ -24,5 +24,5 @@ class RuleFilter(Settings):
 
 
 class RuleQuery(RuleFilter):
-    sort: Measure = Field("score", description="What a page is sorted by. Ties are in the catalog's order.")
+    sort: Measure = Field("support", description="What a page is sorted by. Ties are in the catalog's order.")
     ascending: bool = Field(False, description="Put the lowest values first.")

@@ -12,7 +12,7 @@ from miners.catalog import Catalog
 
 SESSIONS = 40
 AGE_WEIGHTS = [[1.0, 0.5], [0.5, 0.25]]
-TITLES = {"007": "Red Teapot", "7": "red cup", "NA": "Blue Cup", "é": "ÉCLAIR tin"}
+TITLES = {"007": "Red Teapot", "7": "red cup", "NA": "Blue Cup", "x": "tin", "é": "ÉCLAIR tin"}
 ITEMS = ["007", "7", "NA", "kg/s", "x", "é"]
 
 

@@ -101,7 +101,15 @@ def test_a_neighbourhood_has_each_neighbour_once_by_its_best_rule():
 
 @pytest.mark.parametrize(
     ("text", "items"),
-    [("cup", ["NA", "7"]), ("7", ["7", "007"]), ("éclair", ["é"]), ("CUP  Red", ["7"]), ("saucer", []), (".*", [])],
+    [
+        ("cup", ["NA", "7"]),
+        ("7", ["7", "007"]),
+        ("éclair", ["é"]),
+        ("Tin", ["x", "é"]),
+        ("CUP  Red", ["7"]),
+        ("saucer", []),
+        (".*", []),
+    ],
 )
-def test_items_are_found_by_words_with_an_exact_id_first_and_then_by_popularity(text, items):
+def test_items_are_found_by_words_with_an_exact_id_or_title_first_and_then_by_popularity(text, items):
     assert named_index(random_rules(1)).search(text, 5) == items
