@@ -1,11 +1,12 @@
 """Asking for jobs, now or on a schedule. To follow or cancel one, see app.store.jobs."""
 
 import re
+from contextlib import nullcontext, suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from pydantic import BaseModel
 
-from app.errors import Conflict
+from app.errors import Conflict, NotFound
 from app.jobs.evaluating import EvaluateRequest, check_evaluation
 from app.jobs.importing import ImportRequest, check_import
 from app.jobs.schedules import next_run
@@ -35,13 +36,15 @@ def _check(store: Store, request: BaseModel, idempotency_key: str | None = None)
     """Refuse a job that is bound to fail. A repeated request is let through, as its first job may be the obstacle."""
     if idempotency_key and jobs.has_key(store, idempotency_key):
         return
-    match request:
-        case ImportRequest():
-            check_import(store, request)
-        case TrainRequest():
-            check_training(store, request)
-        case EvaluateRequest():
-            check_evaluation(store, request)
+    dataset_may_come = jobs.importing(store)
+    with suppress(NotFound) if dataset_may_come else nullcontext():
+        match request:
+            case ImportRequest():
+                check_import(store, request)
+            case TrainRequest():
+                check_training(store, request)
+            case EvaluateRequest():
+                check_evaluation(store, request)
 
 
 def submit(store: Store, kind: Kind, request: BaseModel, idempotency_key: str | None = None) -> Job:

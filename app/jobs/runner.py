@@ -6,6 +6,7 @@ worker lives.
 
 import logging
 import multiprocessing
+import os
 import signal
 import threading
 import time
@@ -42,6 +43,11 @@ def scratch_folder(config: Config) -> Path:
     return config.home / "scratch"
 
 
+def _prepare_fork_server() -> None:
+    _processes.set_forkserver_preload(["app.jobs.preloaded"])
+    os.environ["PYTHONSAFEPATH"] = "1"  # or it would look for `app` in the current folder first
+
+
 def _execute(config: Config, job: Job, scratch: Path, worker: Connection) -> None:
     from app.jobs.execution import execute
 
@@ -56,28 +62,33 @@ class Runner:
 
     def run(self, job_id: str) -> None:
         """Returns when the job has finished, is another worker's, or has been handed back at shutdown."""
-        cause = "its worker stopped answering"
         with suppress(Unavailable):  # a job that stays unfinished is enqueued again
-            while not self.stopping.is_set():
-                job = self._patiently(lambda: jobs.start(self.store, job_id, self.worker))
-                if job is None:
-                    return
-                if job.attempts > MAX_ATTEMPTS:
-                    return self._record(job, _given_up(cause))
-                log.info("Job started.", extra={"facts": {"job": job.id, "kind": job.kind, "attempt": job.attempts}})
-                outcome = self._attempt(job)
-                if not isinstance(outcome, Interrupted) or self.stopping.is_set():
-                    return self._record(job, outcome)
-                cause = outcome.cause
-                if job.attempts == MAX_ATTEMPTS:
-                    return self._record(job, _given_up(cause))
-                log.warning("Job interrupted: %s.", cause, extra={"facts": {"job": job.id}})
+            self._record(job_id, self._outcome(job_id))
+
+    def _outcome(self, job_id: str) -> Succeeded | Failed | None:
+        """None if this worker is to let go of the job."""
+        cause = "its worker stopped answering"
+        while not self.stopping.is_set():
+            job = self._patiently(lambda: jobs.start(self.store, job_id, self.worker))
+            if job is None:
+                break
+            if job.attempts > MAX_ATTEMPTS:
+                return _given_up(cause)
+            log.info("Job started.", extra={"facts": {"job": job.id, "kind": job.kind, "attempt": job.attempts}})
+            outcome = self._attempt(job)
+            if not isinstance(outcome, Interrupted):
+                return outcome
+            cause = outcome.cause
+            log.warning("Job interrupted: %s.", cause, extra={"facts": {"job": job.id}})
+            if job.attempts == MAX_ATTEMPTS and not self.stopping.is_set():
+                return _given_up(cause)
+        return None
 
     def _attempt(self, job: Job) -> Outcome | None:
         """None if this worker was told to stop."""
         config = self.store.config
         scratch_folder(config).mkdir(mode=0o700, exist_ok=True)
-        _processes.set_forkserver_preload(["app.jobs.execution"])
+        _prepare_fork_server()
         messages, sender = _processes.Pipe(duplex=False)
         with messages, TemporaryDirectory(prefix=f"{job.id}.", dir=scratch_folder(config)) as scratch:
             process = _processes.Process(target=run_child, args=(_execute, config, job, Path(scratch), sender))
@@ -106,16 +117,16 @@ class Runner:
                     break
         return None
 
-    def _record(self, job: Job, outcome: Outcome | None) -> None:
+    def _record(self, job_id: str, outcome: Succeeded | Failed | None) -> None:
         """Changes nothing if the job is no longer this worker's."""
         match outcome:
             case Succeeded(result):
-                self._patiently(lambda: jobs.succeed(self.store, job.id, self.worker, result))
+                self._patiently(lambda: jobs.succeed(self.store, job_id, self.worker, result))
             case Failed(error):
-                self._patiently(lambda: jobs.fail(self.store, job.id, self.worker, error))
+                self._patiently(lambda: jobs.fail(self.store, job_id, self.worker, error))
             case _:
-                jobs.hand_back(self.store, job.id, self.worker)
-        log.info("Job ended.", extra={"facts": {"job": job.id, "status": jobs.get(self.store, job.id).status}})
+                jobs.hand_back(self.store, job_id, self.worker)
+        log.info("Job ended.", extra={"facts": {"job": job_id, "status": jobs.get(self.store, job_id).status}})
 
     def _patiently(self, query: Callable[[], Result]) -> Result:
         while True:

@@ -77,7 +77,7 @@ class Pulse:
 
 
 def _dispatch(store: Store, queue: DurableQueue) -> None:
-    if job_ids := jobs.unfinished_ids(store):
+    if job_ids := jobs.runnable_ids(store):
         queue.enqueue_missing(job_ids)
         # A worker is listed before it takes a job, so the list must be read second.
         if dead := queue.busy_workers() - workers.listed(store):

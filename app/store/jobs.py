@@ -95,6 +95,19 @@ def unfinished_ids(store: Store) -> list[str]:
         return list(connection.scalars(select(jobs.c.id).where(_UNFINISHED).order_by(jobs.c.id)))
 
 
+def runnable_ids(store: Store) -> list[str]:
+    """The unfinished jobs, up to the first import. Those behind it wait, so that they see its data."""
+    with store.read() as connection:
+        rows = connection.execute(select(jobs.c.id, jobs.c.kind).where(_UNFINISHED).order_by(jobs.c.id)).all()
+    last = next((place for place, row in enumerate(rows) if row.kind == "import"), len(rows))
+    return [row.id for row in rows[: last + 1]]
+
+
+def importing(store: Store) -> bool:
+    with store.read() as connection:
+        return connection.scalar(select(jobs.c.id).where(_UNFINISHED, jobs.c.kind == "import").limit(1)) is not None
+
+
 def counts(store: Store) -> dict[tuple[Kind, Status], int]:
     query = select(jobs.c.kind, jobs.c.status, func.count()).group_by(jobs.c.kind, jobs.c.status)
     with store.read() as connection:

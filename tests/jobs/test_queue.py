@@ -26,6 +26,13 @@ def test_a_key_gives_the_first_job_again_and_refuses_another_request(store):
     assert [job.id for job in jobs.recent(store)] == [first.id]
 
 
+def test_jobs_wait_for_the_imports_ahead_of_them(store):
+    ids = [queued(store, kind).id for kind in ("train", "import", "train", "import", "erase")]
+    assert jobs.runnable_ids(store) == ids[:2]
+    jobs.cancel(store, ids[1])
+    assert jobs.runnable_ids(store) == [ids[0], ids[2], ids[3]]
+
+
 def test_a_worker_that_lost_its_job_can_no_longer_change_it(store):
     job = queued(store)
     jobs.start(store, job.id, "first")

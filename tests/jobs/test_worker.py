@@ -38,10 +38,11 @@ def die_at_each_step_and_then_repeat(store, job, folder):
         (folder / job.id / str(step)).mkdir(parents=True)
         try:
             perform(store, job, folder / job.id / str(step), dying_at(step))
+            break
         except Death:
-            continue
-        assert [job.status for job in run_queued(store)] == ["succeeded"]
-        return step
+            pass
+    assert [job.status for job in run_queued(store)] == ["succeeded"]
+    return step
 
 
 def test_a_job_that_dies_at_each_step_in_turn_does_its_work_once(sqlite_store, tmp_path):

@@ -47,9 +47,9 @@ class Program:
         self._log = folder / f"{secrets.token_hex(4)}.log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "app.cli.main", *map(str, words)],
-                env=os.environ | {"WHYREC_HOME": str(self.home)} | variables,
-                cwd=ROOT,
+                [Path(sys.executable).with_name("whyrec"), *map(str, words)],
+                env=os.environ | {"WHYREC_HOME": str(self.home), "PYTHONPATH": str(ROOT)} | variables,
+                cwd=folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -145,7 +145,9 @@ class Api(Program):
 
     def version(self, model):
         """The version that answers, if any does."""
-        return self.http.post("/recommend", json={"items": ["tea"], "model": model}).json().get("version")
+        response = self.http.post("/recommend", json={"items": ["tea"], "model": model})
+        assert response.status_code in (200, 404), self.log
+        return response.json().get("version")
 
 
 class Worker(Program):
