@@ -26,7 +26,9 @@ class FileOptions(Settings):
     event: list[str] = Field(
         [], max_length=100, description="An event type that counts. By default, all but removals and returns."
     )
-    min_rating: float | None = Field(None, description="Leave out the rows that are rated lower than this.")
+    min_rating: float | None = Field(
+        None, ge=-1e30, le=1e30, description="Leave out the rows that are rated lower than this."
+    )
     session_gap: Duration | None = Field(None, description="Start a new session after a pause longer than this: 30m.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read a date such as 05-10-2020.")
     header: bool | None = Field(None, description="Whether a row names the columns. By default, the data decides.")

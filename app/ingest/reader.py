@@ -1,7 +1,6 @@
 """A file of interactions in, typed columns and a report out. Every import goes through here."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,9 +18,10 @@ from app.ingest.columns import first_usable, log_layout
 from app.ingest.options import FileOptions
 from app.ingest.ordering import evident_order
 from app.ingest.report import Report
-from app.ingest.rows import THREADS, Rows
+from app.ingest.rows import Rows
 from app.ingest.sources import open_tables
-from app.ingest.table import Batch, Layout
+from app.ingest.table import Batch, Layout, line_numbers
+from app.ingest.threads import in_order
 from app.interactions import MISSING, Interactions, Labels, Order
 from app.items import ItemDetails
 from app.progress import Progress, silent
@@ -97,7 +97,7 @@ def _check_needs(layout: Layout, options: FileOptions) -> None:
 
 def _convert(role: str, batch: Batch) -> object:
     if role not in batch.cells:
-        return texts.compact(pa.array(np.asarray(batch.lines)))  # a basket's session is its line
+        return texts.compact(pa.array(line_numbers(batch.lines)))  # a basket's session is its line
     if role == "time":
         return read_times(batch.cells["time"], batch.cells.get("date"))
     if role in ("rating", "quantity"):
@@ -109,8 +109,7 @@ def _convert(role: str, batch: Batch) -> object:
 def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Interactions, Labels | None, dict[str, int]]:
     """The rows that count, their titles, and the file's event types."""
     roles = [role for role in (*_IDS, "event", "title") if role in rows.parts]
-    with ThreadPoolExecutor(THREADS) as pool:
-        labels = dict(zip(roles, pool.map(rows.labels, roles), strict=True))
+    labels = {role: column for column, role in in_order((partial(rows.labels, role), role) for role in roles)}
     for role, other in (("user", "session"), ("session", "user")):
         if role in labels and other in labels and not len(labels[role].ids):
             notes.append(f"The column {rows.names.get(role, role)} is empty, and was not used.")

@@ -1,8 +1,7 @@
 """A table's rows, read on threads into one column for each role, and the account of those that are left out."""
 
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,12 @@ from app.errors import InputError, TooLarge
 from app.ingest.cells import texts
 from app.ingest.limits import MAX_ROWS
 from app.ingest.report import Skip
-from app.ingest.table import Batch, Layout, Part, Table
+from app.ingest.table import Batch, Layout, Part, Table, line_numbers
+from app.ingest.threads import in_order
 from app.interactions import MISSING, Labels
 from app.progress import Progress
 from miners.arrays import Bools, Int64s
 
-THREADS = min(pa.cpu_count(), 4)
 _SHOWN_LINES = 5
 
 Convert = Callable[[Batch], Any]
@@ -34,7 +33,8 @@ class Rows:
         self.skips: dict[str, Skip] = {}
         self._lines: list[range | Int64s] = []
         count = 0
-        for (batch, values), share in _in_order(table.parts(layout), lambda part: self._convert(part, converters)):
+        work = ((partial(self._convert, part, converters), share) for part, share in table.parts(layout))
+        for (batch, values), share in in_order(work):
             for role, value in values.items():
                 self.parts[role].append(value)
             for cause, line in batch.broken:
@@ -112,19 +112,6 @@ def _one_row_per_item(batch: Batch, listed: bool) -> Batch:
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     rows = np.repeat(np.arange(len(lists)), lengths)[np.asarray(filled)]
     cells = {role: column.take(rows) for role, column in batch.cells.items() if role != "item"}
-    lines, empty = np.asarray(batch.lines), np.bincount(rows, minlength=len(lists)) == 0
+    lines, empty = line_numbers(batch.lines), np.bincount(rows, minlength=len(lists)) == 0
     broken = [*batch.broken, *(("no item", line) for line in lines[empty].tolist())]
     return Batch(cells | {"item": items.filter(filled)}, lines[rows], broken)
-
-
-def _in_order(parts: Iterator[tuple[Part, float]], work: Callable[[Part], Any]) -> Iterator[tuple[Any, float]]:
-    """Unlike Executor.map, this reads only a few parts ahead."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        pending: deque[tuple[Future[Any], float]] = deque()
-        for part, share in parts:
-            pending.append((pool.submit(work, part), share))
-            if len(pending) > THREADS:
-                future, done = pending.popleft()
-                yield future.result(), done
-        for future, done in pending:
-            yield future.result(), done

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from miners.arrays import Int64s
@@ -28,6 +29,10 @@ class Batch:
     cells: dict[str, pa.Array]  # by role
     lines: range | Int64s  # where each row is in the file, from 1
     broken: Sequence[tuple[str, int]] = field(default=())  # the cause and line of rows that gave no cells
+
+
+def line_numbers(lines: range | Int64s) -> Int64s:
+    return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
 
 
 Part = Callable[[], Batch]

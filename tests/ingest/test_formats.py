@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import random
 import zipfile
 from pathlib import Path
 
@@ -84,6 +85,24 @@ def test_lines_are_counted_past_blank_and_quoted_ones(read, monkeypatch, block_b
     log = read('Sales\nuser,item,note\n1,a,"two\n\nlines"\n\n,b,\n2,c\n3,d,x,y\n,,only a note\n4,e,x,,\n5,f,\n')
     assert pairs(log) == [("1", "a"), ("2", "c"), ("4", "e"), ("5", "f")]
     assert skips(log) == {"more cells than columns": [9], "no user": [7, 10]}
+
+
+def test_rows_of_every_shape_are_read_as_the_csv_module_reads_them(read, monkeypatch):
+    draw = random.Random(0)
+    for block_bytes in (20, 200, 5000):
+        monkeypatch.setattr(text, "BLOCK_BYTES", block_bytes)
+        notes = ["", "x", 'a, "b"', "a\nb", '"\r\n"\n', ","]
+        rows = [[f"u{n}", draw.choice(["a", "b,c", ""]), *draw.choices(notes, k=draw.randrange(2))] for n in range(150)]
+        content = as_csv([["user", "item", "note"], *rows])
+        log = read(content)
+        assert pairs(log) == [(user, item) for user, item, *_ in rows if item]
+        lines = [content[: content.index(f"{user},")].count("\n") + 1 for user, item, *_ in rows if not item]
+        assert skips(log) == {"no item": lines[:5]}
+
+
+def test_two_stray_quotes_do_not_pair_up(read):
+    log = read('user,item,note\n1,a,"open\n2,b,\n3,c,"open\n4,d,\n5,e,\n')
+    assert ([user for user, _ in pairs(log)], skips(log)) == (["2", "4", "5"], {"an unclosed quote": [2, 4]})
 
 
 @pytest.mark.parametrize("last_note", ["", '"fine, quoted"', '12" wide'])

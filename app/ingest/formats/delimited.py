@@ -1,4 +1,4 @@
-"""CSV and its kin. Arrow parses the regular lines; ragged and multi-line rows go to `csv`, which keeps their places."""
+"""CSV and its kin. Arrow parses the regular rows; ragged rows, and blocks with stray quotes, go to `csv`."""
 
 import csv
 import re
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +16,15 @@ from pyarrow import csv as arrow_csv
 from app.ingest.formats.text import BLOCK_BYTES, Block, Text
 from app.ingest.limits import MAX_LINE_BYTES
 from app.ingest.options import FileOptions
-from app.ingest.table import HEAD_ROWS, Batch, Layout, Part
+from app.ingest.table import HEAD_ROWS, Batch, Layout, Part, line_numbers
 from miners.arrays import Int64s
 
 _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _STAND_IN = "\x1f"  # for a separator of several bytes, as the parsers take one
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE)
 _NUMBERED_BASKETS = re.compile(rb"(?:[-0-9 \r\n]++|^[@#%].*+)*+", re.MULTILINE)  # whatever their remarks hold
-_SPMF_REMARKS, _SPMF_SEPARATORS = ("@", "#", "%"), ("-1", "-2")
+_SPMF_MARKS = r"^[@#%].*|(?:(?:^| +)-[12])+(?: |\r?$)"  # remarks, and the ends of itemsets and sequences
+_UNCLOSED = "an unclosed quote"
 csv.field_size_limit(MAX_LINE_BYTES + 2 * BLOCK_BYTES)
 
 Record = tuple[int, list[str] | None]  # a row's first line, and its cells unless a quote is left open
@@ -61,24 +63,29 @@ class DelimitedTable:
 
     def _rows(self, block: Block, layout: Layout) -> Batch:
         data = self._with_delimiter(block.data)
-        regular = self._parse_regular(data, len(block.lines), layout)
-        if regular is None:
+        cells, ragged = self._parse(data, layout)
+        count = len(cells["item"]) + len(ragged)
+        lines = self._first_lines(data, block.lines, count)
+        if lines is None or (b'"' in data and any(pc.starts_with(each, ' "').true_count for each in cells.values())):
             return _batch(self._block_records(block), layout)
-        cells, odd = regular
-        if not len(odd):
-            return Batch(cells, block.lines)
-        texts = data.splitlines(keepends=True)
-        records = self._records([texts[place].decode() for place in odd], (block.lines.start + odd).tolist())
-        rest = _batch(records, layout)
-        lines = np.concatenate([np.delete(np.arange(block.lines.start, block.lines.stop), odd), rest.lines])
+        if not ragged and not _is_blank(cells["item"]).true_count:
+            return Batch(cells, lines)
+
+        # Only its text tells whether a row without the wanted cells is empty, or a bad row.
+        filled = ~np.asarray(reduce(pc.and_, map(_is_blank, cells.values())))
+        regular = np.delete(np.arange(count), ragged)[filled]
+        odd = np.delete(np.arange(count), regular)
+        lines = np.append(line_numbers(lines), block.lines.stop)
+        texts, spans = data.split(b"\n"), np.stack([lines[odd], lines[odd + 1]], 1) - block.lines.start
+        rows = [b"\n".join(texts[begin:end]).decode() for begin, end in spans.tolist()]
+        rest = _batch(self._records(rows, lines[odd].tolist()), layout)
+        lines = np.append(lines[regular], rest.lines)
         by_line = np.argsort(lines, kind="stable")
-        cells = {role: pa.concat_arrays([cells[role], rest.cells[role]]).take(by_line) for role in cells}
+        cells = {role: pa.concat_arrays([cells[role].filter(filled), rest.cells[role]]).take(by_line) for role in cells}
         return Batch(cells, lines[by_line], rest.broken)
 
-    def _parse_regular(self, data: bytes, lines: int, layout: Layout) -> tuple[dict[str, pa.Array], Int64s] | None:
-        """The cells of the regular lines, and the places of the others. None unless each line is one row."""
-        if b'"' in data and f'{self.delimiter} "'.encode() in data:
-            return None
+    def _parse(self, data: bytes, layout: Layout) -> tuple[dict[str, pa.Array], list[int]]:
+        """The cells of the rows that are as wide as the table, and the places of the others."""
         ragged: list[int] = []
 
         def set_aside(row: arrow_csv.InvalidRow) -> str:
@@ -98,31 +105,32 @@ class DelimitedTable:
             ),
             arrow_csv.ConvertOptions(check_utf8=False, column_types=wanted, include_columns=list(wanted)),
         )
-        last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
-        if len(table) + len(ragged) != lines or (self._quoted and last_line.count(b'"') % 2):
+        return {role: _whole(table[str(place)]) for role, place in layout.places.items()}, ragged
+
+    def _first_lines(self, data: bytes, lines: range, count: int) -> range | Int64s | None:
+        """The line that each of the rows begins on. None if a quote is out of place, which Arrow passes over."""
+        if count == len(lines) and not (self._quoted and data.count(b'"', data.rfind(b"\n", 0, -1) + 1) % 2):
+            return lines
+        text = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+        quotes = np.flatnonzero(text == ord('"'))
+        outside = np.append(text[quotes[::2] - 1], text[quotes[1::2] + 1])
+        if len(quotes) % 2 or not np.isin(outside, list(f'{self.delimiter}"\r\n'.encode())).all():
             return None
-        odd = np.array(ragged, np.int64)
-        if _is_blank(table[str(layout.places["item"])]).true_count:
-            # Only its line tells whether a row without the wanted cells is empty, or a bad row.
-            blank = reduce(pc.and_, map(_is_blank, table.columns))
-            odd = np.union1d(odd, np.delete(np.arange(lines), odd)[blank.to_numpy(zero_copy_only=False)])
-            table = table.filter(pc.invert(blank))
-        return {role: _whole(table[str(place)]) for role, place in layout.places.items()}, odd
+        breaks = np.flatnonzero(text == ord("\n"))[: len(lines)]
+        first_lines = lines.start + np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
+        return first_lines if len(first_lines) == count else None
 
     def _baskets(self, block: Block, layout: Layout) -> Batch:
-        records = list(self._block_records(block))
-        baskets = [(line, cells) for line, cells in records if cells]
+        if b'"' in block.data and self._quoted and not _NUMBERED_BASKETS.fullmatch(block.data):
+            records = list(self._block_records(block))
+            baskets = pa.array([cells for _, cells in records if cells], pa.list_(pa.string()))
+            broken = [(_UNCLOSED, line) for line, cells in records if cells is None]
+            return Batch({"item": baskets}, np.array([line for line, cells in records if cells], np.int64), broken)
+        texts = pc.split_pattern(pa.array([self._with_delimiter(block.data)], pa.string()), "\n").flatten()
         if self.delimiter == " ":
-            baskets = [
-                (line, [cell for cell in cells if cell not in _SPMF_SEPARATORS])
-                for line, cells in baskets
-                if not cells[0].startswith(_SPMF_REMARKS)
-            ]
-        return Batch(
-            {"item": pa.array([cells for _, cells in baskets], pa.list_(pa.string()))},
-            np.array([line for line, _ in baskets], np.int64),
-            [("an unclosed quote", line) for line, cells in records if cells is None],
-        )
+            texts = pc.replace_substring_regex(texts, _SPMF_MARKS, " ")
+        filled = np.flatnonzero(pc.binary_length(pc.ascii_trim(texts, self.delimiter + " \t\r")))
+        return Batch({"item": pc.split_pattern(texts.take(filled), self.delimiter)}, filled + block.lines.start)
 
     def _with_delimiter(self, data: bytes) -> bytes:
         return data if self._quoted else data.replace(self._separator, _STAND_IN.encode())
@@ -133,7 +141,7 @@ class DelimitedTable:
 
     def _records(self, lines: list[str], numbers: Sequence[int]) -> Iterator[Record]:
         """The rows that are not blank. A stray quote costs its own line, and swallows no other."""
-        quoting = csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self._quoted else csv.QUOTE_NONE
         parse = partial(csv.reader, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True)
         done = 0
         while done < len(lines):
@@ -167,7 +175,7 @@ def _batch(records: Iterator[Record], layout: Layout) -> Batch:
     rows, lines, broken = [], [], []
     for line, cells in records:
         if cells is None:
-            broken.append(("an unclosed quote", line))
+            broken.append((_UNCLOSED, line))
         elif len(cells) > layout.width and "".join(cells[layout.width :]).strip():
             broken.append(("more cells than columns", line))
         else:
@@ -184,5 +192,5 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _is_blank(column: pa.ChunkedArray) -> pa.Array:
-    return pc.or_(pc.equal(pc.binary_length(_whole(column)), 0), pc.ascii_is_space(_whole(column)))
+def _is_blank(column: pa.Array) -> pa.Array:
+    return pc.or_(pc.equal(pc.binary_length(column), 0), pc.ascii_is_space(column))

@@ -13,13 +13,15 @@ import pyarrow.compute as pc
 from app.errors import InputError, TooLarge
 from app.ingest import sql
 from app.ingest.formats.text import Text, check_utf8
-from app.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES
+from app.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES, MAX_JSON_CONTAINERS
 from app.ingest.table import PART_ROWS, Batch, Layout, Part
+from app.ingest.threads import in_order
 from app.ingest.vocabulary import plain
 from miners.arrays import Int64s
 
 _EACH = "[*]"
 _DEPTH = 4
+_STRUCTURE = "CASE WHEN json_valid(value) THEN json_structure(value)::VARCHAR END"
 _REMARKS = re.compile(rb"(\s*(//|#|```).*\n)*\s*")
 _OPENING = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"]|[0-9]+\s*[,\]])')
 
@@ -35,9 +37,10 @@ class JsonTable:
         self.format = text.described("JSON Lines" if self._array is None else "JSON")
         # Every record is looked at, as a key may be absent from any number of the first ones.
         columns: dict[str, tuple[str, dict[str, None]]] = {}
-        for records, _, _ in self._slices():
-            found = sql.compute("CASE WHEN json_valid(value) THEN json_structure(value)::VARCHAR END", records)
+        for found, _ in in_order((partial(sql.compute, _STRUCTURE, records), None) for records, _, _ in self._slices()):
             for shape in found.drop_null().unique().to_pylist():
+                if shape.count("{") + shape.count("[") > MAX_JSON_CONTAINERS:
+                    raise TooLarge(f"A record has over {MAX_JSON_CONTAINERS} kinds of objects and lists, the limit.")
                 for name, path in _leaves(json.loads(shape), (), "$"):
                     columns.setdefault(plain(name), (name, {}))[1][path] = None
             if len(columns) > MAX_COLUMNS:
@@ -92,17 +95,21 @@ def _array_records(text: Text) -> pa.Array:
     document = pa.array([data], pa.large_string())
     try:
         if data.lstrip()[:1] == b"[":
-            records = sql.compute("unnest(json_extract(value, '$[*]'))::VARCHAR", document)
+            records = _inside(document, "$[*]")
             return records if records[:1].to_pylist() and records[0].as_py()[0] in "[{" else document
-        members = sql.compute("unnest(json_extract(value, '$.*'))::VARCHAR", document)
+        members = _inside(document, "$.*")
         arrays = members.filter(pc.starts_with(members, "[{"))
         if not len(arrays):
             return document
         longest = arrays.take([np.argmax(pc.binary_length(arrays))])
-        return sql.compute("unnest(json_extract(value, '$[*]'))::VARCHAR", longest)
+        return _inside(longest, "$[*]")
     except duckdb.InvalidInputException as error:
         cause = str(error).removeprefix("Invalid Input Error: ").split("Input:")[0].strip()
         raise InputError(f"The file is not valid JSON. {cause}") from None
+
+
+def _inside(document: pa.Array, path: str) -> pa.Array:
+    return sql.compute(f"json_extract(value, '{path}')::VARCHAR[]", document).flatten()
 
 
 def _leaves(shape: Any, keys: tuple[str, ...], path: str) -> Iterator[tuple[str, str]]:

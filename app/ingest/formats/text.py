@@ -38,7 +38,7 @@ class Text:
         if self.encoding != "utf-8" or start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
             self.path = _recoded(path, self.encoding, scratch / "text")
         with self.open() as file:
-            self.start = file.read(_START_BYTES) + file.readline(_QUOTED_BYTES)
+            self.start = file.read(_START_BYTES) + b"".join(file.readline(2**20) for _ in range(2))
         if not self.start.strip():
             raise InputError("The file is empty.")
         if 0 in self.start[:2] or self.start.count(0) > len(self.start) / 2:

@@ -1,10 +1,11 @@
 """The sheets of a workbook, with each cell as text."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from functools import partial, reduce
 from pathlib import Path
-from zipfile import ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ class Sheet:
     def __init__(self, name: str, rows: pa.RecordBatch) -> None:
         self.format = f"sheet {name!r}"
         columns = [column.cast(pa.string()).fill_null("") for column in rows.columns]
-        filled = reduce(np.logical_or, (np.asarray(pc.not_equal(column, "")) for column in columns), np.False_)
+        filled = np.any([np.asarray(pc.not_equal(column, "")) for column in columns], axis=0)
         self._lines = np.flatnonzero(filled) + 1
         self._columns = [column.take(self._lines - 1) for column in columns]
         self.head = [list(row) for row in zip(*(cells[:HEAD_ROWS].to_pylist() for cells in self._columns), strict=True)]
@@ -41,15 +42,15 @@ class Sheet:
 def sheets(path: Path, wanted: str | None) -> Iterator[Sheet]:
     import fastexcel
 
-    _check_size(path)
     try:
+        _check_size(path)
         workbook = fastexcel.read_excel(path.read_bytes())
         if wanted is not None and wanted not in workbook.sheet_names:
             raise unknown("sheet", wanted, workbook.sheet_names)
         for name in workbook.sheet_names if wanted is None else [wanted]:
             yield Sheet(name, workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string", eager=True))
-    except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
+    except (fastexcel.FastExcelError, BadZipFile, zlib.error, OSError, RuntimeError, EOFError) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(f"The workbook cannot be read; it may be damaged or have a password: {cause}") from None
 
 
