@@ -134,13 +134,18 @@ def merge_items(
 ) -> None:
     """Merge item details into a dataset. They hold at once, without training."""
     from app.ingest.details import read_details
+    from app.ingest.report import counted
     from app.store import items, models
 
     details = read_details(file)
     with opened_store() as store:
         dataset = dataset or models.dataset_of(store)
         count = items.merge(store, dataset, details)
-    report({"dataset": dataset, "items": count}, as_json, [f"Merged the details of {count:,} items into {dataset}."])
+    report(
+        {"dataset": dataset, "items": count},
+        as_json,
+        [f"Merged the details of {counted(count, 'item')} into {dataset}."],
+    )
 
 
 @dataset_commands.command("delete")

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from app.errors import InputError, Unavailable
 
 _WAIT_SECONDS = 60
 _RETRY_SECONDS = 0.001
+_ROWS_PER_INSERT = 100
 
 Lock = Literal["schema", "events"]
 
@@ -75,9 +77,14 @@ class Sqlite:
 
     def insert_new(self, connection: Connection, table: Table, names: Sequence[str], rows: list[Any]) -> int:
         """Insert tuples of plain values, but for those that repeat a unique key. Returns how many went in."""
-        values = ", ".join("?" * len(names))
-        sql = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({values}) ON CONFLICT DO NOTHING"
-        return connection.exec_driver_sql(sql, rows).rowcount
+        # Many rows a statement: executemany would give up the GIL, and wait to have it back, for each row.
+        marks, added = f"({', '.join('?' * len(names))})", 0
+        for start in range(0, len(rows), _ROWS_PER_INSERT):
+            some = rows[start : start + _ROWS_PER_INSERT]
+            values = ", ".join([marks] * len(some))
+            sql = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
+            added += connection.exec_driver_sql(sql, tuple(chain.from_iterable(some))).rowcount
+        return added
 
     def lock(self, connection: Connection, name: Lock, *, shared: bool = False) -> None:
         """A write transaction is the only one already."""

@@ -5,7 +5,6 @@ Chunks are staged in short transactions, so that other writers get their turns, 
 
 import mmap
 import secrets
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from xxhash import xxh3_64_intdigest
 
 from app.errors import Unavailable
 from app.progress import Progress, silent
@@ -37,6 +37,10 @@ _CHUNKS_PER_DELETE = 4
 _REMOVED = "Stored data was replaced while it was in use. Try again."
 
 
+def _checksum(data: memoryview) -> int:
+    return xxh3_64_intdigest(data) >> 1  # the column is signed
+
+
 class Chunk(NamedTuple):
     """Where a chunk lies in its bundle's image: the arrays, aligned, one after another."""
 
@@ -44,10 +48,10 @@ class Chunk(NamedTuple):
     offset: int
     size: int
     width: int  # of each of its numbers
-    checksum: int  # CRC-32 of its part of the image
+    checksum: int  # of its part of the image
 
     def is_in(self, image: memoryview) -> bool:
-        return zlib.crc32(image[self.offset : self.offset + self.size]) == self.checksum
+        return _checksum(image[self.offset : self.offset + self.size]) == self.checksum
 
 
 class Bundle(NamedTuple):
@@ -95,7 +99,7 @@ def _write_chunks(store: Store, bundle: str, pieces: list["NDArray[Any]"], progr
     pool = ThreadPoolExecutor(store.config.threads)
     try:
         for position, (checksum, data) in enumerate(
-            pool.map(lambda piece: (zlib.crc32(piece.data), packed(piece)), pieces)
+            pool.map(lambda piece: (_checksum(piece.data), packed(piece)), pieces)
         ):
             progress(position / len(pieces))
             with store.stage() as connection:
@@ -163,7 +167,7 @@ def fetch(store: Store, bundle: Bundle, write: Callable[[memoryview, int], objec
         if not rows:
             raise Superseded(_REMOVED)
         data = unpacked(rows[0][0], chunk.size, chunk.width)
-        if len(data) != chunk.size or zlib.crc32(data) != chunk.checksum:
+        if len(data) != chunk.size or _checksum(data) != chunk.checksum:
             raise Damaged(f"The stored {bundle.kind} cannot be read: chunk {chunk.position} fails its checksum.")
         write(data, chunk.offset)
 

@@ -22,7 +22,12 @@ def mapped(store: Store, bundle_id: str) -> Arrays:
     # One process fetches while the others wait, so that all map the same file.
     with path.with_suffix(".lock").open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        return bundle.view(_sound(path, bundle) or _fetched(store, path, bundle))
+        if image := _sound(path, bundle):
+            return bundle.view(image)
+        try:
+            return bundle.view(_fetched(store, path, bundle))
+        finally:
+            sweep(store)  # an erasure may have dropped the bundle, and swept, before its file was made
 
 
 def _sound(path: Path, bundle: Bundle) -> mmap.mmap | None:

@@ -4,11 +4,11 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from app.durations import MICROSECONDS, seconds
 from app.errors import InputError, NotFound
-from app.store import datasets, live_cache
+from app.store import datasets, live_cache, tables
 from app.store.database import Store
 from app.store.errors import Deadlock
 from app.store.names import DEFAULT
@@ -17,9 +17,10 @@ from app.store.tables import events, imports
 _COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt")
 _ROWS_PER_DELETE = 10_000
 _DAY = 86_400 * MICROSECONDS
-_HAS_USERS = (
-    select(imports.c.id).filter_by(dataset=bindparam("dataset"), has_users=True).where(imports.c.bundle.is_not(None))
-)
+# A row if the dataset exists, which tells whether its users have a column of their own.
+_HAS_USERS = select(
+    exists().where(imports.c.dataset == tables.datasets.c.name, imports.c.has_users, imports.c.bundle.is_not(None))
+).where(tables.datasets.c.name == bindparam("dataset"))
 
 
 class Event(NamedTuple):
@@ -44,24 +45,24 @@ def add(store: Store, dataset: str, batch: Sequence[Event]) -> int:
     try:
         return _insert(store, dataset, batch)
     except Deadlock:  # with a batch that holds the same ids in another order
-        return _insert(store, dataset, batch, alone=True)
+        pass
     except NotFound:
         if dataset != DEFAULT:
             raise
-    with store.change() as connection:
-        datasets.ensure(connection, dataset)
-    return _insert(store, dataset, batch)
+        with store.change() as connection:
+            datasets.ensure(connection, dataset)
+    return _insert(store, dataset, batch, alone=True)
 
 
 def _insert(store: Store, dataset: str, batch: Sequence[Event], *, alone: bool = False) -> int:
     arrival = _clock()
     with store.write() as connection:
         store.backend.lock(connection, "events", shared=not alone)
-        datasets.require(connection, dataset)
+        if (named := connection.scalar(_HAS_USERS, {"dataset": dataset})) is None:
+            datasets.require(connection, dataset)
         if not batch:
             return 0
         # Where users have a column of their own, a session's id could be some other user's.
-        named = connection.scalar(_HAS_USERS, {"dataset": dataset})
         rows = [
             (
                 dataset,

@@ -1,6 +1,6 @@
 """Users' histories: their imported rows, from this host's cache, and their live events."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
@@ -14,48 +14,49 @@ from app.store.live_cache import Timeline
 from app.store.snapshots import DatasetState
 
 MAX_HISTORY = 1_000
+_USERS_PER_FENCE = 16
 _LIVE = f"SELECT time, item FROM events WHERE user_id = ? AND dataset = ? ORDER BY number DESC LIMIT {MAX_HISTORY}"
 
 
 class ImportedRows:
-    """One import, searched in place. Views of the mapped arrays index several times faster than NumPy does."""
+    """One import, searched in place. Memory views index several times faster than NumPy arrays do."""
 
     def __init__(self, arrays: Arrays) -> None:
         facts = columns.header(arrays)
         self.by_time = facts["order"] != "file" and "time" in arrays
         self._first_time, self._unit = facts.get("first_time", 0), facts.get("time_unit", 0)
         self._offsets, self._text = _view(arrays["user.offsets"]), _view(arrays["user.text"])
-        self._starts, self._items = _view(arrays["user.starts"]), arrays["item"]
-        self._times = arrays["time"] if self.by_time else None
+        self._starts, self._items = _view(arrays["user.starts"]), _view(arrays["item"])
+        self._times = _view(arrays["time"]) if self.by_time else None
         self._vocabulary: list[str] = columns.ids(arrays, "item").to_pylist()
+        self._users = range(len(self._starts) - 1)
+        self._fences = [self._id(place) for place in self._users[::_USERS_PER_FENCE]]
 
     def _id(self, place: int) -> bytes:
-        return bytes(self._text[self._offsets[place] : self._offsets[place + 1]])
+        return self._text[self._offsets[place] : self._offsets[place + 1]].tobytes()
 
-    def rows_of(self, user: str) -> slice:
-        # UTF-8 bytes sort as their code points do.
-        wanted, count = user.encode(), len(self._starts) - 1
-        place = bisect_left(range(count), wanted, key=self._id)
-        if place == count or self._id(place) != wanted:
-            return slice(0, 0)
-        return slice(self._starts[place], self._starts[place + 1])
+    def _place(self, user: str) -> int | None:
+        """A search of every so manyth id runs in C, and leaves a few steps. UTF-8 sorts as its code points do."""
+        wanted = user.encode(errors="surrogatepass")
+        end = bisect_right(self._fences, wanted) * _USERS_PER_FENCE
+        near = self._users[max(end - _USERS_PER_FENCE, 0) : end]
+        step = bisect_left(near, wanted, key=self._id)
+        return near[step] if step < len(near) and self._id(near[step]) == wanted else None
 
     def timeline(self, user: str) -> Timeline:
         """The last rows. Without times that order them, all have the time 0."""
-        rows = self.rows_of(user)
-        if rows.start == rows.stop:
+        if (place := self._place(user)) is None:
             return []
+        rows = slice(self._starts[place], self._starts[place + 1])
         items, vocabulary = self._items[rows], self._vocabulary
         if self._times is None:
-            return [(0, vocabulary[code]) for code in items[-MAX_HISTORY:].tolist()]
+            return [(0, vocabulary[code]) for code in items[-MAX_HISTORY:]]
         steps = self._times[rows]
         if len(steps) > MAX_HISTORY:
             last = np.argsort(steps, kind="stable")[-MAX_HISTORY:]
-            steps, items = steps[last], items[last]
+            steps, items = _view(np.take(steps, last)), _view(np.take(items, last))
         first, unit = self._first_time, self._unit
-        return [
-            (first + step * unit, vocabulary[code]) for step, code in zip(steps.tolist(), items.tolist(), strict=True)
-        ]
+        return [(first + step * unit, vocabulary[code]) for step, code in zip(steps, items, strict=True)]
 
 
 def _view(array: Any) -> memoryview:

@@ -56,6 +56,13 @@ def test_the_stored_form_has_each_users_rows_in_one_range(rows, user):
     assert [item for _, item in timeline] == [item for owner, item in rows_of(rows) if owner == user]
 
 
+def test_every_user_of_many_is_found_and_nobody_between_them():
+    imported = ImportedRows(columns.encode(log([(str(number), f"item {number}") for number in range(10, 210, 2)])))
+    for number in range(220):
+        expected = [(0, f"item {number}")] if number in range(10, 210, 2) else []
+        assert imported.timeline(str(number)) == expected
+
+
 @pytest.mark.parametrize("size", [127, 128, 129, 256, 32_768, 32_769])
 def test_narrow_types_hold_the_last_code(size):
     rows = log([(f"{-number}", f"{number}", number) for number in range(size)], "time")
