@@ -6,7 +6,6 @@ from typing import Annotated, Any, NotRequired
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
-    AfterValidator,
     BaseModel,
     ConfigDict,
     Discriminator,
@@ -21,23 +20,17 @@ from typing_extensions import TypedDict
 
 from app.api.access import ReplicaDep, scoped_router
 from app.api.problems import Fault, faults
+from app.durations import MICROSECONDS
 from app.serving.requests import Body, DatasetName, Id, Moment, ReceiptId
 from app.store import events, models
 from app.store.events import Event
 
 MAX_EVENTS = 10_000
 _MOST_SECONDS_AHEAD = 86_400
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_EPOCH, _EPOCH_WITHOUT_ZONE = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
 
 router = scoped_router("write", tags=["Live data"])
-
-
-def _microseconds(moment: datetime) -> int:
-    microseconds = (moment - _EPOCH) // _MICROSECOND
-    # One such event would stay the latest of its history, and would move every training window.
-    if microseconds > (time.time() + _MOST_SECONDS_AHEAD) * 1e6:
-        raise ValueError("The time is more than a day in the future")
-    return microseconds
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -48,7 +41,7 @@ class EventRow(TypedDict):
     user: NotRequired[Id | None]
     session: NotRequired[Id | None]
     id: NotRequired[Annotated[Id | None, Field(description="An event whose id is already stored is ignored.")]]
-    time: NotRequired[Annotated[Moment, AfterValidator(_microseconds)] | None]
+    time: NotRequired[Moment | None]
     receipt: NotRequired[Annotated[ReceiptId | None, Field(description="The `id` of the answer that led to it.")]]
 
 
@@ -84,7 +77,6 @@ EventsBody = Annotated[
     Annotated[EventBatch, Tag("batch")] | Annotated[SingleEvent, Tag("event")], Discriminator(_shape)
 ]
 _ROWS = TypeAdapter(list[EventRow])
-_NOBODY = "An event needs a user or a session"
 
 
 @router.post("/events")
@@ -96,12 +88,7 @@ def add_events(body: EventsBody, replica: ReplicaDep) -> Intake:
         dataset, (rows, errors) = body.dataset, _checked(body.events)
     else:
         dataset, rows, errors = body.pop("dataset", None), {0: body}, {}
-    good = []
-    for index, row in rows.items():
-        if row.get("user") or row.get("session"):
-            good.append(Event(**row))
-        else:
-            errors[index] = {"loc": (index, "user"), "msg": _NOBODY}
+    good = _events(rows, errors)
     if errors and not good:
         raise RequestValidationError([error | {"loc": ("events", *error["loc"])} for error in errors.values()])
     dataset = dataset or models.dataset_of(replica.store)
@@ -120,6 +107,22 @@ def _checked(rows: list[EventRow]) -> tuple[dict[int, EventRow], dict[int, Any]]
     places = [place for place in range(len(rows)) if place not in errors]
     good = _ROWS.validate_python([rows[place] for place in places])
     return dict(zip(places, good, strict=True)), dict(sorted(errors.items()))
+
+
+def _events(rows: dict[int, EventRow], errors: dict[int, Any]) -> list[Event]:
+    """Adds to `errors`. As pydantic validators, these checks would take half as long as the insert."""
+    good, latest = [], (time.time() + _MOST_SECONDS_AHEAD) * MICROSECONDS
+    for index, row in rows.items():
+        user, session, moment = row.get("user"), row.get("session"), row.get("time")
+        at = None if moment is None else (moment - (_EPOCH if moment.tzinfo else _EPOCH_WITHOUT_ZONE)) // _MICROSECOND
+        if user is None and session is None:
+            errors[index] = {"loc": (index, "user"), "msg": "An event needs a user or a session"}
+        elif at and not 0 < at < latest:
+            # An event of the future would stay the latest of its history, and would move every training window.
+            errors[index] = {"loc": (index, "time"), "msg": "The time must lie between 1970 and a day from now"}
+        else:
+            good.append(Event(row["item"], user, session, row.get("id"), at, row.get("receipt")))
+    return good
 
 
 def _row_fault(index: int, error: dict[str, Any]) -> RowFault:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 
 from app.serving.replica import Replica
 from app.serving.users import Past
@@ -23,12 +24,18 @@ class Gatherer:
             self._fetching = loop.create_task(self._fetch_waiting())
         return future
 
+    async def _fetch(self, dataset: str, users: Sequence[str]) -> list[Past]:
+        replica = self._replica
+        if replica.users.are_at_hand(replica.snapshot.datasets.get(dataset)):
+            return replica.pasts(dataset, users)
+        return await asyncio.to_thread(replica.pasts, dataset, users)
+
     async def _fetch_waiting(self) -> None:
         while self._waiting:
             dataset = next(iter(self._waiting))
             users, futures = zip(*self._waiting.pop(dataset), strict=True)
             try:
-                pasts = await asyncio.to_thread(self._replica.pasts, dataset, users)
+                pasts = await self._fetch(dataset, users)
             except Exception as error:
                 for future in futures:
                     if not future.cancelled():

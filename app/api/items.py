@@ -1,8 +1,9 @@
 """Items' titles, categories and availability."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.api.access import ReplicaDep, scoped_router
 from app.ingest.limits import MAX_TITLE_LENGTH
@@ -11,6 +12,7 @@ from app.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, I
 from app.store import items, models
 
 MAX_ITEMS = 10_000
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _CLEARED = {"title": "", "categories": (), "available": True, "available_until": items.NO_END}
 
 router = scoped_router("write", tags=["Live data"])
@@ -24,6 +26,12 @@ class ItemChange(Body):
     categories: tuple[Id, ...] | None = Field(None, max_length=MAX_CATEGORIES, description="They replace the old.")
     available: bool | None = None
     available_until: Moment | None = Field(None, description="From then on, the item is not served.")
+
+    @field_validator("available_until")
+    @classmethod
+    def _in_utc(cls, moment: datetime | None) -> datetime | None:
+        # At the calendar's ends, which some systems write for "never" and "always", a change of zone would overflow.
+        return moment and min(max(moment if moment.tzinfo else moment.replace(tzinfo=UTC), _LONG_AGO), items.NO_END)
 
     def details(self) -> ItemDetails:
         given = {name: getattr(self, name) for name in self.model_fields_set}

@@ -74,6 +74,7 @@ def create_app(config: Config, extend: Callable[[FastAPI], None] | None = None) 
         lifespan=_lifespan,
         docs_url=None,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # its spans would hold queries, and so histories
         max_body_size=MAX_BODY_BYTES,
         exception_handlers=dict.fromkeys(problems.EXPECTED, _problem),
         generate_unique_id_function=lambda route: route.name,

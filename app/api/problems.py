@@ -38,10 +38,13 @@ class Problem(BaseModel):
 
 def faults(errors: Sequence[Mapping[str, Any]]) -> list[Fault]:
     """From pydantic's errors, without the values: one may be a secret."""
-    return [
-        Fault(field=_field(error["loc"]), detail=error["msg"].removeprefix("Value error, ").rstrip("."))
-        for error in errors[:_MOST_FAULTS]
-    ]
+    return [_fault(error) for error in errors[:_MOST_FAULTS]]
+
+
+def _fault(error: Mapping[str, Any]) -> Fault:
+    if error.get("type") == "json_invalid":
+        return Fault(field="", detail=f"The body is not JSON: {error['ctx']['error']}")
+    return Fault(field=_field(error["loc"]), detail=error["msg"].removeprefix("Value error, ").rstrip("."))
 
 
 def _field(location: Sequence[str | int]) -> str:

@@ -53,8 +53,6 @@ class Recommender:
             context = await run_in_threadpool(context_of, replica, request)
         elif request.user is None:
             context = Context(model, NO_PAST, rising)
-        elif replica.users.are_at_hand(replica.snapshot.datasets.get(model.dataset)):
-            context = Context(model, replica.pasts(model.dataset, [request.user])[0], rising)
         else:
             context = Context(model, await self._gatherer.past(model.dataset, request.user), rising)
         if len(request.items) + len(context.past.items) > _QUICK or request.offset + request.n > _QUICK:

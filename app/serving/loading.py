@@ -1,10 +1,12 @@
-"""Versions in memory. Each is checked and warmed before anything is served from it."""
+"""Versions in memory. Each is checked before anything is served from it."""
 
 import logging
 import threading
 import time
 from collections.abc import Container
 
+from app.errors import Gone, Unavailable
+from app.rfer.explanation import explain
 from app.serving.listing import make_listing, page_json
 from app.serving.model import LoadedVersion, ServedModel
 from app.serving.requests import ListOptions
@@ -28,7 +30,8 @@ class Loader:
         self._damaged: dict[str | None, tuple[float, str]] = {}  # when to try again, and the cause
         self._locks: dict[str | None, threading.Lock] = {}
 
-    def load(self, version: Version) -> LoadedVersion:
+    def load(self, version: Version, warm: bool) -> LoadedVersion:
+        """Warming is for a version that is loaded ahead of its first request."""
         catalog = version.catalog
         with self._locks.setdefault(catalog, threading.Lock()):
             if loaded := self._loaded.get(catalog):
@@ -37,12 +40,18 @@ class Loader:
             if time.monotonic() < retry_at:
                 raise Damaged(cause)
             try:
-                loaded = LoadedVersion(version, catalogs.load(self._store, version), version.strategy)
-            except Damaged as error:
-                log.error("Version %d of model %s cannot be served. %s", version.number, version.model, error)
-                self._damaged[catalog] = time.monotonic() + _RETRY_SECONDS, str(error)
+                loaded = LoadedVersion(version, catalogs.load(self._store, version))
+                if warm:
+                    _warm(loaded)
+            except (Gone, Unavailable):
                 raise
-            _warm(loaded)
+            except Exception as error:
+                # Whatever the fault is, it must stop neither the version before nor other models.
+                name = f"Version {version.number} of model {version.model!r}"
+                cause = str(error) if isinstance(error, Damaged) else f"{name} cannot be loaded. The log has the cause."
+                log.error("%s", cause, exc_info=not isinstance(error, Damaged))
+                self._damaged[catalog] = time.monotonic() + _RETRY_SECONDS, cause
+                raise Damaged(cause) from error
             self._loaded[catalog] = loaded
             return loaded
 
@@ -53,7 +62,8 @@ class Loader:
 
 
 def _warm(loaded: LoadedVersion) -> None:
-    """Make one whole answer, which loads or compiles every kernel on the way."""
+    """Make one whole answer and one explanation, which loads or compiles every kernel on the way."""
     model, options = ServedModel(loaded, "", Stock(), (), 0.0), ListOptions()
     history = [loaded.index.vocabulary[code] for code in loaded.index.fill[:1]]
     page_json(model, options, make_listing(model, options, history, ()))
+    explain(loaded.index, history, loaded.index.vocabulary[0], loaded.strategy, options.n)

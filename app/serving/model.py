@@ -10,7 +10,6 @@ import numpy as np
 from app.rfer import rules
 from app.rfer.index import Index
 from app.rfer.retrieval import Filters, Retriever
-from app.rfer.strategy import Strategy
 from app.serving.answers import Filter
 from app.serving.rendering import Renderer
 from app.serving.requests import ListOptions
@@ -26,9 +25,10 @@ _KEPT_BLOCKS = 100_000
 class LoadedVersion:
     """What no change of stock or blocks alters."""
 
-    def __init__(self, version: Version, index: Index, strategy: Strategy) -> None:
+    def __init__(self, version: Version, index: Index) -> None:
         self.model, self.number, self.catalog = version.model, version.number, version.catalog
-        self.index, self.strategy = index, strategy
+        self.index, self.strategy = index, version.strategy
+        self.excluded_items = frozenset(version.settings["exclude_items"])
         self._rules_of = lru_cache(_KEPT_BLOCKS)(lambda *target: _blocked_rules(index, *target))
 
     def rules_under(self, block: Block) -> Int64s:

@@ -24,7 +24,9 @@ def recall(replica: Replica, receipt_id: str) -> tuple[ServedModel, Contents]:
     replica.refresh()
     today = replica.model(receipt.model, receipt.version)
     changed = [row.item for row in items.changed(replica.store, contents.dataset, contents.stock_revision)]
-    stock = today.stock if today.dataset == contents.dataset else _stock_of(replica, contents.dataset, today.stock)
+    stock = today.stock
+    if today.dataset != contents.dataset:
+        stock, changed = Stock(titles=stock.titles), today.index.vocabulary
 
     def model_with(stock: Stock) -> ServedModel:
         return ServedModel(today.loaded, contents.dataset, stock, contents.blocks, contents.moment, today)
@@ -43,10 +45,6 @@ def recall(replica: Replica, receipt_id: str) -> tuple[ServedModel, Contents]:
     ends = {**stock.ends, **{item: -inf for item in passed_over if item not in elsewhere}}
     categories = {**stock.categories, **dict.fromkeys(elsewhere, ())} if elsewhere else stock.categories
     return model_with(replace(stock, ends=ends, categories=categories)), contents
-
-
-def _stock_of(replica: Replica, dataset: str, today: Stock) -> Stock:
-    return replace(Stock().with_rows(items.changed(replica.store, dataset), 0), titles=today.titles)
 
 
 def _passed_over(model: ServedModel, contents: Contents) -> list[str]:

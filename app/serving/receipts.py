@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import orjson
@@ -16,7 +17,7 @@ from app.store.blocks import Block
 from app.store.database import Store
 
 _FORMAT = 1
-_MOST_WAITING = 200_000
+_MOST_WAITING = 100_000
 _PER_BATCH = 5_000
 _OPTIONS = frozenset(ListOptions.model_fields) - {"model", "version"}
 
@@ -45,28 +46,34 @@ class ReceiptWriter:
     def __init__(self, store: Store) -> None:
         self._store = store
         # Through a long outage the oldest are dropped, so that memory stays bounded.
-        self._waiting: deque[receipts.Receipt] = deque(maxlen=_MOST_WAITING)
-        self._batch: list[receipts.Receipt] = []
+        self._issued: deque[tuple[str, ServedModel, RecommendRequest, Sequence[str], Listing]] = deque(
+            maxlen=_MOST_WAITING
+        )
+        self._rows: deque[receipts.Receipt] = deque(maxlen=_MOST_WAITING)
         self._writing = threading.Lock()
 
     def issue(self, model: ServedModel, request: RecommendRequest, history: Sequence[str], listing: Listing) -> str:
         """Returns the receipt's id."""
-        options = {name: getattr(request, name) for name in request.model_fields_set & _OPTIONS}
-        blocks = [block.model_dump() for block in model.blocks_touching(history)] if model.blocks else ()
-        listed = listing.ranking.items[0].tolist(), listing.trending, listing.cut
-        stock = model.dataset, model.stock.revision, model.now
-        body = orjson.dumps((_FORMAT, options, history, *listed, *stock, blocks))
-        receipt = receipts.Receipt(receipts.new_id(), model.name, model.version, request.user, body)
-        self._waiting.append(receipt)
-        return receipt.id
+        receipt_id = receipts.new_id()
+        self._issued.append((receipt_id, model, request, history, listing))
+        return receipt_id
 
     def flush(self) -> None:
-        """Write those issued so far. A batch that fails is kept for the next call."""
+        """Write those issued so far. What fails is kept for the next call."""
         with self._writing:
-            left = len(self._waiting)
-            while self._batch or left:
-                if not self._batch:
-                    self._batch = [self._waiting.popleft() for _ in range(min(left, _PER_BATCH))]
-                    left -= len(self._batch)
-                receipts.add(self._store, self._batch)
-                self._batch = []
+            self._rows.extend(_row(*self._issued.popleft()) for _ in range(len(self._issued)))
+            while batch := list(islice(self._rows, _PER_BATCH)):
+                receipts.add(self._store, batch)
+                for _ in batch:
+                    self._rows.popleft()
+
+
+def _row(
+    receipt_id: str, model: ServedModel, request: RecommendRequest, history: Sequence[str], listing: Listing
+) -> receipts.Receipt:
+    options = {name: getattr(request, name) for name in request.model_fields_set & _OPTIONS}
+    blocks = [block.model_dump() for block in model.blocks_touching(history)] if model.blocks else ()
+    listed = listing.ranking.items[0].tolist(), listing.trending, listing.cut
+    stock = model.dataset, model.stock.revision, model.now
+    body = orjson.dumps((_FORMAT, options, history, *listed, *stock, blocks))
+    return receipts.Receipt(receipt_id, model.name, model.version, request.user, body)

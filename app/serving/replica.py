@@ -101,7 +101,7 @@ class Replica:
             served = self._served.get((name, None))
             if served and served.loaded.catalog == active.catalog:
                 return
-            loaded = self._loader.load(active) if served else self._load(name, None)
+            loaded = self._loader.load(active, warm=True) if served else self._load(name, None, warm=True)
             for block in self.snapshot.blocks.get(name, ()):
                 loaded.rules_under(block)  # found here, they do not hold up the lock
             with self._changing:
@@ -111,16 +111,16 @@ class Replica:
                     self._serve((name, None), loaded, replacing=True)
                     return
 
-    def _load(self, name: str, number: int | None) -> LoadedVersion:
+    def _load(self, name: str, number: int | None, warm: bool = False) -> LoadedVersion:
         if self._ready(name, number) is None:
             self.refresh()
         version = self._ready(name, number) or versions.get(self.store, name, number)
         try:
-            return self._loader.load(version)
+            return self._loader.load(version, warm)
         except Damaged:
             before = None if number else models.get(self.store, name).previous_version
             if before and (previous := self._ready(name, before)):
-                return self._loader.load(previous)
+                return self._loader.load(previous, warm)
             raise
 
     def _ready(self, name: str, number: int | None) -> Version | None:
@@ -140,7 +140,8 @@ class Replica:
     def _stock(self, snapshot: Snapshot, dataset: str) -> Stock:
         state, stock = snapshot.datasets[dataset], self._stocks.get(dataset, Stock())
         if stock.revision < state.created_revision:
-            stock = Stock(revision=state.created_revision - 1)
+            revision = max(state.created_revision, state.items_revision)
+            return Stock().with_rows(items.changed(self.store, dataset), revision)
         if stock.revision >= state.items_revision:
             return stock
         return stock.with_rows(items.changed(self.store, dataset, stock.revision), state.items_revision)

@@ -1,9 +1,9 @@
 """What callers ask of serving, and the limits on it."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
 from app.ingest.limits import MAX_ID_LENGTH
@@ -42,15 +42,8 @@ Token = Annotated[str, Field(pattern="^[0-9A-Za-z_-]{1,64}$")]  # an id that why
 ReceiptId = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
 
-def _in_utc(moment: datetime) -> datetime:
-    if not 1 < moment.year < 9999:  # at the calendar's ends, a change of zone overflows
-        raise ValueError("The year must lie between 2 and 9998")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
 Moment = Annotated[
     datetime,
-    AfterValidator(_in_utc),
     WithJsonSchema(
         {
             "anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}],

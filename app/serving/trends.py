@@ -68,6 +68,8 @@ class Trends:
 
 def _by_excess(model: ServedModel, users: Mapping[str, int]) -> list[str]:
     index = model.index
+    # A postage line that was left out of training would look like a new item that everyone takes.
+    users = {item: count for item, count in users.items() if item not in model.loaded.excluded_items}
     per_support = sum(users.values()) / int(index.item_supports.sum())
     excess = {
         item: count - (per_support * index.item_supports.item(index.codes[item]) if item in index.codes else 0)

@@ -59,9 +59,9 @@ class Shop:
         run_import(self.store, ImportRequest(dataset=dataset, mode=mode), path)
         return self
 
-    def train(self, method="lin", model="default", activate=True, **settings):
+    def train(self, method="lin", model="default", dataset="default", activate=True, **settings):
         """With `lin`, an item's score is the confidence of its best rule."""
-        request = TrainRequest(model=model, dataset="default", method=method, settings=settings, activate=activate)
+        request = TrainRequest(model=model, dataset=dataset, method=method, settings=settings, activate=activate)
         return run_training(self.store, request).version
 
     def await_version(self, version):

@@ -85,6 +85,12 @@ def test_trending_places_go_to_what_rises_even_if_the_model_has_never_seen_it(sh
     assert api.explain("g01", "hub", n=2, trending=2)["status"] == "outranked"
 
 
+def test_an_item_that_was_left_out_of_training_never_trends(small_shop):
+    small_shop.await_version(small_shop.train(exclude_items=["postage"]))
+    small_shop.here.tell(*({"user": user, "item": "postage"} for user in "abc"), {"user": "d", "item": "news"})
+    assert small_shop.here.listed(n=1, trending=1) == ["news"]
+
+
 def test_an_erased_user_is_hidden_at_once_and_the_versions_mined_with_them_retired(shop):
     api = shop.here
     api.tell({"user": "ada", "item": "saucers"})

@@ -50,6 +50,12 @@ def test_an_item_runs_out_at_its_time_without_any_write(small_shop, monkeypatch)
     assert api.listed("cups", n=1) == ["teapot"]
 
 
+def test_the_calendars_ends_mean_long_ago_and_never(small_shop):
+    ends = {"saucers": "0001-01-01T00:00:00+05:00", "teapot": "9999-12-31T23:59:59-05:00"}
+    small_shop.here.change(*({"item": item, "available_until": end} for item, end in ends.items()))
+    assert small_shop.here.listed("cups", n=1) == ["teapot"]
+
+
 def test_one_bad_item_changes_nothing(small_shop):
     items = [{"item": "g00", "available": False}, {"item": "g01", "available_until": "soon"}]
     assert "items.1.available_until" in small_shop.here.refused("PATCH", "/items", {"items": items})

@@ -87,7 +87,7 @@ def test_when_the_active_catalog_turns_out_damaged_the_version_before_serves(sho
     damage(shop, shop.train(activate=False))
     with shop.store.change() as connection:
         connection.execute(update(tables.models).values(active_version=2, previous_version=1))
-    eventually(lambda: "Version 2 of model default cannot be served" in caplog.text)
+    eventually(lambda: "Version 2 of model 'default' cannot be loaded" in caplog.text)
     shop.here.change({"item": "saucers", "available": False})
     for replica in (shop.here, shop.replica("newcomer")):
         answer = replica.recommend("cups")

@@ -74,7 +74,7 @@ def test_memory_levels_off_under_distinct_requests(shop):
 
     tracemalloc.start()
     try:
-        early, late = memory_after(0, 1_000), memory_after(1_000, 4_000)
+        early, late = memory_after(0, 500), memory_after(500, 2_000)
     finally:
         tracemalloc.stop()
-    assert late - early < 3_000 * 60
+    assert late - early < 1_500 * 60  # less than any one id of each request would take

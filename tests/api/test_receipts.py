@@ -45,6 +45,15 @@ def test_a_receipt_outlasts_a_change_of_category(small_shop):
     assert why(api, receipt, "saucers")["filter"] == "categories"
 
 
+def test_a_receipt_outlasts_its_models_move_to_another_dataset(small_shop):
+    api = small_shop.here
+    api.change({"item": "saucers", "available": False})
+    receipt = api.recommend("cups", n=2, receipt=True)["id"]
+    api.change({"item": "saucers", "available": True})
+    small_shop.await_version(small_shop.load(BASKETS[3:], dataset="next").train(dataset="next"))
+    assert [why(api, receipt, item)["rank"] for item in ("teapot", "milk", "saucers")] == [1, 2, None]
+
+
 def test_an_expired_receipt_gives_410_and_an_unknown_one_404(small_shop, monkeypatch):
     api, now, now_ns = small_shop.here, time.time, time.time_ns
     receipt = api.recommend("cups", receipt=True)["id"]
