@@ -28,6 +28,7 @@ from miners.blend import (
     Partners,
 )
 from miners.inverted import Inverted
+from miners.kernels.counting import places
 from miners.kernels.jit import inline, kernel, lean
 from miners.kernels.pairs import VECTOR_STEP, Rules, choose, copy_chosen
 
@@ -52,10 +53,11 @@ def sum_items(starts: Int64s, items: UInt32s, counting: Counting, sums: Float64s
 @inline
 def _locate(index: Inverted, span: int, item: int) -> tuple[int, int, int]:
     """A session's begin and end, and the item's place in it."""
-    begin = own = np.int64(index.spans[span, 0])
+    session = places(index.items, index.spans, span)
+    begin = own = np.int64(session.start)
     while index.items[np.uint64(own)] != item:
         own += 1
-    return begin, np.int64(index.spans[span, 1]), own
+    return begin, np.int64(session.stop), own
 
 
 @inline

@@ -16,7 +16,7 @@ _ITEMS_PER_SHARD = 200
 _PASSES = 20  # more over the same held-out items would learn their noise
 _THINNING = 8.0
 _RATE = 0.02
-_DECAY = 0.3
+_DECAY = 0.1
 _WARM_STEPS = 10
 _MOMENTUM, _MEMORY = 0.9, 0.99
 

@@ -17,7 +17,7 @@ from miners.inverted import Census
 from miners.sessions import Sessions
 from miners.shards import MapShards, split
 
-_MOST_FOLDS = 6
+_MOST_FOLDS = 10
 _FOLD_STEPS = 600_000_000  # the counting that all folds together may cost, unless one costs more
 _STEPS_PER_RULE = 60
 _LONGEST_WINDOW = 100  # of a history that is learned from; older items get the weights of the oldest
