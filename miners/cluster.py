@@ -1,7 +1,8 @@
 """Shards on a Dask cluster. Its workers need the same version of whyrec."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -10,31 +11,34 @@ import numpy as np
 
 from miners.arrays import Bools
 from miners.errors import InputError
-from miners.shards import run_shard
+from miners.shards import Arrivals, arrivals, run_shard
 
 _CONNECT_SECONDS = 10
+_ATTEMPTS = 3
 
 # In a worker: the stop flag of each call that has a shard running there.
 _stop_flags: WeakValueDictionary[str, Bools] = WeakValueDictionary()
 
 
-@contextmanager
-def on_cluster(scheduler: str, kernel: Callable[..., Any], shared: Any, shards: Sequence[Any]) -> Iterator[list[Any]]:
-    """A future for each shard. Dask runs a lost worker's shards again elsewhere."""
+def on_cluster(scheduler: str, kernel: Callable[..., Any], shared: Any, shards: Sequence[Any]) -> Arrivals:
+    """Dask runs a lost worker's shards again elsewhere."""
+    call, futures = uuid4().hex, dict.fromkeys(range(len(shards)))
     with _connect(scheduler) as client:
-        if not client.nthreads():
-            raise InputError("The Dask scheduler that WHYREC_DASK_SCHEDULER names has no workers.")
-        call = uuid4().hex
-        # Every worker gets a copy, or the data would be lost with the one that held it.
-        [everywhere] = client.scatter([_Parcel(kernel, shared)], broadcast=True, hash=False)
-        futures = [client.submit(_run, call, everywhere, _Parcel(shard), pure=False) for shard in shards]
         try:
-            yield futures
-        except BaseException:
-            # Dask cancels only what has not begun.
-            client.cancel(futures)
-            client.run(_stop, call, on_error="ignore")
-            raise
+            for _ in range(_ATTEMPTS):
+                _await_worker(client)
+                # Dask cannot compute this again, and idle workers drop their copies. With the last, it cancels all.
+                [work] = client.scatter([_Parcel(kernel, shared)], broadcast=True, hash=False)
+                futures = {n: client.submit(_run, call, work, _Parcel(shards[n]), pure=False) for n in futures}
+                with suppress(CancelledError):
+                    yield from arrivals(futures)
+                    return
+            raise InputError(f"The Dask cluster lost its workers {_ATTEMPTS} times. They may have too little memory.")
+        finally:
+            if futures:
+                # Dask cancels only the shards that have not begun.
+                client.cancel([future for future in futures.values() if future])
+                client.run(_stop, call, on_error="ignore")
 
 
 def _connect(scheduler: str) -> Any:
@@ -48,6 +52,13 @@ def _connect(scheduler: str) -> Any:
         ) from None
     except (OSError, ValueError) as error:
         raise InputError(f"The Dask scheduler that WHYREC_DASK_SCHEDULER names cannot be reached: {error}") from None
+
+
+def _await_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, _CONNECT_SECONDS)
+    except TimeoutError:
+        raise InputError("The Dask scheduler that WHYREC_DASK_SCHEDULER names has no workers.") from None
 
 
 class _Parcel:

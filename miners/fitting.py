@@ -19,7 +19,7 @@ _MAX_STRIDE = 32
 _LEAST_SAMPLE = 32
 _TELLING = 10_000  # a sample of fewer itemsets says little about the rest
 _OVERSHOOT = 1.2  # searching a little too low is cheaper than searching twice
-_BEYOND_DOUBT = 2  # a support is not tried when the sample puts it this many times past the limit
+_BEYOND_DOUBT = 2  # the support that was asked for is not tried when the sample puts it this many times past the limit
 
 
 class Result(Protocol):
@@ -68,7 +68,11 @@ def lowest_fit(search: Search[Found], low: int, max_rules: int, max_itemsets: in
         # The sample's itemsets at which either limit would be reached.
         headroom = min((max_rules + 1) / (rules + 1), max_itemsets / (len(found.lattice.items) + 1))
         room = (sample.count(support, inf) + 1) * headroom
-        if _TELLING <= room <= max_itemsets and sample.count(support - 1, _BEYOND_DOUBT * room) == inf:
+        if (
+            _TELLING <= room <= max_itemsets
+            and sample.count(support - 1, room) == inf
+            and sample.count(search.settings.min_support, _BEYOND_DOUBT * room) == inf
+        ):
             return support, found
         overshoot *= _OVERSHOOT
         support = min(max(sample.lowest_within(min(overshoot * room, max_itemsets / sample.stride)), low), high - 1)

@@ -49,7 +49,8 @@ class Census:
         """Each rank's item code, and an index by rank whose spans hold the commoner items of a session, ascending."""
         from miners.kernels import inverting
 
-        codes = np.argsort(self.supports << 32 | np.arange(len(self.supports))).astype(np.uint32)
+        keys = np.sort(self.supports.astype(np.uint64) << 32 | np.arange(len(self.supports), dtype=np.uint64))
+        codes = keys.astype(np.uint32)
         ranks, ranked = np.empty_like(codes), np.empty_like(self._items)
         ranks[codes] = np.arange(len(codes))
         self._map(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import ceil
 
 import numpy as np
 
@@ -102,12 +101,16 @@ class _Search:
         firsts = self.ranked.frequent(min_support)
         lattice = self._search(firsts, min_support, limit, self.map_shards.during(0.1, 0.7))
         on_threads = self.map_shards.local
-        runs = split(lattice.starts, ceil(min(len(lattice.items) / 20_000, 32 + len(lattice.items) / 1e6)))
+        runs = split(lattice.starts * _STEPS_PER_ITEMSET)
         subsets = np.empty((self.settings.max_size - 1, len(lattice.items)), np.uint32)
         incomplete = np.zeros(len(lattice.prefixes), np.bool_)
-        on_threads.during(0.7, 0.75)(
-            lambda _, run: rules.look_up_subsets(lattice, *run, subsets, incomplete), None, runs
-        )
+
+        def look_up(_: None, run: tuple[int, int]) -> None:
+            spread = np.full((len(subsets), len(self.ranked.codes)), rules.NO_FAMILY)
+            hints = np.full((len(subsets) + 1, len(subsets)), rules.NO_FAMILY)
+            rules.look_up_subsets(lattice, *run, subsets, incomplete, spread, hints)
+
+        on_threads.during(0.7, 0.75)(look_up, None, runs)
         if incomplete.any():
             self._count_tails(lattice, np.flatnonzero(incomplete), subsets[0])
         limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))

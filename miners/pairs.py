@@ -38,6 +38,8 @@ def mine_pairs(
     reach: int = WHOLE_SESSION,
     normalize: bool = False,
 ) -> Catalog:
+    from miners.kernels import pairs
+
     census = Census(sessions, map_shards.during(0, 0.1))
     scoring = Scoring(
         measure,
@@ -57,10 +59,18 @@ def mine_pairs(
         split(running_total(steps)),
         budget(settings.max_rules, _refusal(settings, census)),
     )
-    antecedents, consequents, supports, antecedent_supports, scores = joined(parts, map_shards.during(0.95, 1))
+    consequents, supports, scores, lengths = joined(parts, map_shards.during(0.95, 0.98))
+    del parts
+    item_supports, starts = census.supports.astype(np.uint32), running_total(lengths)
+    antecedents, antecedent_supports = np.empty(len(scores), np.int32), np.empty(len(scores), np.uint32)
+    map_shards.during(0.98, 1).local(
+        lambda _, run: pairs.name_antecedents(starts, *run, item_supports, antecedents, antecedent_supports),
+        None,
+        split(starts),
+    )
     return Catalog(
         sessions.vocabulary,
-        census.supports.astype(np.uint32),
+        item_supports,
         len(sessions),
         antecedents.reshape(-1, 1),
         consequents,
@@ -74,15 +84,13 @@ def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> lis
     from miners.kernels import pairs
 
     (index, scoring), (first, last) = shared, shard
-    room = 1 + min(np.minimum(scoring.partners[first:last], scoring.k).sum(), scoring.max_rules + scoring.k)
-    rules = pairs.Candidates(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
+    room = min(np.minimum(scoring.partners[first:last], scoring.k).sum(), scoring.max_rules + scoring.k)
+    rules = pairs.Rules(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
     lengths = np.zeros(last - first, np.int64)
     count = pairs.best_partners(index, scoring, first, last, stop_flag.get(), lengths, rules)
     if scoring.normalize:
         pairs.normalize(lengths, rules.scores)
-    antecedents = np.repeat(np.arange(first, last, dtype=np.int32), lengths)
-    antecedent_supports = np.repeat(scoring.supports[first:last].astype(np.uint32), lengths)
-    return [antecedents, rules.items[:count], rules.supports[:count], antecedent_supports, rules.scores[:count]]
+    return [*(column[:count] for column in rules), lengths]
 
 
 def _refusal(settings: PairSettings, census: Census) -> InputError:

@@ -1,12 +1,11 @@
 """Running a kernel over the shards of a task, on threads or on a Dask cluster."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from queue import Empty, SimpleQueue
 from time import monotonic
@@ -16,13 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miners.arrays import Bools
+from miners.errors import Cancelled
 
 Shared = TypeVar("Shared")
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
+# An executor: it yields results by shard number, or nothing after a short wait. Closing it stops the work.
+Arrivals = Generator[dict[int, Any], None, None]
 
 _PROGRESS_SECONDS = 0.2
-_LEAST_STEPS = 400_000  # less work is not worth a shard's set-up
+_SET_UP_STEPS = 40_000  # more shards cost more set-up, and fewer leave a longer wait for the last
 _MOST_STEPS = 400_000_000  # more work would leave a cluster's cores idle
 _USUAL_SHARDS = 48
 
@@ -52,24 +54,24 @@ class MapShards:
         if self.scheduler:
             from miners.cluster import on_cluster
 
-            submitted = on_cluster(self.scheduler, kernel, shared, shards)
+            running = on_cluster(self.scheduler, kernel, shared, shards)
         else:
-            submitted = _on_threads(self.threads, kernel, shared, shards)
-        with submitted as futures:
-            finished: SimpleQueue[int] = SimpleQueue()
-            for number, future in enumerate(futures):
-                future.add_done_callback(lambda _, number=number: finished.put(number))
-            results: dict[int, Result] = {}
-            due = 0.0
-            while len(results) < len(futures):
+            running = _on_threads(self.threads, kernel, shared, shards)
+        results: dict[int, Result] = {}
+        # This call may itself be part of a shard, as in tuning.
+        outer_stop, due = stop_flag.get([False]), monotonic() + _PROGRESS_SECONDS
+        self.progress(0)
+        with closing(running):
+            for arrived in running:
+                for result in arrived.values():
+                    watch(result)
+                results |= arrived
+                if outer_stop[0]:
+                    raise Cancelled
                 if monotonic() >= due:
-                    self.progress(len(results) / len(futures))
+                    self.progress(len(results) / len(shards))
                     due = monotonic() + _PROGRESS_SECONDS
-                with suppress(Empty):
-                    number = finished.get(timeout=_PROGRESS_SECONDS)
-                    results[number] = futures[number].result()
-                    watch(results[number])
-        return [results[number] for number in range(len(results))]
+        return [results[number] for number in range(len(shards))]
 
     @property
     def local(self) -> "MapShards":
@@ -86,11 +88,25 @@ def run_shard(stop: Bools, kernel: Callable[[Shared, Shard], Result], shared: Sh
     return kernel(shared, shard)
 
 
-@contextmanager
-def _on_threads(threads: int, kernel: Callable[..., Any], shared: Any, shards: Sequence[Any]) -> Iterator[list[Any]]:
+def arrivals(futures: dict[int, Any]) -> Arrivals:
+    """Takes each future out of `futures` once it has given its result."""
+    finished: SimpleQueue[int] = SimpleQueue()
+    for number, future in futures.items():
+        future.add_done_callback(lambda _, number=number: finished.put(number))
+    while futures:
+        try:
+            number = finished.get(timeout=_PROGRESS_SECONDS)
+        except Empty:
+            yield {}
+        else:
+            yield {number: futures[number].result()}
+            del futures[number]
+
+
+def _on_threads(threads: int, kernel: Callable[..., Any], shared: Any, shards: Sequence[Any]) -> Arrivals:
     pool, stop = ThreadPoolExecutor(threads), np.zeros(1, np.bool_)
     try:
-        yield [pool.submit(partial(run_shard, stop, kernel, shared, shard)) for shard in shards]
+        yield from arrivals({n: pool.submit(run_shard, stop, kernel, shared, shard) for n, shard in enumerate(shards)})
     finally:
         stop[0] = True
         pool.shutdown(wait=False, cancel_futures=True)
@@ -99,7 +115,7 @@ def _on_threads(threads: int, kernel: Callable[..., Any], shared: Any, shards: S
 def split(steps_before: NDArray[Any], count: int | None = None) -> list[tuple[int, int]]:
     """Cut tasks into at least one run, of about equal work. `steps_before` is [tasks + 1], the work's running total."""
     total, tasks = float(steps_before[-1]), len(steps_before) - 1
-    count = count or int(max(min(total / _LEAST_STEPS, _USUAL_SHARDS), total / _MOST_STEPS, 1))
+    count = count or int(max(min((total / _SET_UP_STEPS) ** 0.5, _USUAL_SHARDS), total / _MOST_STEPS, 1))
     marks = np.linspace(0, total, min(count, tasks + 1), endpoint=False)[1:]
     cuts = np.searchsorted(steps_before, marks.astype(steps_before.dtype)).tolist()
     return list(pairwise(sorted({0, *cuts, tasks}))) or [(0, 0)]

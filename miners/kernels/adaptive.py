@@ -230,21 +230,28 @@ def _accept(best: Best, goal: Goal) -> None:
         state[_ABOVE] -= by_grade[state[_FLOOR]]
         state[_FLOOR] += 1
     if size < goal.k_max:
-        hole = size
+        _copy(heap, offered, size)
         state[_SIZE] += 1
-        while hole and _is_worse(heap, offered, (hole - 1) // 2):
-            hole = _move(heap, (hole - 1) // 2, hole)
+        # Most consequents never fill the heap, so it is ordered only once it is full.
+        for row in range(goal.k_max // 2 - 1 if size + 1 == goal.k_max else -1, -1, -1):
+            _copy(heap, row, offered)
+            _sink(heap, row)
     elif _is_worse(heap, np.int64(0), offered):
-        hole = 0
-        while 2 * hole + 1 < size:
-            child = 2 * hole + 1
-            child += child + 1 < size and _is_worse(heap, child + 1, child)
-            if not _is_worse(heap, child, offered):
-                break
-            hole = _move(heap, child, hole)
-    else:
-        return
-    _move(heap, offered, hole)
+        _sink(heap, np.int64(0))
+
+
+@lean
+def _sink(heap: Int32s, hole: int) -> None:
+    """Put the rule on offer at `hole`, or as far below it as it belongs."""
+    size = offered = len(heap) - 1
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
+        child += child + 1 < size and _is_worse(heap, child + 1, child)
+        if not _is_worse(heap, child, offered):
+            break
+        _copy(heap, child, hole)
+        hole = child
+    _copy(heap, offered, hole)
 
 
 @lean
@@ -256,10 +263,9 @@ def _is_worse(heap: Int32s, row: int, other: int) -> bool:
 
 
 @lean
-def _move(heap: Int32s, source: int, target: int) -> int:
+def _copy(heap: Int32s, source: int, target: int) -> None:
     for column in range(WIDTH):
         heap[target, column] = heap[source, column]
-    return source
 
 
 @lean

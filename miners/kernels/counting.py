@@ -3,18 +3,41 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from miners.arrays import Int32s, Int64s, UInt32s
-from miners.kernels.jit import kernel, lean
+from miners.kernels.jit import inline, kernel, lean
 
 NO_SLOT = -1
+_SPANS_AHEAD = 8
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, address: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), read, keep, data])
+
+    return types.void(types.uint64), generate
+
+
+@inline
+def places(items: UInt32s, spans: UInt32s, span: int) -> range:
+    """Spans lie far apart, so this also asks the processor to fetch one that is soon to come."""
+    ahead = np.uint64(min(span + _SPANS_AHEAD, len(spans) - 1))
+    _prefetch(items.ctypes.data + np.uint64(4 * np.int64(spans[ahead, 0])))
+    _prefetch(items.ctypes.data + np.uint64(4 * np.int64(spans[ahead, 1])))
+    return range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1]))
 
 
 @lean
@@ -25,7 +48,7 @@ def count_items(items: UInt32s, spans: UInt32s, low: int, counts: UInt32s, met: 
         total += np.int64(spans[span, 1]) - np.int64(spans[span, 0])
     if total < len(counts) - low:
         for span in range(len(spans)):
-            for place in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+            for place in places(items, spans, span):
                 item = items[place]
                 met[count] = item
                 count += np.uint64(counts[item] == 0)
@@ -33,7 +56,7 @@ def count_items(items: UInt32s, spans: UInt32s, low: int, counts: UInt32s, met: 
         return np.int64(count)
     # With more occurrences than cells, one sweep over the cells is cheaper than keeping a list.
     for span in range(len(spans)):
-        for place in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+        for place in places(items, spans, span):
             counts[items[place]] += 1
     for cell in range(np.uint64(low), np.uint64(len(counts))):
         met[count] = cell
@@ -57,9 +80,10 @@ def rewrite(
     begin, count = np.uint64(0), np.uint64(0)
     for span in range(len(spans)):
         end = begin
-        for place in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-            row_items[end] = slots[items[place]]
-            end += np.uint64(slots[items[place]] != NO_SLOT)
+        for place in places(items, spans, span):
+            own = slots[items[place]]
+            row_items[end] = own
+            end += np.uint64(own != NO_SLOT)
         rows[count, 0], rows[count, 1] = begin, end
         count += np.uint64(end - begin > np.uint64(1))
         begin = end

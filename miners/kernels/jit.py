@@ -40,6 +40,14 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         imported = sorted(sha256(Path(file).read_bytes()).hexdigest() for file in files - {scope["__file__"]})
         return *super()._index_key(signature, codegen), *imported
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (AttributeError, ImportError):
+            # numba unpickles an index before it sees that it is stale, and an old one may name a class that is gone.
+            self.flush()
+            return None
+
 
 def _cached(function: Function, **options: Any) -> Function:
     compiled = njit(nogil=True, error_model="numpy", **options)(function)

@@ -1,22 +1,21 @@
-"""Each item's best partners."""
+"""Each item's best partners. Scoring and choosing are loops without branches, which compile to vector steps."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, Whole
+from miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s
 from miners.inverted import Inverted
-from miners.kernels.counting import count_items
+from miners.kernels.counting import count_items, places
 from miners.kernels.jit import inline, kernel, lean
 from miners.pairs import COSINE, SEQUENCE, SHARE, Scoring
 
-_BINS = 256
-_LAST_CODE = 2**32 - 1
+# Keys lie between these two. They are padded to whole vector steps, so that no loop has a slow tail.
+_OUT, _IN = 0, 2**31 - 1
+VECTOR_STEP = 32
 
 
-class Candidates(NamedTuple):
-    """One antecedent's partners, side by side."""
-
+class Rules(NamedTuple):
     items: UInt32s
     supports: UInt32s
     scores: Float32s
@@ -24,14 +23,15 @@ class Candidates(NamedTuple):
 
 @kernel
 def best_partners(
-    index: Inverted, scoring: Scoring, first: int, last: int, stop: Bools, lengths: Int64s, rules: Candidates
+    index: Inverted, scoring: Scoring, first: int, last: int, stop: Bools, lengths: Int64s, rules: Rules
 ) -> int:
     """Write the rules of the antecedents from `first` up to `last`, and how many each has. Returns their number."""
-    size = len(scoring.supports) + 1
+    size, written = len(scoring.supports), 0
     counts, closeness = np.zeros(size, np.uint32), np.zeros(size if scoring.measure == SEQUENCE else 0, np.float64)
-    found = Candidates(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.float32))
-    keys, bins = np.empty(size, np.int64), np.empty(_BINS, np.int64)
-    written = 0
+    found = Rules(
+        np.empty(size + VECTOR_STEP, np.uint32), np.empty(size + VECTOR_STEP, np.uint32), np.empty(size, np.float32)
+    )
+    terms, keys = np.empty(size, np.float64), np.empty(size + VECTOR_STEP, np.int32)
     for item in range(first, last):
         if stop[0] or written > scoring.max_rules:
             break
@@ -42,21 +42,23 @@ def best_partners(
             count = _count_followers(index.items, spans, counts, closeness, found.items)
         else:
             count = count_items(index.items, spans, np.int64(0), counts, found.items)
-        count = _score(scoring, item, count, counts, closeness, found)
-        lengths[item - first] = _keep_best(found, count, scoring.k, keys, bins, rules, written)
+            counts[item] = 0
+        _score(scoring, item, count, counts, closeness, terms, found)
+        lowest = choose(scoring, item, count, found, keys)
+        lengths[item - first] = copy_chosen(found, count, keys, lowest, rules, written)
         written += lengths[item - first]
     return written
 
 
 @lean
-def _count_followers(items: UInt32s, spans: UInt32s, counts: UInt32s, closeness: Float64s, touched: UInt32s) -> int:
+def _count_followers(items: UInt32s, spans: UInt32s, counts: UInt32s, closeness: Float64s, met: UInt32s) -> int:
     count = np.uint64(0)
     for span in range(len(spans)):
         gap = 0.0
-        for place in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+        for place in places(items, spans, span):
             item = items[place]
             gap += 1
-            touched[count] = item
+            met[count] = item
             count += np.uint64(counts[item] == 0)
             counts[item] += 1
             closeness[item] += 1 / gap
@@ -64,96 +66,107 @@ def _count_followers(items: UInt32s, spans: UInt32s, counts: UInt32s, closeness:
 
 
 @lean
-def _score(scoring: Scoring, own: int, count: int, counts: UInt32s, closeness: Float64s, found: Candidates) -> int:
-    """Score the counted items, clear the counts, and drop what fails the threshold. Returns the number left."""
+def _score(
+    scoring: Scoring, own: int, count: int, counts: UInt32s, closeness: Float64s, terms: Float64s, found: Rules
+) -> None:
+    """Move the counts to `found`, and score them."""
     items, supports, scores = found
-    own_support, partners = scoring.supports[own], scoring.partners[own]
-    others = np.uint64(0)
-    for place in range(count):
-        item = items[place]
-        items[others], supports[others], counts[item] = item, counts[item], 0
-        others += np.uint64(item != own)
-    count = np.int64(others)
+    own_support, partners = scoring.supports[own], float(scoring.partners[own])
     if scoring.measure == SHARE:
+        for place in range(count):
+            supports[place], counts[items[place]] = counts[items[place]], 0
         for place in range(count):
             scores[place] = supports[place] / partners
     elif scoring.measure == COSINE:
         for place in range(count):
-            scores[place] = supports[place] / np.sqrt(own_support * scoring.supports[items[place]])
+            item = items[place]
+            supports[place], terms[place], counts[item] = counts[item], scoring.supports[item], 0
+        for place in range(count):
+            scores[place] = supports[place] / np.sqrt(own_support * terms[place])
     else:
         for place in range(count):
-            scores[place] = closeness[items[place]] / own_support
-            closeness[items[place]] = 0
-    if scoring.threshold == 0:
-        return count
-    kept = 0
-    for place in range(count):
-        items[kept], supports[kept], scores[kept] = items[place], supports[place], scores[place]
-        if scoring.measure == SHARE:
-            kept += supports[place] / own_support >= scoring.threshold
-        else:
-            kept += scores[place] >= np.float32(scoring.threshold)
-    return kept
+            item = items[place]
+            supports[place], terms[place], counts[item], closeness[item] = counts[item], closeness[item], 0, 0
+        for place in range(count):
+            scores[place] = terms[place] / own_support
 
 
 @lean
-def _keep_best(found: Candidates, count: int, k: int, keys: Int64s, bins: Int64s, rules: Candidates, at: int) -> int:
-    """Copy the best `k` by score, support and id to `rules`, in the order found."""
-    lowest = lowest_tie = 0
-    if count > k:
-        for place in range(count):
-            keys[place] = _score_key(found, place)
-        lowest, ties_kept = _nth_highest(keys, count, k, bins)
-        ties = 0
-        for place in range(count):
-            keys[np.uint64(ties)] = _tie_key(found, place)
-            ties += _score_key(found, place) == lowest
-        lowest_tie, _ = _nth_highest(keys, ties, ties_kept, bins)
-    end = np.uint64(at)
+def choose(scoring: Scoring, own: int, count: int, found: Rules, keys: Int32s) -> int:
+    """Give keys such that the best `k` that pass the threshold, by score, support and id, reach the one returned."""
+    items, supports, scores = found
+    # Positive floats are in the order of their bits. The antecedent itself has a score of 0, and so is _OUT.
     for place in range(count):
-        rules.items[end], rules.supports[end] = found.items[place], found.supports[place]
-        rules.scores[end] = found.scores[place]
-        end += np.uint64(_score_key(found, place) + (_tie_key(found, place) >= lowest_tie) > lowest)
-    return np.int64(end) - at
+        keys[place] = np.float32(scores[place]).view(np.int32)
+    if scoring.threshold and scoring.measure == SHARE:
+        own_support = scoring.supports[own]
+        for place in range(count):
+            keys[place] = keys[place] if supports[place] / own_support >= scoring.threshold else _OUT
+    elif scoring.threshold:
+        for place in range(count):
+            keys[place] = keys[place] if scores[place] >= np.float32(scoring.threshold) else _OUT
+    if count <= scoring.k:
+        return _OUT + 1
+    padded = (count + VECTOR_STEP - 1) // VECTOR_STEP * VECTOR_STEP
+    for place in range(count, padded):
+        keys[place] = _OUT
+    lowest, is_tied = _cut(keys, padded, scoring.k)
+    if is_tied:
+        for place in range(padded):
+            keys[place] = _tie_break(keys[place], lowest, np.int32(supports[place]))
+        lowest, is_tied = _cut(keys, padded, scoring.k)
+    if is_tied:
+        for place in range(padded):
+            keys[place] = _tie_break(keys[place], lowest, np.int32(_IN - 1 - np.int32(items[place])))
+        lowest, is_tied = _cut(keys, padded, scoring.k)
+    return lowest
 
 
 @inline
-def _score_key(found: Candidates, place: int) -> Whole:
-    """Positive floats are in the order of their bits."""
-    return np.int64(np.float32(found.scores[place]).view(np.int32))
-
-
-@inline
-def _tie_key(found: Candidates, place: int) -> Whole:
-    return np.int64(found.supports[place]) << 32 | _LAST_CODE - np.int64(found.items[place])
+def _tie_break(key: int, tied: int, next_key: np.int32) -> np.int32:
+    return np.int32(_IN) if key > np.int32(tied) else next_key if key == np.int32(tied) else np.int32(_OUT)
 
 
 @lean
-def _nth_highest(keys: Int64s, count: int, n: int, bins: Int64s) -> tuple[int, int]:
-    """The key, and how many of the highest `n` equal it. Each round keeps one bin of a histogram. Spoils `keys`."""
-    while True:
-        low = high = keys[0]
-        for place in range(count):
-            low, high = min(low, keys[place]), max(high, keys[place])
-        if low == high:
-            return low, n
-        shift, width = 0, min(_BINS, 2 * count)
-        while (high - low) >> shift >= width:
-            shift += 1
-        for chosen in range(width):
-            bins[chosen] = 0
-        for place in range(count):
-            bins[np.uint64((keys[place] - low) >> shift)] += 1
-        chosen = (high - low) >> shift
-        while bins[chosen] < n:
-            n -= bins[chosen]
-            chosen -= 1
-        kept = 0
+def _cut(keys: Int32s, count: int, k: int) -> tuple[int, bool]:
+    """A key that the highest `k` reach, and whether more do because they tie with it.
+
+    A bisection whose bounds snap to the keys next to each pivot.
+    """
+    low, high = np.int32(_IN), np.int32(_OUT)
+    eligible = np.int32(0)
+    for place in range(count):
+        key = keys[place]
+        eligible = np.int32(eligible + (key != _OUT))
+        low, high = min(low, key if key != _OUT else np.int32(_IN)), max(high, np.int32(_OUT) if key == _IN else key)
+    if eligible <= k:
+        return _OUT + 1, False
+    while low < high:
+        pivot = np.int32((np.int64(low) + high + 1) >> 1)
+        reaching, above, below = np.int32(0), np.int32(_IN), np.int32(_OUT)
         for place in range(count):
             key = keys[place]
-            keys[np.uint64(kept)] = key
-            kept += (key - low) >> shift == chosen
-        count = kept
+            reaching = np.int32(reaching + (key >= pivot))
+            above = min(above, key if key >= pivot else np.int32(_IN))
+            below = max(below, np.int32(_OUT) if key >= pivot else key)
+        if reaching == k:
+            return np.int64(pivot), False
+        low, high = (above, high) if reaching > k else (low, below)
+    return np.int64(low), True
+
+
+@lean
+def copy_chosen(found: Rules, count: int, keys: Int32s, lowest: int, rules: Rules, at: int) -> int:
+    kept = np.uint64(0)
+    for place in range(count):
+        is_chosen = keys[place] >= lowest
+        keys[kept] = place
+        kept += np.uint64(is_chosen)
+    for number in range(kept):
+        rule, source = np.uint64(at) + number, np.uint32(keys[number])
+        rules.items[rule], rules.supports[rule] = found.items[source], found.supports[source]
+        rules.scores[rule] = found.scores[source]
+    return np.int64(kept)
 
 
 @lean
@@ -167,3 +180,13 @@ def normalize(lengths: Int64s, scores: Float32s) -> None:
         for rule in range(begin, end):
             scores[rule] /= total
         begin = end
+
+
+@lean
+def name_antecedents(
+    starts: Int64s, first: int, last: int, item_supports: UInt32s, antecedents: Int32s, supports: UInt32s
+) -> None:
+    for item in range(first, last):
+        support = item_supports[item]
+        for rule in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+            antecedents[rule], supports[rule] = item, support

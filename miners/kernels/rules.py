@@ -7,11 +7,12 @@ import numpy as np
 from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s
 from miners.catalog import NO_ITEM
 from miners.inverted import Inverted
-from miners.kernels.counting import NO_SLOT, popcount, seek
+from miners.kernels.counting import NO_SLOT, places, popcount, seek
 from miners.kernels.jit import inline, kernel, lean
 from miners.lattice import MAX_PREFIX, SUPPORT, Lattice
 
 NO_FAMILY = -1
+_SPREAD_RATIO = 24  # spreading this many itemsets over an array by item costs as much as seeking one
 
 
 class Limits(NamedTuple):
@@ -43,48 +44,62 @@ def _members(lattice: Lattice, family: int) -> range:
     return range(np.uint64(lattice.starts[family]), np.uint64(lattice.starts[family + 1]))
 
 
-@lean
-def _family_without(lattice: Lattice, family: int, length: int, dropped: int) -> int:
-    """The family whose prefix is this one's but for the item at `dropped`."""
+@inline
+def _family_without(lattice: Lattice, family: int, length: int, dropped: int, hint: int) -> int:
+    """The family whose prefix is this one's but for the item at `dropped`. It is often just after `hint`."""
     prefixes = lattice.prefixes
     first = prefixes[family, 1 if dropped == 0 else 0]
     low, high = lattice.family_starts[first], lattice.family_starts[first + 1]
-    while low < high:
-        middle, order = low if length == 2 else (low + high) >> 1, 0
-        for place in range(1, length):
-            wanted = prefixes[family, place + (place >= dropped)] if place < length - 1 else NO_ITEM
-            order = prefixes[middle, place] - wanted
-            if order:
-                break
-        if order == 0:
-            return middle
-        low, high = (middle + 1, high) if order < 0 else (low, middle)
-    return NO_FAMILY
+    for place in range(1, length - 1):
+        column, wanted = prefixes[:, place], np.int64(prefixes[family, place + (place >= dropped)])
+        low = seek(column, hint if low < hint < high and column[hint - 1] < wanted else low, high, wanted)
+        if low == high or column[low] != wanted:
+            return NO_FAMILY
+        if place < length - 2:
+            high = seek(column, low, high, wanted + 1)
+    return low if low < high else NO_FAMILY
 
 
 @lean
-def look_up_subsets(lattice: Lattice, first: int, last: int, subsets: UInt32s, incomplete: Bools) -> None:
+def look_up_subsets(
+    lattice: Lattice, first: int, last: int, subsets: UInt32s, incomplete: Bools, spread: Int64s, hints: Int64s
+) -> None:
     """Set `subsets[place, itemset]` to the itemset's support without that place of its prefix.
 
     Where thresholds differ by first item, the lattice may lack the subset without place 0: its family is `incomplete`.
+    `spread` [places, items] and `hints` [places + 1, places] are scratch, and begin as NO_FAMILY.
     """
     items, supports = lattice.items, lattice.supports
     for family in range(first, last):
-        length = _length(lattice.prefixes, family)
+        length, members = _length(lattice.prefixes, family), _members(lattice, family)
         if length == 1:
-            for itemset in _members(lattice, family):
+            for itemset in members:
                 subsets[0, itemset] = lattice.item_supports[items[itemset]]
             continue
         for dropped in range(length):
-            other = _family_without(lattice, family, length, dropped)
-            at, end = (0, 0) if other == NO_FAMILY else (lattice.starts[other], lattice.starts[other + 1])
-            for itemset in _members(lattice, family):
-                at = seek(items, at, end, items[itemset])
-                if at == end or items[np.uint64(at)] != items[itemset]:
-                    incomplete[family] = True
-                    break
-                subsets[dropped, itemset] = supports[np.uint64(at)]
-                at += 1
+            other = _family_without(lattice, family, length, dropped, hints[length, dropped])
+            if other == NO_FAMILY:
+                incomplete[family] = True
+                continue
+            at, end, is_missing = lattice.starts[other], lattice.starts[other + 1], False
+            is_parent, is_new = dropped == length - 1, other != hints[length, dropped]
+            hints[length, dropped] = other
+            if is_parent or end - at < _SPREAD_RATIO * len(members):
+                # A cell says which family wrote it, so none needs clearing. A parent serves all its children.
+                row = np.uint64(dropped if is_parent else 0)
+                if is_new or not is_parent:
+                    for itemset in _members(lattice, other):
+                        spread[row, items[itemset]] = other << 32 | np.int64(supports[itemset])
+                for itemset in members:
+                    cell = spread[row, items[itemset]]
+                    subsets[dropped, itemset] = cell
+                    is_missing |= cell >> 32 != other
+            else:
+                for itemset in members:
+                    at = seek(items, at, end - 1, np.int64(items[itemset]))
+                    subsets[dropped, itemset] = supports[np.uint64(at)]
+                    is_missing |= items[np.uint64(at)] != items[itemset]
+            incomplete[family] |= is_missing
 
 
 @kernel
@@ -112,7 +127,7 @@ def count_tails(index: Inverted, lattice: Lattice, families: Int64s, stop: Bools
         # The spare last row takes the items with NO_SLOT.
         bits, common = np.zeros((count + 1, words), np.uint64), np.empty(words, np.uint64)
         for span in range(len(spans)):
-            for at in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+            for at in places(index.items, spans, span):
                 bits[slots[index.items[at]], span >> 6] |= np.uint64(1) << np.uint64(span & 63)
         for family in families[begin:end]:
             for word in range(words):
@@ -172,23 +187,31 @@ def write_rules(
     """Fill `rules`, which has exactly the rows that `tally_rules` counted."""
     prefixes, width, rule = lattice.prefixes, rules.antecedents.shape[1], np.uint64(0)
     for family in range(first, last):
-        length = _length(prefixes, family)
-        for dropped in range(length + 1):
-            begin, is_last = rule, dropped == length
-            for itemset in _members(lattice, family):
-                support = lattice.supports[itemset]
-                antecedent_support = np.uint32(prefixes[family, SUPPORT]) if is_last else subsets[dropped, itemset]
+        length, prefix_support = _length(prefixes, family), np.uint32(prefixes[family, SUPPORT])
+        # A tuple stays in registers.
+        prefix = (
+            _code(codes, prefixes[family, 0]),
+            _code(codes, prefixes[family, 1]),
+            _code(codes, prefixes[family, 2]),
+            _code(codes, prefixes[family, 3]),
+        )
+        for itemset in _members(lattice, family):
+            support, item = lattice.supports[itemset], np.int64(codes[lattice.items[itemset]])
+            for dropped in range(MAX_PREFIX + 1):
+                if dropped > length:
+                    break
+                antecedent_support = prefix_support if dropped == length else subsets[dropped, itemset]
                 if _passes(support, antecedent_support, limits):
-                    rules.consequents[rule] = codes[lattice.items[itemset]]
+                    # The last item takes the place of the one that becomes the consequent.
+                    for place in range(MAX_PREFIX):
+                        if place < width:
+                            rules.antecedents[rule, place] = item if place == dropped < length else prefix[place]
+                    rules.consequents[rule] = prefix[dropped] if dropped < length else item
                     rules.supports[rule], rules.antecedent_supports[rule] = support, antecedent_support
                     rules.scores[rule] = support / (antecedent_support + damping)
                     rule += np.uint64(1)
-            for place in range(width):
-                code = np.int64(codes[prefixes[family, place]]) if place < length else NO_ITEM
-                if place == dropped and not is_last:
-                    # The prefix's item is the consequent, and the last item takes its place.
-                    for row in range(begin, rule):
-                        rules.antecedents[row, place], rules.consequents[row] = rules.consequents[row], code
-                else:
-                    for row in range(begin, rule):
-                        rules.antecedents[row, place] = code
+
+
+@inline
+def _code(codes: UInt32s, rank: int) -> int:
+    return NO_ITEM if rank == NO_ITEM else np.int64(codes[rank])

@@ -30,7 +30,7 @@ LOGS = st.lists(st.lists(st.sampled_from("abcdefghi"), unique=True, max_size=8),
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     """Small logs are split as large ones are."""
-    monkeypatch.setattr(shards, "_LEAST_STEPS", 100)
+    monkeypatch.setattr(shards, "_SET_UP_STEPS", 10)
     monkeypatch.setattr(shards, "_USUAL_SHARDS", 5)
     monkeypatch.setattr("miners.inverted._LEAST_BLOCK", 10)
 
