@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from app.ingest.cells import texts
@@ -75,6 +75,9 @@ def test_what_is_exported_reads_back_unchanged(read, suffix, rows):
         max_size=3,
     ),
 )
+@example(prefix="a", parts=[["1", "-1"], ["2", "0x2"]])
+@example(prefix="", parts=[["a1", "a"]])
+@example(prefix="", parts=[["a1", "b1"]])
 def test_numbered_ids_are_encoded_like_any_text(prefix, parts):
     parts = [[digits and prefix + digits for digits in part] for part in parts]
     labels = texts.read_labels([texts.compact(pa.array(part, pa.string())) for part in parts], typed=True)

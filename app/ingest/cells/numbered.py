@@ -24,7 +24,7 @@ class Numbered:
     keys: NDArray[Any]  # the digits with a 1 before them, which keeps 007 apart from 7; 0 for an empty cell
 
     def texts(self) -> pa.Array:
-        digits = pa.array(self.keys, mask=self.keys == 0).cast(pa.string())
+        digits = pc.if_else(self.keys == 0, None, self.keys).cast(pa.string())
         return pc.binary_replace_slice(digits, 0, 1, self.prefix)
 
 
@@ -40,12 +40,20 @@ def numbered(texts: pa.Array) -> Numbered | None:
             return None
         digits = pc.binary_slice(digits.view(pa.binary()), len(prefix.encode()), 2**30).view(pa.string())
     widths = lengths[filled] - len(prefix.encode())
-    if widths.max() > _MAX_DIGITS or pc.ascii_is_decimal(digits).false_count:
+    if widths.min() == 0 or widths.max() > _MAX_DIGITS or not _only_digits(digits):
         return None
     kind = np.int32 if widths.max() < 10 else np.int64
     keys = np.zeros(len(texts), kind)
-    keys[filled] = digits.cast(pa.from_numpy_dtype(kind)).to_numpy() + _POWERS.astype(kind).take(widths)
+    keys[filled] = digits.cast(pa.from_numpy_dtype(kind)).to_numpy() + _POWERS.astype(kind).take(widths, mode="clip")
     return Numbered(prefix, keys)
+
+
+def _only_digits(texts: pa.Array) -> bool:
+    """One pass over the bytes, which is ten times as fast as a test of each text."""
+    _, offsets, data = texts.buffers()
+    begin, end = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    characters = np.frombuffer(data, np.uint8)[begin:end]
+    return bool(characters.min() >= ord("0") and characters.max() <= ord("9"))
 
 
 def encode(parts: list[Numbered]) -> Labels:

@@ -68,7 +68,7 @@ class DelimitedTable:
         lines = self._first_lines(data, block.lines, count)
         if lines is None or (b'"' in data and any(pc.starts_with(each, ' "').true_count for each in cells.values())):
             return _batch(self._block_records(block), layout)
-        if not ragged and not _is_blank(cells["item"]).true_count:
+        if not ragged and pc.binary_length(cells["item"]).to_numpy().all():
             return Batch(cells, lines)
 
         # Only its text tells whether a row without the wanted cells is empty, or a bad row.
