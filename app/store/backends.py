@@ -29,8 +29,9 @@ class Sqlite:
         self.reader = self._engine(_WAIT_SECONDS, max_overflow=-1)
         # One connection, so that a process's writers queue up instead of racing for the lock.
         self.writer = self._engine(0, pool_size=1, max_overflow=0, pool_timeout=_WAIT_SECONDS)
-        # A batch of events dirties index pages all over, and a small cache would write each of them several times.
-        event.listen(self.writer, "connect", lambda driver, _: driver.execute("PRAGMA cache_size = -32768"))
+        # A batch of events dirties index pages all over. Without room, each would go to disk many times.
+        roomy = "PRAGMA cache_size = -32768; PRAGMA wal_autocheckpoint = 4000"
+        event.listen(self.writer, "connect", lambda driver, _: driver.executescript(roomy))
         self._stager = self._engine(0, pool_size=1, max_overflow=0, pool_timeout=_WAIT_SECONDS)
         event.listen(self._stager, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
         event.listen(self._stager, "begin", self._begin_immediate)
@@ -82,7 +83,8 @@ class Sqlite:
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             some = rows[start : start + _ROWS_PER_INSERT]
             values = ", ".join([marks] * len(some))
-            sql = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES {values} ON CONFLICT DO NOTHING"
+            # ON CONFLICT would keep a journal of every page that the statement touches.
+            sql = f"INSERT OR IGNORE INTO {table.name} ({', '.join(names)}) VALUES {values}"
             added += connection.exec_driver_sql(sql, tuple(chain.from_iterable(some))).rowcount
         return added
 

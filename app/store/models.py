@@ -57,8 +57,8 @@ def listed(store: Store) -> list[Model]:
 
 def dataset_of(store: Store, name: str = DEFAULT) -> str:
     """Before a model's first training, the default dataset."""
-    model = find(store, name)
-    return model.dataset if model else DEFAULT
+    rows = store.fetch("SELECT dataset FROM models WHERE name = ?", [name])
+    return str(rows[0][0]) if rows else DEFAULT
 
 
 def delete(store: Store, name: str) -> None:

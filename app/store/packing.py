@@ -22,4 +22,4 @@ def unpacked(data: bytes, size: int, width: int) -> memoryview:
         planes = np.frombuffer(pa.Codec("zstd").decompress(data, size), np.uint8).reshape(width, -1)
     except OSError:
         return memoryview(b"")
-    return np.stack(planes, axis=1).ravel().data
+    return np.stack(list(planes), axis=1).ravel().data

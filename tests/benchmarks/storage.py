@@ -2,7 +2,6 @@
 
 import multiprocessing
 import secrets
-import shutil
 import sqlite3
 import tempfile
 import time
@@ -41,8 +40,9 @@ def measure(data):
                     interactions.publish(connection, "default", rows, "new")
                 version, training_rows = apart(training, store.config, name)
                 yield from training_rows
-                yield catalog_load(store, version, name)
-                if url is None:
+                if url:
+                    yield from catalog_load(store, version)
+                else:
                     yield history_lookup(store, log)
                     yield events_during_publishing(store, version)
 
@@ -165,18 +165,27 @@ def event_rate(store, database):
     )
 
 
-def catalog_load(store, version, database):
+def catalog_load(store, version):
+    """Against fetching its chunks as they are stored, compressed, and against fetching its arrays as they are used."""
+
     def ours():
-        shutil.rmtree(store.cache_folder)
+        store.cache_folder = store.config.home / secrets.token_hex(4)
         catalogs.load(store, version)
 
-    def theirs():
-        with driver(store) as connection:
-            cursor = connection.cursor(binary=True) if store.config.database_url else connection.cursor()
-            cursor.execute(f"SELECT data FROM chunks WHERE bundle = '{version.catalog}'").fetchall()
+    with driver(store) as connection:
+        connection.execute("CREATE TABLE plain (data BYTEA); ALTER TABLE plain ALTER data SET STORAGE EXTERNAL")
+        image = b"".join(array.tobytes() for array in catalogs.load(store, version).arrays().values())
+        for start in range(0, len(image), bundles.CHUNK_BYTES):
+            connection.execute("INSERT INTO plain VALUES (%b)", [image[start : start + bundles.CHUNK_BYTES]])
+        connection.commit()
 
-    data = f"{version.rules / 1e6:.1f}M rules, {database}"
-    return Row.cost("catalog to index, empty cache", data, best_of(ours), "fetching its bytes", best_of(theirs), 3)
+        def fetching(rows):
+            return best_of(lambda: connection.execute(f"SELECT data FROM {rows}", binary=True).fetchall())
+
+        path, data = "catalog to index, empty cache", f"{version.rules / 1e6:.1f}M rules, Postgres"
+        seconds, stored = best_of(ours), f"chunks WHERE bundle = '{version.catalog}'"
+        yield Row.cost(path, data, seconds, "fetching its compressed chunks", fetching(stored), 3)
+        yield Row.cost(path, data, seconds, "fetching its arrays uncompressed", fetching("plain"), 3)
 
 
 def history_lookup(store, log):
