@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Chart = dict[str, Any]
 
 _FLOW_NAMES = {
+    "recommendations": "listed items",
     "L->L": "long tail to long tail",
     "L->P": "long tail to popular",
     "P->L": "popular to long tail",

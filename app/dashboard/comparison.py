@@ -14,6 +14,7 @@ _NAMES = {
     **{name: name.upper() for name in ("mae", "rmse", "ndcg", "mrr", "map", "auroc", "f1")},
     "aplt": "Long-tail share",
 }
+_HEADLINES = {"mae", "rmse", "prediction_coverage", "ndcg", "recall", "precision", "item_coverage", "aplt", "rules"}
 # More of these is neither better nor worse.
 _DESCRIPTIVE = {"two_condition_rules", "popular_consequent_rules", "long_tail_rules"}
 
@@ -29,6 +30,7 @@ class Cell:
 class MetricRow:
     name: str
     definition: str
+    is_headline: bool
     cells: list[Cell]
     top: float  # the end of the scale that the row's bars share
 
@@ -71,4 +73,4 @@ def _row(runs: Sequence[Run], metric: str, definition: str, comparable: bool) ->
         for run in runs
     ]
     ends = [cell.interval[1] for cell in cells if cell.interval]
-    return MetricRow(metric_name(metric), definition, cells, max(*known, *ends, 0) or 1)
+    return MetricRow(metric_name(metric), definition, metric in _HEADLINES, cells, max(*known, *ends, 0) or 1)

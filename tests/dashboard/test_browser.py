@@ -169,7 +169,7 @@ def test_the_report_is_one_file_that_draws_what_the_page_does(browser, page, sit
     with watched_page(browser, (tmp_path / "report.html").as_uri()) as report:
         report.goto((tmp_path / "report.html").as_uri())
         settle(report)
-        assert report.locator(".figures").inner_text() == page.locator(".figures").inner_text()
+        assert report.locator(".figures").all_text_contents() == page.locator(".figures").all_text_contents() != []
         assert report.locator("why-chart").count() == page.locator("why-chart").count() == 5
         expect(report.locator("why-chart[kind=points] svg").first).to_contain_text("lin")
         assert MARKUP in report.get_by_role("main").text_content() and report.locator("img").count() == 0

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from pyarrow import csv
 
 from app.cli import shop
+from app.methods.registry import DEFAULT_METHOD
 from tests.dashboard.site import sign_in, watched_page
 from tests.stack.processes import ADMIN_KEY, Api
 
@@ -49,7 +50,9 @@ def test_a_new_user_uploads_trains_sees_why_and_evaluates(browser, tmp_path):
 
             page.get_by_role("link", name="Evaluations").click()
             page.get_by_role("link", name="New evaluation").click()
+            page.get_by_role("checkbox", name=DEFAULT_METHOD).uncheck()
             page.get_by_role("checkbox", name="ibcf").check()
+            page.get_by_label("Also trace precision").check()
             page.get_by_role("button", name="Evaluate").click()
             page.get_by_role("link", name="See the results").click()
             expect(page.locator("why-chart[kind=sankey] svg").first).to_contain_text("not relevant")
@@ -57,7 +60,7 @@ def test_a_new_user_uploads_trains_sees_why_and_evaluates(browser, tmp_path):
             with page.expect_download() as download:
                 page.get_by_role("link", name="Download the manifest").click()
             runs = json.loads(download.value.path().read_text())["runs"]
-            assert {"ibcf", "popular"} <= {run["method"] for run in runs}
+            assert [run["method"] for run in runs] == ["ibcf", "popular"]
             for run in runs:
                 expect(page.get_by_role("row", name="NDCG").first).to_contain_text(f"{run['metrics']['ndcg']:.4f}")
     finally:

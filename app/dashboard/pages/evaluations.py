@@ -1,5 +1,6 @@
 """Evaluations: the stored runs, some of them side by side, and the form for more."""
 
+from operator import attrgetter
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -80,4 +81,4 @@ def evaluate(visit: VisitDep, form: FormDep) -> Response:
 def _runs(visit: Visit, ids: list[str]) -> list[Run]:
     if not ids:
         raise InputError("Tick the runs that you want to see side by side.")
-    return [evaluations.get(visit.store, run_id) for run_id in dict.fromkeys(ids)]
+    return sorted((evaluations.get(visit.store, run_id) for run_id in set(ids)), key=attrgetter("created_at", "id"))

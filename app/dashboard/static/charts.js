@@ -38,7 +38,7 @@
     yAxis: axis(theme, y, more.y),
   });
 
-  const label = (theme, more) => ({ show: true, color: theme.ink, formatter: ({ data }) => data.text, ...more });
+  const label = (theme, more) => ({ show: true, color: theme.ink, lineHeight: 15, formatter: ({ data }) => data.text, ...more });
 
   const kinds = {
     cloud: (values, theme) => ({
@@ -47,13 +47,13 @@
     }),
 
     points: (values, theme) => ({
-      ...plane(theme, values),
+      ...plane(theme, values, { x: { boundaryGap: [0, "15%"] } }),
       series: values.points.map((point) => ({
         type: "scatter",
         data: [point],
         symbolSize: 13,
         itemStyle: { color: theme.series[point.colour % theme.series.length], opacity: 0.9 },
-        label: label(theme, { position: "top" }),
+        label: label(theme, { position: "right" }),
         labelLayout: { moveOverlap: "shiftY" },
       })),
     }),
@@ -71,22 +71,22 @@
       })),
     }),
 
-    sankey: ({ nodes, links }, theme) => ({
+    sankey: ({ nodes, links }, theme, width) => ({
       series: [
         {
           type: "sankey",
           data: nodes.map((node) => ({ ...node, itemStyle: { color: theme.series[node.colour] ?? theme.edge } })),
           links,
           left: 0,
-          right: 96,
+          right: 76,
           top: 12,
-          bottom: 16,
+          bottom: 20,
           nodeWidth: 10,
-          nodeGap: 24,
+          nodeGap: 32,
           draggable: false,
           emphasis: { focus: "adjacency" },
           lineStyle: { color: "gradient", opacity: 0.25 },
-          label: label(theme),
+          label: label(theme, width < 560 && { fontSize: 10, lineHeight: 11, width: 66, overflow: "break" }),
         },
       ],
     }),
