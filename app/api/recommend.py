@@ -1,5 +1,6 @@
 """Lists and their explanations."""
 
+import asyncio
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -19,8 +20,8 @@ from app.serving.replica import Replica
 from app.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Id, RecommendRequest
 from app.serving.users import NO_PAST
 
-# Up to this many items in, or places out, an answer takes less time than handing it to a thread would cost others.
-_QUICK = 200
+# Within these, an answer takes about a millisecond at most. Longer rules match in more ways than a history has items.
+_QUICK_PLACES, _QUICK_HISTORY, _QUICK_HISTORY_FOR_PAIRS = 200, 200, 2_000
 _LISTS_IN_QUERY = frozenset({"item", "items", "exclude", "only", "categories"})
 
 router = scoped_router("recommend", tags=["Recommendations"])
@@ -30,6 +31,11 @@ class RecommendQuery(RecommendRequest):
     items: tuple[Id, ...] = Field(
         (), alias="item", max_length=MAX_HISTORY, description="The history, oldest item first."
     )
+
+
+def _is_quick(request: RecommendRequest, context: Context) -> bool:
+    longest = _QUICK_HISTORY_FOR_PAIRS if context.model.index.antecedents.shape[1] == 1 else _QUICK_HISTORY
+    return len(request.items) + len(context.past.items) <= longest and request.offset + request.n <= _QUICK_PLACES
 
 
 class Recommender:
@@ -55,9 +61,12 @@ class Recommender:
             context = Context(model, NO_PAST, rising)
         else:
             context = Context(model, await self._gatherer.past(model.dataset, request.user), rising)
-        if len(request.items) + len(context.past.items) > _QUICK or request.offset + request.n > _QUICK:
+        if not _is_quick(request, context):
             return await run_in_threadpool(answer_json, replica, request, context)
-        return answer_json(replica, request, context)
+        answer = answer_json(replica, request, context)
+        # The waiting requests are all answered before any is sent, which keeps the processor's caches warm.
+        await asyncio.sleep(0)
+        return answer
 
     async def _post(self, connection: Scope, receive: Receive) -> bytes:
         demand(self._replica, connection, "recommend")
