@@ -26,7 +26,8 @@ class Ranking(NamedTuple):
     scored: Int64s  # for each user, the items with a score
 
 
-class Rules(NamedTuple):
+@dataclass(frozen=True)
+class Rules:
     index: Index
     items: Int32s  # the log's code of each of the index's items
     causes: Int32s | None  # beside the lists' items, the rule that contributes most

@@ -5,8 +5,10 @@ from pydantic import Field
 
 from app import durations
 from app.errors import InputError
-from app.evaluation.split import codes_in
+from app.evaluation.answers import Ranking
+from app.evaluation.split import Fold, codes_in
 from app.interactions import Interactions
+from miners.arrays import Int32s
 from miners.catalog import NO_ITEM, Catalog
 from miners.settings import Settings
 
@@ -41,3 +43,13 @@ def popularity_catalog(log: Interactions, window: str | None) -> Catalog:
         antecedent_supports=np.full(len(supports), len(sessions), np.uint32),
         strengths=(counts / len(sessions)).astype(np.float32)[:, None],
     )
+
+
+def fixed_ranking(fold: Fold, best_first: Int32s) -> Ranking:
+    """Where every user gets the same order, an item's rank is its place less the history's items before it."""
+    places = np.full(fold.item_count, -1, np.int32)
+    places[best_first] = np.arange(len(best_first))
+    hidden, seen = fold.hidden.lookup(places), fold.histories.lookup(places)
+    seen = seen.where(seen.values >= 0)
+    seen_before = np.searchsorted(np.sort(seen.keys), hidden.keys) - seen.starts[hidden.owners]
+    return Ranking(np.where(hidden.values < 0, -1, hidden.values - seen_before), len(best_first) - seen.lengths)

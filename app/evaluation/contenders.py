@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from app.errors import InputError
 from app.evaluation.answers import Answer, from_index, from_predictor
-from app.evaluation.baselines import PopularSettings, TrendingSettings, popularity_catalog
+from app.evaluation.baselines import PopularSettings, TrendingSettings, fixed_ranking, popularity_catalog
 from app.evaluation.settings import RatingsSettings
 from app.evaluation.split import Fold
 from app.methods import training
@@ -71,7 +71,10 @@ class Baseline(Contender):
         start = perf_counter()
         index = build_index(popularity_catalog(fold.training(), getattr(self.settings, "window", None)), map_shards)
         seconds, strategy = perf_counter() - start, Strategy(default_rules="complete")
-        return _trained_in(seconds, replace(from_index(fold, index, strategy, map_shards, with_ranking), rules=None))
+        answer = from_index(fold, index, strategy, map_shards, with_ranking=False)
+        assert answer.rules
+        ranking = fixed_ranking(fold, answer.rules.items[index.consequents]) if with_ranking else None
+        return _trained_in(seconds, replace(answer, ranking=ranking, rules=None))
 
 
 class RatingPredictor(Contender):

@@ -12,7 +12,7 @@ from app.evaluation.answers import Answer, Ranking, best_first
 from app.evaluation.contenders import Contender
 from app.evaluation.split import Fold, Split, codes_in
 from app.interactions import MISSING
-from app.metrics.ragged import Ragged
+from app.metrics.ragged import Ragged, pair_keys
 from miners.arrays import Float64s, Int32s, Int64s
 from miners.settings import Settings
 from miners.shards import MapShards
@@ -56,14 +56,14 @@ def given_lists(name: str, table: pa.Table, split: Split) -> GivenLists:
             )
         answer = answers[fold] = _answer(fold, users, items[is_own], values[is_own], order)
         for part in (*answer.lists, *([] if answer.predictions is None else [answer.predictions])):
-            digest.update(np.ascontiguousarray(part))
+            digest.update(part.tobytes())
     return GivenLists(name, "Lists from a file.", Settings(), answers, digest.hexdigest())
 
 
 def _answer(fold: Fold, users: Int32s, items: Int32s, values: Float64s, order: str) -> Answer:
     # An item that a list names twice counts at its better place.
     best = np.argsort(-values, kind="stable")
-    best = best[np.unique(_pairs(users, items)[best], return_index=True)[1]]
+    best = best[np.unique(pair_keys(users, items)[best], return_index=True)[1]]
     named, values = Ragged.of_lengths(np.bincount(users[best], minlength=len(fold.users)), items[best]), values[best]
     predictions = _beside_hidden(fold, named, values, np.nan) if order == "prediction" else None
     if fold.ranks_hidden_items_only:
@@ -75,14 +75,9 @@ def _answer(fold: Fold, users: Int32s, items: Int32s, values: Float64s, order: s
     return Answer(lists, None if order == "rank" else scores[is_top], ranking, predictions)
 
 
-def _pairs(users: Int32s, items: Int32s) -> Int64s:
-    return users.astype(np.int64) << 32 | items
-
-
 def _beside_hidden(fold: Fold, lists: Ragged, values: Float64s | Int64s, absent: float) -> Float64s:
     """Beside each hidden item, the value that it has in its user's list."""
-    hidden = _pairs(fold.hidden.owners, fold.hidden.values)
-    _, places, found = np.intersect1d(hidden, _pairs(lists.owners, lists.values), True, return_indices=True)
-    result = np.full(len(hidden), absent, np.float64)
+    _, places, found = np.intersect1d(fold.hidden.keys, lists.keys, assume_unique=True, return_indices=True)
+    result = np.full(len(fold.hidden.values), absent, np.float64)
     result[places] = values[found]
     return result

@@ -112,9 +112,12 @@ class Experiment(Settings):
 
 
 def _protocol_defaults(name: str, settings: ProtocolSettings, protocol: ProtocolName) -> dict[str, Any]:
-    if name == "trending" and isinstance(settings, TimeSettings):
-        return {"window": settings.horizon}
-    return {"min_antecedent_support": 1} if name in METHODS and protocol == "paper" else {}
+    """Where a protocol departs from a method's defaults. The user's settings win over these."""
+    if isinstance(settings, TimeSettings):
+        return {"window": settings.horizon} if name == "trending" else {}
+    # Tests come from the whole period of the log, so its last stretch deserves no favour.
+    values = {"fade": False} | ({"min_antecedent_support": 1} if protocol == "paper" else {})
+    return {key: value for key, value in values.items() if key in CONTENDERS[name].model_fields}
 
 
 def _by_method(values: Mapping[str, Any], names: list[str], protocol: ProtocolName) -> dict[str, dict[str, Any]]:

@@ -43,12 +43,12 @@ class Scorecard:
         if self.thorough:
             means["diversity"] = bias.diversity(lists, popularity, self.map_shards)
             means["calibration"] = bias.calibration(fold.histories, lists, popularity, self.categories)
-        if answer.rules:
-            index, items, causes = answer.rules
-            totals |= comprehensibility.rule_shares(index, popularity.is_popular[items])
-            if self.thorough and causes is not None:
+        if rules := answer.rules:
+            is_popular = popularity.is_popular[rules.items]
+            totals |= comprehensibility.rule_shares(rules.index, is_popular)
+            if self.thorough and rules.causes is not None:
                 is_relevant = lists.found_in(fold.relevant)
-                self._links += comprehensibility.flows(index, popularity.is_popular[items], causes, is_relevant)
+                self._links += comprehensibility.flows(rules.index, is_popular, rules.causes, is_relevant)
         self._users.append(fold.users)
         for name, mean in means.items():
             self._means[name].append(mean)
@@ -90,7 +90,7 @@ def _accuracy(fold: Fold, answer: Answer) -> dict[str, Mean]:
     means["precision"] = Mean.of(means.pop("list_precision").totals)
     if answer.predictions is None:
         return means
-    clipped = answer.predictions.clip(settings.lowest_rating, settings.highest_rating)
+    clipped = np.clip(answer.predictions, settings.lowest_rating, settings.highest_rating)
     return means | accuracy.rating_errors(fold.hidden, fold.ratings(fold.hidden_rows), clipped)
 
 

@@ -85,7 +85,7 @@ class Split:
         digest = sha256(self.log.digest().encode())
         for fold in self.folds:
             for part in (np.packbits(fold.is_training), *fold.history_rows, *fold.hidden_rows):
-                digest.update(np.ascontiguousarray(part))
+                digest.update(part.tobytes())
         hidden = sum(len(fold.hidden.values) for fold in self.folds)
         unseen = sum(int((fold.popularity.supports[fold.hidden.values] == 0).sum()) for fold in self.folds)
         epoch = datetime.fromtimestamp(0, UTC)

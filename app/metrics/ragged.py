@@ -34,6 +34,11 @@ class Ragged(NamedTuple):
         """Beside each value, its place in its list, from 0."""
         return np.arange(len(self.values)) - np.repeat(self.starts[:-1], self.lengths)
 
+    @property
+    def keys(self) -> Int64s:
+        """Beside each value, a number that sorts by list and then by value."""
+        return pair_keys(self.owners, self.values)
+
     def sums(self, terms: ArrayLike) -> Float64s:
         """Each list's sum of the terms that lie beside its values."""
         return np.bincount(self.owners, np.asarray(terms, np.float64), self.size).astype(np.float64)
@@ -61,3 +66,7 @@ class Ragged(NamedTuple):
         from app.metrics import kernels
 
         return kernels.found_in(self, other, int(max(self.values.max(initial=0), other.values.max(initial=0))) + 1)
+
+
+def pair_keys(owners: Int32s, values: Int32s) -> Int64s:
+    return (owners.astype(np.int64) << 32) + values

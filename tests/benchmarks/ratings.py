@@ -1,6 +1,5 @@
 """The rating predictors beside scikit-surprise, the metrics beside ranx, and how an evaluation grows with its data."""
 
-import time
 import warnings
 
 import numpy as np
@@ -29,7 +28,7 @@ def bench_of(log, **asked):
 
 
 def surprise_seconds(algorithm, fold):
-    """To fit and to predict, on our first fold. Its five folds would take many minutes, and are of equal size."""
+    """For five folds. They would take many minutes, so it is scaled up from one fit and a tenth of its predictions."""
     from surprise import Dataset, Reader
 
     users, items, ratings = fold.log.session.codes, fold.log.item.codes, fold.log.rating
@@ -38,9 +37,8 @@ def surprise_seconds(algorithm, fold):
         for rows in (fold.training_rows.values, fold.hidden_rows.values)
     )
     trainset = Dataset(Reader(rating_scale=(1, 5))).construct_trainset([(*rating, None) for rating in training])
-    start = time.perf_counter()
-    algorithm.fit(trainset).test(test)
-    return time.perf_counter() - start
+    fitting = best_of(lambda: algorithm.fit(trainset), 1)
+    return FOLDS * (fitting + 10 * best_of(lambda: algorithm.test(test[::10]), 1))
 
 
 def against_surprise(name, log):
@@ -52,8 +50,8 @@ def against_surprise(name, log):
     fold = bench_of(log, protocol="ratings").split.folds[0]
     for method, peer in peers.items():
         ours = best_of(lambda method=method: evaluate_log(log, Experiment(method=method), MapShards(THREADS)), 2, 20)
-        against = f"scikit-surprise's {type(peer).__name__}, five times one fold"
-        yield Row.speedup(f"five folds of `{method}`", name, ours, against, FOLDS * surprise_seconds(peer, fold), 3)
+        against = f"scikit-surprise's {type(peer).__name__}, scaled up from one fold"
+        yield Row.speedup(f"five folds of `{method}`", name, ours, against, surprise_seconds(peer, fold), 3)
 
 
 def against_ranx(name, log):

@@ -39,9 +39,10 @@ def test_the_baselines_rank_by_all_time_and_by_the_last_horizon(log):
         assert lists_of(table) == expected
 
 
-def test_auroc_equals_a_count_of_pairs_over_the_full_ranking(log):
+@pytest.mark.parametrize(("method", "settings"), [("ar", {"k": 4}), ("popular", {}), ("trending", {})])
+def test_auroc_equals_a_count_of_pairs_over_the_full_ranking(log, method, settings):
     _, histories, hidden = parts(split_of(log).folds[0])
-    full = lists_of(evaluated(log, method="ar", n=40, settings={"k": 4})[1])
+    full = lists_of(evaluated(log, method=method, n=40, settings=settings)[1])
 
     def area(user):
         rank = defaultdict(lambda: 99, {item: place for place, item in enumerate(full[user])})
@@ -50,7 +51,7 @@ def test_auroc_equals_a_count_of_pairs_over_the_full_ranking(log):
             (rank[own] < rank[other]) + (rank[own] == rank[other]) / 2 for own in hidden[user] for other in others
         )
 
-    (run,) = evaluated(log, method="ar", n=2, settings={"k": 4})[0].runs
+    (run,) = evaluated(log, method=method, n=2, settings=settings)[0].runs
     assert run.metrics["auroc"] == approx(fmean(map(area, hidden)))
 
 

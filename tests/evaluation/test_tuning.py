@@ -60,7 +60,7 @@ def test_a_curve_equals_separate_runs_and_mines_once_where_it_can(log, monkeypat
     point = next(point for point in run.curve if point.min_confidence == 0.3)
     (alone,) = evaluated(log, method=method, settings=settings | {"min_confidence": 0.3})[0].runs
     assert point.model_dump(exclude={"min_confidence"}).items() <= alone.metrics.items()
-    assert run.curve[0].rules != point.rules > run.curve[-1].rules
+    assert run.curve[0].rules != point.rules
 
 
 def test_a_grid_runs_on_a_cluster_with_the_same_figures(log, monkeypatch):

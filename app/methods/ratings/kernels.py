@@ -94,35 +94,42 @@ def pcc(
     by_user: Ratings,
     by_item: Ratings,
     means: Float64s,
+    deviations: Float64s,
     asked: Ragged,
     neighbours: int,
     min_overlap: int,
     min_similarity: float,
 ) -> Float64s:
-    """Neighbours rank by correlation, rounded to float32, and then by id."""
+    """Neighbours rank by correlation, rounded to float32, and then by id.
+
+    `deviations` lies beside `by_item`: each rating less its user's mean.
+    """
     predictions = np.zeros(len(asked.values))
     # With each other user, over their common items: the products, both sums of squares, and the count.
     moments = np.zeros((len(means), 4))
-    met = np.zeros(len(means) + 1, np.int64)
+    # The users met, with repeats. Once it is full, looking at everyone costs less.
+    met, everyone = np.zeros(len(means), np.int64), np.arange(len(means))
     votes = np.zeros((len(by_item.starts) - 1, 2))
     for user in range(len(means)):
         if asked.starts[user] == asked.starts[user + 1]:
             continue
         met_count = 0
         for own in _span(by_user, user):
-            deviation = by_user.ratings[own] - means[user]
-            for theirs in _span(by_item, by_user.codes[own]):
-                other = np.uint32(by_item.codes[theirs])
-                their_deviation = by_item.ratings[theirs] - means[other]
-                met[np.uint64(met_count)] = other
-                met_count += moments[other, 3] == 0
+            deviation, raters = by_user.ratings[own] - means[user], _span(by_item, by_user.codes[own])
+            for theirs in raters:
+                other, their_deviation = np.uint32(by_item.codes[theirs]), deviations[theirs]
                 moments[other, 0] += deviation * their_deviation
                 moments[other, 1] += deviation * deviation
                 moments[other, 2] += their_deviation * their_deviation
                 moments[other, 3] += 1
+            for theirs in raters:
+                if met_count == len(met):
+                    break
+                met[met_count] = by_item.codes[theirs]
+                met_count += 1
 
         nearest = [(0.0, 0) for _ in range(0)]
-        for candidate in met[:met_count]:
+        for candidate in met[:met_count] if met_count < len(met) else everyone:
             if candidate != user and moments[candidate, 3] >= min_overlap and moments[candidate, 0] > _ROUNDING:
                 variances = moments[candidate, 1] * moments[candidate, 2]
                 similarity = np.float64(np.float32(moments[candidate, 0] / np.sqrt(variances)))

@@ -78,8 +78,9 @@ def fit_pcc(ratings: Ratings, item_count: int, settings: PccSettings, seed: int)
     from app.methods.ratings import kernels
 
     by_item, means = ratings.transposed(item_count), ratings.means()
+    deviations = by_item.ratings - means[by_item.codes]
     limits = settings.neighbours, settings.min_overlap, settings.min_similarity
-    return lambda asked: kernels.pcc(ratings, by_item, means, asked, *limits)
+    return lambda asked: kernels.pcc(ratings, by_item, means, deviations, asked, *limits)
 
 
 @dataclass(frozen=True)

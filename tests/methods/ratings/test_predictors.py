@@ -30,10 +30,12 @@ def test_slopeone_equals_its_definition(items):
     assert found == approx({pair: twin.slopeone(ratings, *pair) for pair in found}, nan_ok=True)
 
 
-@pytest.mark.parametrize(("seed", "neighbours", "min_overlap"), [(0, 100, 3), (1, 2, 3), (2, 1, 1), (3, 4, 2)])
+@pytest.mark.parametrize(
+    ("seed", "neighbours", "min_overlap"), [(0, 100, 3), (1, 2, 3), (2, 1, 1), (3, 4, 2), (9, 3, 1)]
+)
 def test_pcc_equals_its_definition(seed, neighbours, min_overlap):
-    ratings = twin.drawn(seed)
-    found = predictions("pcc", ratings, neighbours=neighbours, min_overlap=min_overlap)
+    ratings = twin.drawn(seed, items=14 + 10 * seed)
+    found = predictions("pcc", ratings, 15 + 10 * seed, neighbours=neighbours, min_overlap=min_overlap)
     assert found == approx({pair: twin.pcc(ratings, *pair, neighbours, min_overlap) for pair in found}, nan_ok=True)
     assert not np.isnan(list(found.values())).all()
 
