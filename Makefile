@@ -36,5 +36,5 @@ $(VENV)/bin/uv:
 EXTRAS_dev = [cluster,dev]
 EXTRAS_bench = [cluster,dev,bench]
 $(VENV)/%.installed: pyproject.toml constraints.txt | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --quiet --python $(VENV)/bin/python --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python --constraint constraints.txt --editable '.$(EXTRAS_$*)'
 	touch $@

@@ -18,7 +18,14 @@ PATIENCE = 600
 
 def install(requirement, folder):
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    options = ["--quiet", "--python", folder / "bin" / "python", "--constraint", ROOT / "constraints.txt"]
+    options = [
+        "--quiet",
+        "--compile-bytecode",
+        "--python",
+        folder / "bin" / "python",
+        "--constraint",
+        ROOT / "constraints.txt",
+    ]
     subprocess.run([UV, "pip", "install", *options, requirement], check=True, cwd=folder)
 
 

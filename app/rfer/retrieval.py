@@ -63,7 +63,7 @@ NO_FILTERS = Filters()
 
 
 @cache
-def ranking_kernels() -> ModuleType:
+def _ranking_kernels() -> ModuleType:
     from app.rfer.kernels import ranking
 
     return ranking
@@ -109,7 +109,7 @@ class Retriever:
             reasons=np.empty((count, n, reasons), np.int32),
             contributions=np.empty((count, n, reasons), np.float32),
         )
-        self.run(ranking_kernels().rank_histories, histories, lists, map_shards)
+        self.run(_ranking_kernels().rank_histories, histories, lists, map_shards)
         return lists
 
     def run(
@@ -160,7 +160,9 @@ def ranks(
 
     Ranks count from 0. An item that is unknown, seen or without a score gets -1.
     """
+    from app.rfer.kernels.placing import find_ranks
+
     empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
     asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)
-    Retriever(index, strategy).run(ranking_kernels().find_ranks, histories, asked, map_shards)
+    Retriever(index, strategy).run(find_ranks, histories, asked, map_shards)
     return asked.ranks, asked.scored

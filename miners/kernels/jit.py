@@ -70,5 +70,8 @@ def inline(function: Function) -> Function:
 
 
 def lean(function: Function) -> Function:
-    """A kernel that allocates nothing, and so is spared the atomic reference count of each array that it is passed."""
+    """A kernel that allocates nothing, and so is spared the atomic reference count of each array that it is passed.
+
+    It must return no array: its caller would release a reference that was never taken.
+    """
     return _cached(function, _nrt=False)

@@ -1,10 +1,10 @@
-"""Write each history's list with its reasons, or the ranks of chosen items."""
+"""Write each history's list with its reasons."""
 
 import numpy as np
 
 from app.rfer.index import NO_RULE
 from app.rfer.kernels.matching import rules_of
-from app.rfer.kernels.ordering import ITEM_MASK, UNREACHED, is_worse, major_of, minor_of, score_of
+from app.rfer.kernels.ordering import ITEM_MASK, UNREACHED, score_of
 from app.rfer.kernels.scoring import (
     all_counted,
     contribution_of,
@@ -15,10 +15,10 @@ from app.rfer.kernels.scoring import (
     score_items,
     select_best,
 )
-from app.rfer.layout import ADD, COMPLETE, OFF, SUM, Lists, Plan, Ranks, Table, Workspace
+from app.rfer.layout import ADD, COMPLETE, SUM, Lists, Plan, Table, Workspace
 from miners.arrays import Int32s, Int64s, Whole
 from miners.catalog import NO_ITEM
-from miners.kernels.jit import inline, lean
+from miners.kernels.jit import lean
 
 
 @lean
@@ -86,7 +86,7 @@ def rank_histories(
     all_count = all_counted(table, plan, 0)
     for history in range(first, last):
         own = items[starts[history] : starts[history + 1]]
-        matches, reached = score_items(table, plan, space, own, n)
+        match_count, reached = score_items(table, plan, space, own, n)
         lists.lengths[history] = 0
         for rank in range(n):
             lists.items[history, rank], lists.scores[history, rank], lists.by_rule[history, rank] = NO_ITEM, 0, False
@@ -103,49 +103,8 @@ def rank_histories(
                 if rule != NO_RULE:
                     _note(lists, history, rank, rule, table.priors[listed])
         if reason_count and plan.ranking == SUM:
-            _note_summed_rules(table, plan, space, matches, lists, history)
+            _note_summed_rules(table, plan, space, space.matches[:match_count], lists, history)
         _complete(table, plan, space, lists, history)
         release(space, own, reached)
         for item in lists.items[history, : lists.lengths[history]]:
             space.taken[item] = False
-
-
-@inline
-def _order_of(table: Table, plan: Plan, space: Workspace, item: int | np.int64) -> tuple[int, int]:
-    """An item's major and minor in a list without end, filters or fill. The major is UNREACHED if it has no place."""
-    rule = table.default_rules[item] if plan.default_rules != OFF else NO_RULE
-    prior = table.priors[item] if plan.default_rules == ADD else 0.0
-    major, minor = UNREACHED, 0
-    if space.sum_bits[item] != UNREACHED:
-        minor, length = (0, 0) if plan.ranking == SUM else (space.best[item, 1], space.best[item, 3])
-        major = major_of(plan, space.sums[item] + prior, length)
-    elif rule != NO_RULE and plan.default_rules == ADD:
-        major, minor = major_of(plan, prior, 0), 0 if plan.ranking == SUM else minor_of(table.supports[rule], 0)
-    elif rule != NO_RULE:
-        major = UNREACHED // 2 - rule
-    return UNREACHED if space.taken[item] else major, int(minor + ITEM_MASK - item)
-
-
-@lean
-def find_ranks(
-    table: Table, plan: Plan, space: Workspace, starts: Int64s, items: Int32s, asked: Ranks, first: int, last: int
-) -> None:
-    """Count the items that come before each item asked about, which needs no sorting."""
-    majors, minors, item_count = space.heap[:, 0], space.heap[:, 1], len(space.sums)
-    for history in range(first, last):
-        own = items[starts[history] : starts[history + 1]]
-        _, reached = score_items(table, plan, space, own, item_count)
-        scored = 0
-        for place in range(reached if plan.default_rules == OFF else item_count):
-            item = np.int64(space.reached[place]) if plan.default_rules == OFF else place
-            majors[scored], minors[scored] = _order_of(table, plan, space, item)
-            scored += majors[scored] != UNREACHED
-        asked.scored[history] = scored
-        for place in range(asked.starts[history], asked.starts[history + 1]):
-            item = np.int64(asked.items[place])
-            major, minor = _order_of(table, plan, space, item) if item >= 0 else (UNREACHED, 0)
-            behind = 0
-            for other in range(scored if major != UNREACHED else 0):
-                behind += is_worse(space.heap, other, major, minor)
-            asked.ranks[place] = scored - 1 - behind if major != UNREACHED else -1
-        release(space, own, reached)

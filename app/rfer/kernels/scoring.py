@@ -125,15 +125,15 @@ def _best_rules(table: Table, plan: Plan, space: Workspace, matches: Int32s, n: 
 
 
 @lean
-def score_items(table: Table, plan: Plan, space: Workspace, history: Int32s, n: int) -> tuple[Int32s, int]:
-    """Score the consequents that can reach a list of n. Returns the matches and the number of items reached."""
+def score_items(table: Table, plan: Plan, space: Workspace, history: Int32s, n: int) -> tuple[int, int]:
+    """Score the consequents that can reach a list of n. Returns the numbers of matches and of items reached."""
     matches = space.matches[: match(table, space, history[max(0, len(history) - plan.window) :])]
     for item in history:
         if item >= 0:
             space.taken[item] = not plan.allow_seen
     if plan.ranking == SUM:
-        return matches, _sum_rules(table, plan, space, matches)
-    return matches, _best_rules(table, plan, space, matches, n)
+        return len(matches), _sum_rules(table, plan, space, matches)
+    return len(matches), _best_rules(table, plan, space, matches, n)
 
 
 @inline
