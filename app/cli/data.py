@@ -11,6 +11,7 @@ from app.cli.output import progress_bar, report, table
 from app.cli.stored import opened_store
 from app.errors import InputError
 from app.ingest.options import FileOptions
+from app.store.names import check_name
 from app.validation import validated
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def import_file(
             read = read_files(file, file_options, details, progress).report
         return report(read.model_dump(mode="json"), as_json, [*read.lines(), "Nothing was stored."])
     mode = "append" if append else "replace" if replace else "new"
-    request = validated(ImportRequest, {"dataset": dataset, "mode": mode, "options": file_options})
+    request = validated(ImportRequest, {"dataset": check_name(dataset), "mode": mode, "options": file_options})
     with opened_store() as store, progress_bar() as progress:
         result = run_import(store, request, file, details, progress)
     model = "".join(f" --model {name}" for name in result.models[:1] if name != "default")
@@ -78,7 +79,13 @@ def train(
 
     if file is None and (details or file_options.model_fields_set):
         raise InputError("File options need a file. To add titles to a dataset, use: whyrec datasets items FILE")
-    asked = {"model": model, "dataset": dataset, "method": method, "preset": preset, "activate": activate}
+    asked = {
+        "model": check_name(model),
+        "dataset": dataset and check_name(dataset),
+        "method": method,
+        "preset": preset,
+        "activate": activate,
+    }
     chosen = {"exclude_items": exclude_item or [], "include_items": include_item or []}
     request = validated(TrainRequest, asked | chosen | {"settings": options.assignments(assignments)})
     with opened_store() as store, progress_bar() as progress:

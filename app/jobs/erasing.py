@@ -2,13 +2,14 @@
 
 from pydantic import Field
 
-from app.errors import InputError
-from app.jobs.training import TrainRequest, run_training
+from app.errors import Conflict, InputError
+from app.jobs.training import TrainRequest, run_training, shrinkage
 from app.progress import Progress, silent
 from app.store import erasures, jobs, models, purging, versions
 from app.store.database import Store
 from app.store.erasures import Erasure
 from app.store.jobs import Job
+from app.store.versions import Version
 from miners.settings import Settings
 
 
@@ -45,13 +46,22 @@ def erase_now(store: Store, user: str, dataset: str | None = None, progress: Pro
 def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent, job_id: str | None = None) -> Erased:
     """Safe to repeat, whatever the job's id."""
     purging.purge(store, request.erasure, progress)
+    removed = erasures.get(store, request.erasure).removed
     retrained, not_retrained = {}, {}
     for model in models.listed(store):
-        if model.active_version and versions.get(store, model.name).to_retire:
+        if model.active_version and (active := versions.get(store, model.name)).to_retire:
             try:
-                retrained[model.name] = run_training(store, TrainRequest(model=model.name), progress).number
+                retrained[model.name] = _retrain(store, active, removed.get(model.dataset, 0), progress).number
             except InputError as error:
                 not_retrained[model.name] = str(error)
+    versions.drop_unused(store)
     erasure = erasures.finish(store, request.erasure)
-    removed = sum(erasure.removed.values())
-    return Erased(**dict(erasure), interactions=removed, retrained=retrained, not_retrained=not_retrained)
+    return Erased(**dict(erasure), interactions=sum(removed.values()), retrained=retrained, not_retrained=not_retrained)
+
+
+def _retrain(store: Store, active: Version, erased: int, progress: Progress) -> Version:
+    """Put a new version in the active one's place, unless the data has shrunk for some other reason."""
+    version = run_training(store, TrainRequest(model=active.model, activate=False), progress)
+    if doubt := shrinkage(version, active, erased):
+        raise Conflict(f"Version {version.number} was not activated. {doubt}")
+    return versions.activate(store, version.model, version.number)

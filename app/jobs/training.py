@@ -52,7 +52,7 @@ class Plan(NamedTuple):
     """A request, completed with what its model remembers."""
 
     model: str
-    dataset: str
+    dataset: str  # when training on a file, the one that the model leaves
     recipe: Recipe
     excluded: list[str]
     active: Version | None
@@ -63,11 +63,11 @@ class Plan(NamedTuple):
         ).resolve()
 
 
-def _plan(store: Store, request: TrainRequest, *, afresh: bool = False) -> Plan:
+def _plan(store: Store, request: TrainRequest, *, from_file: bool = False) -> Plan:
     model = models.find(store, request.model)
     active = versions.get(store, model.name) if model and model.active_version else None
     asked = {"method": request.method, "preset": request.preset}
-    recipe = dict(active.recipe) if active and not afresh and request.method is None else {}
+    recipe = dict(active.recipe) if active and not from_file and request.method is None else {}
     recipe |= {name: value for name, value in asked.items() if value is not None}
     settings = recipe.get("settings", {}) | request.settings
     excluded = Recipe(**recipe | {"settings": settings}).resolve().exclude_items
@@ -75,7 +75,7 @@ def _plan(store: Store, request: TrainRequest, *, afresh: bool = False) -> Plan:
         excluded = tuple(model.excluded_items)
     return Plan(
         request.model,
-        request.dataset or (model.dataset if model else DEFAULT),
+        request.dataset or (model.dataset if model else request.model if from_file else DEFAULT),
         Recipe(**recipe | {"settings": settings}),
         sorted({*excluded, *request.exclude_items}.difference(request.include_items)),
         active,
@@ -106,9 +106,8 @@ def run_training(
     started = perf_counter()
     log, revision = interactions.load(store, plan.dataset)
     with _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog):
-        held_back = _shrinkage(draft, plan.active) if scheduled else None
-        titles = items.titles(store, plan.dataset, [favourite.item for favourite in draft.most_recommended])
-        draft = _titled(draft, titles).model_copy(update={"held_back": held_back})
+        held_back = shrinkage(draft, plan.active) if scheduled else None
+        draft = draft.model_copy(update={"held_back": held_back})
         with store.change() as connection:
             if not (version := versions.of_job(connection, job_id)):
                 datasets.require(connection, plan.dataset)
@@ -132,12 +131,12 @@ def train_file(
     """The file becomes a new dataset, and the model's. If the training fails, nothing is stored."""
     if request.dataset is not None:
         raise InputError("Give a file or --dataset, not both. To store a file under a name, use whyrec import.")
-    plan = _plan(store, request, afresh=True)
+    plan = _plan(store, request, from_file=True)
     started = perf_counter()
     read = read_files(path, options, details_path, progress)
     details = read.items
     with store.read() as connection:
-        items.check_none_stranded(connection, plan.model, details)
+        items.check_none_stranded(connection, plan.model, plan.dataset, details)
         revision = Revision(number=current_revision(connection), imports=[], last_event=0)
         log = interactions.without_users(read.interactions, erasures.hidden_users(connection))
     with _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog):
@@ -159,9 +158,11 @@ def _publish_with_data(
 ) -> Version:
     started = perf_counter()
     with interactions.staged(store, log, progress) as rows, store.change() as connection:
-        items.check_none_stranded(connection, draft.model, details)
+        items.check_none_stranded(connection, draft.model, draft.dataset, details)
         dataset = datasets.unused_name(connection, draft.model)
         number = interactions.publish(connection, dataset, rows, "new")
+        if dataset != draft.dataset:
+            items.inherit(connection, dataset, draft.dataset)
         items.write(store, connection, dataset, details)
         stored = {
             "dataset": dataset,
@@ -202,7 +203,7 @@ def _mined(
                 notes=_notes(plan, trained.settings, log),
                 most_recommended=[Favourite(item=item, title=None, share=share) for item, share in favourites.result()],
             )
-            yield draft, catalog
+            yield _titled(draft, items.titles(store, plan.dataset, [item for item, _ in favourites.result()])), catalog
 
 
 def _notes(plan: Plan, used: MethodSettings, log: Interactions) -> list[str]:
@@ -219,12 +220,15 @@ def _notes(plan: Plan, used: MethodSettings, log: Interactions) -> list[str]:
 
 
 def _titled(draft: Draft, titles: dict[str, str]) -> Draft:
-    favourites = [entry.model_copy(update={"title": titles.get(entry.item)}) for entry in draft.most_recommended]
+    favourites = [
+        entry.model_copy(update={"title": titles.get(entry.item, entry.title)}) for entry in draft.most_recommended
+    ]
     return draft.model_copy(update={"most_recommended": favourites})
 
 
-def _shrinkage(draft: Draft, active: Version | None) -> str | None:
-    if active is None or 2 * draft.interactions >= active.interactions:
+def shrinkage(draft: Draft, active: Version | None, erased: int = 0) -> str | None:
+    """Why a version that nobody is watching should not serve. Rows that were `erased` are no cause for doubt."""
+    if active is None or 2 * (draft.interactions + erased) >= active.interactions:
         return None
     return (
         f"It was mined from {draft.interactions:,} interactions, under half the {active.interactions:,} of the active "

@@ -76,15 +76,17 @@ class Sqlite:
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
 
-    def insert_new(self, connection: Connection, table: Table, names: Sequence[str], rows: list[Any]) -> int:
-        """Insert tuples of plain values, but for those that repeat a unique key. Returns how many went in."""
+    def insert_rows(
+        self, connection: Connection, table: Table, names: Sequence[str], rows: list[Any], on_conflict: str = ""
+    ) -> int:
+        """Insert tuples of the driver's values, and count them. By default, repeats of a unique key are skipped."""
         # Many rows a statement: executemany would give up the GIL, and wait to have it back, for each row.
         marks, added = f"({', '.join('?' * len(names))})", 0
         for start in range(0, len(rows), _ROWS_PER_INSERT):
             some = rows[start : start + _ROWS_PER_INSERT]
             values = ", ".join([marks] * len(some))
-            # ON CONFLICT would keep a journal of every page that the statement touches.
-            sql = f"INSERT OR IGNORE INTO {table.name} ({', '.join(names)}) VALUES {values}"
+            # Without OR IGNORE, SQLite would keep a journal of every page that the statement touches.
+            sql = f"INSERT OR IGNORE INTO {table.name} ({', '.join(names)}) VALUES {values} {on_conflict}"
             added += connection.exec_driver_sql(sql, tuple(chain.from_iterable(some))).rowcount
         return added
 
@@ -151,10 +153,12 @@ class Postgres:
     def insert(self, table: Table) -> postgresql.Insert:
         return postgresql.insert(table)
 
-    def insert_new(self, connection: Connection, table: Table, names: Sequence[str], rows: list[Any]) -> int:
-        """Insert tuples of plain values, but for those that repeat a unique key. Returns how many went in."""
+    def insert_rows(
+        self, connection: Connection, table: Table, names: Sequence[str], rows: list[Any], on_conflict: str = ""
+    ) -> int:
         arrays = ", ".join(f"%b::{table.c[name].type.compile(connection.dialect)}[]" for name in names)
-        sql = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM unnest({arrays}) ON CONFLICT DO NOTHING"
+        sql = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT * FROM unnest({arrays}) "
+        sql += on_conflict or "ON CONFLICT DO NOTHING"
         return connection.exec_driver_sql(sql, tuple(map(list, zip(*rows, strict=True)))).rowcount
 
     def lock(self, connection: Connection, name: Lock, *, shared: bool = False) -> None:

@@ -76,7 +76,7 @@ def _insert(store: Store, dataset: str, batch: Sequence[Event], *, alone: bool =
             )
             for item, user, session, id, at, receipt in batch
         ]
-        added = store.backend.insert_new(connection, events, _COLUMNS, rows)
+        added = store.backend.insert_rows(connection, events, _COLUMNS, rows)
     # Also after a repeat: its first sender may have died between the commit and this line.
     live_cache.forget(store, dataset, {row[2] for row in rows if row[2] is not None})
     return added

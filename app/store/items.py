@@ -1,10 +1,11 @@
 """Item details. Each row carries the revision that last changed it, so that replicas read only what is new."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
-from sqlalchemy import Connection, func, select, update
+import orjson
+from sqlalchemy import Connection, insert, literal, select, update
 
 from app.errors import Conflict
 from app.items import ItemDetails
@@ -16,6 +17,9 @@ from app.store.tables import items
 # As `available_until`, it takes back an earlier end.
 NO_END = datetime(9999, 1, 1, tzinfo=UTC)
 _FIELDS = ("title", "categories", "available", "available_until")
+_MERGE = "ON CONFLICT (dataset, item) DO UPDATE SET revision = excluded.revision, " + ", ".join(
+    f"{name} = coalesce(excluded.{name}, items.{name})" for name in _FIELDS
+)
 
 
 def merge(store: Store, dataset: str, details: Iterable[ItemDetails]) -> int:
@@ -28,19 +32,41 @@ def merge(store: Store, dataset: str, details: Iterable[ItemDetails]) -> int:
 def write(store: Store, connection: Connection, dataset: str, details: Iterable[ItemDetails]) -> int:
     """`merge` inside a caller's `store.change()`."""
     revision = current_revision(connection)
-    rows: dict[str, dict[str, Any]] = {}
-    for detail in details:
-        row = rows.setdefault(
-            detail.item, dict.fromkeys(_FIELDS) | {"dataset": dataset, "item": detail.item, "revision": revision}
-        )
-        row.update((name, value) for name in _FIELDS if (value := getattr(detail, name)) is not None)
-    if rows:
-        adding = store.backend.insert(items)
-        merged = {name: func.coalesce(adding.excluded[name], items.c[name]) for name in _FIELDS}
-        saving = adding.on_conflict_do_update(index_elements=["dataset", "item"], set_=merged | {"revision": revision})
-        connection.execute(saving, list(rows.values()))
+    merged: dict[str, ItemDetails] = {}
+    for row in details:
+        if earlier := merged.get(row.item):
+            row = replace(earlier, **{name: value for name in _FIELDS if (value := getattr(row, name)) is not None})
+        merged[row.item] = row
+    if merged:
+        # As the driver takes them: SQLAlchemy would spend several times as long on a row as the database does.
+        dialect = connection.dialect
+        as_moment = items.c.available_until.type.dialect_impl(dialect).bind_processor(dialect)
+        assert as_moment
+        rows = [
+            (
+                dataset,
+                row.item,
+                revision,
+                row.title,
+                None if row.categories is None else orjson.dumps(row.categories).decode(),
+                row.available,
+                row.available_until and as_moment(row.available_until),
+            )
+            for row in merged.values()
+        ]
+        store.backend.insert_rows(connection, items, ("dataset", "item", "revision", *_FIELDS), rows, _MERGE)
         connection.execute(update(tables.datasets).filter_by(name=dataset).values(items_revision=revision))
-    return len(rows)
+    return len(merged)
+
+
+def inherit(connection: Connection, dataset: str, earlier: str) -> None:
+    """Start a new dataset with the titles and categories of an earlier one. Call it inside `store.change()`."""
+    revision = current_revision(connection)
+    known = select(literal(dataset), literal(revision), *items.c["item", "title", "categories"]).where(
+        items.c.dataset == earlier
+    )
+    connection.execute(insert(items).from_select(["dataset", "revision", "item", "title", "categories"], known))
+    connection.execute(update(tables.datasets).filter_by(name=dataset).values(items_revision=revision))
 
 
 def changed(store: Store, dataset: str, after_revision: int = 0) -> list[ItemDetails]:
@@ -69,9 +95,8 @@ def titles(store: Store, dataset: str, wanted: Collection[str] | None = None) ->
     return found if wanted is None else {item: found[item] for item in wanted if item in found}
 
 
-def check_none_stranded(connection: Connection, model: str, details: Iterable[ItemDetails]) -> None:
-    """Refuse to move a model to a new dataset with these details, if live events or availability would stay behind."""
-    dataset = connection.scalar(select(tables.models.c.dataset).filter_by(name=model)) or model
+def check_none_stranded(connection: Connection, model: str, dataset: str, details: Iterable[ItemDetails]) -> None:
+    """Refuse to move a model to a new dataset with these details, if events or availability would stay behind."""
     limited = items.c.available.is_(False) | (items.c.available_until < NO_END)
     limits = connection.execute(select(items).where(items.c.dataset == dataset, limited)).all()
     brought = {row.item: row for row in details if row.available is not None or row.available_until}

@@ -58,7 +58,7 @@ def add(store: Store, batch: Sequence[Receipt]) -> None:
         if erased := erasures.recent_fingerprints(connection):
             batch = [row for row in batch if row[3] is None or erasures.fingerprint(store, row[3]) not in erased]
         if batch:
-            store.backend.insert_new(connection, receipts, _COLUMNS, list(batch))
+            store.backend.insert_rows(connection, receipts, _COLUMNS, list(batch))
             newest = connection.execute(select(func.max(receipts.c.number))).scalar_one()
             if newest > store.config.max_receipts:
                 connection.execute(receipts.delete().where(receipts.c.number <= newest - store.config.max_receipts))

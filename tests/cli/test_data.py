@@ -88,6 +88,20 @@ def test_training_on_a_file_does_not_leave_availability_behind(whyrec, log, tmp_
     assert "the availability of 'C'" in whyrec("train", log, *AR, "--items", details, code=2).err
 
 
+def test_training_on_a_file_keeps_titles_and_categories_under_the_files_own(whyrec, log, tmp_path, store, monkeypatch):
+    if store.config.database_url:
+        monkeypatch.setenv("WHYREC_DATABASE_URL", store.config.database_url.get_secret_value())
+    whyrec("train", log, *AR)
+    items.merge(store, "default", [ItemDetails("A", "Apples", ("fruit",)), ItemDetails("B", "Beans")])
+    (tmp_path / "items.csv").write_text("item,title\nA,Apricots\n")
+    shown = whyrec("train", log, *AR, "--items", tmp_path / "items.csv").out
+    assert "Apricots" in shown and "Beans" in shown
+    assert set(items.changed(store, "default-2")) == {
+        ItemDetails("A", "Apricots", ("fruit",)),
+        ItemDetails("B", "Beans"),
+    }
+
+
 def test_a_postage_line_shows_and_once_excluded_stays_out(whyrec, tmp_path):
     path = write_csv(tmp_path / "log.csv", {user: [*basket, "POST"] for user, basket in BASKETS.items()})
 
@@ -110,7 +124,7 @@ def test_a_postage_line_shows_and_once_excluded_stays_out(whyrec, tmp_path):
         (["LOG", "--method", "arr"], "Did you mean ar?"),
         (["LOG", *AR, "--set", "max_rulez=5"], "Did you mean max_rules?"),
         (["LOG", "--dataset", "shop"], "not both"),
-        (["LOG", "--model", "a/b"], "model"),
+        (["LOG", "--model", "a/b"], "is not a name"),
         (["--order", "file"], "File options need a file"),
     ],
 )

@@ -1,9 +1,11 @@
 """Two replicas on one database and one Redis. Whatever befalls Redis, the reader sees each acknowledged event."""
 
+import threading
+
 import pytest
 
 from app.config import Config
-from app.store import events, live_cache, redis_link, snapshots
+from app.store import events, live_cache, redis_link
 from app.store.database import Store
 from app.store.events import Event
 from tests.store.shop import histories, history
@@ -86,11 +88,12 @@ def test_a_writer_that_cannot_reach_redis_voids_the_cache(reader, redis_server):
 
 
 def test_a_change_wakes_a_waiting_replica(reader, writer):
-    reader.redis.wait_for_change(0.01)
-    while not reader.redis.attempt(lambda client: client.pubsub_channels()):
-        pass
-    reader.redis.wait_for_change(0.01)
+    reader.redis.wait_for_change(60)  # it returns as soon as Redis confirms the subscription
+    waiting = threading.Thread(target=reader.redis.wait_for_change, args=[3600], daemon=True)
+    waiting.start()
+    waiting.join(0.2)
+    assert waiting.is_alive()
     with writer.change():
         pass
-    reader.redis.wait_for_change(3600)
-    assert snapshots.poll(reader) == snapshots.poll(writer)
+    waiting.join(60)
+    assert not waiting.is_alive()
