@@ -28,8 +28,8 @@ RULES = 10_000_000
 REPEATS = 5
 # Few antecedents with many rules each, and the reverse.
 RECIPES = {
-    "ibcf": {"k": 320},
-    "rudin": {"min_support": 2, "raise_min_support": True, "max_rules": 2 * RULES},
+    "ibcf": {"k": 370},
+    "rudin": {"min_support": 3},
 }
 WORDS = ["red", "blue", "large", "small", "vintage", "paper", "glass", "tin", "cup", "bag", "lamp", "box", "card"]
 
@@ -50,7 +50,7 @@ def measure(data):
 
 
 def _train(folder):
-    log, random = generated_log(0.25), np.random.default_rng(0)
+    log, random = generated_log(0.4), np.random.default_rng(0)
     columns = {"session": log.session.codes, "item": log.item.ids.take(log.item.codes)}
     parquet.write_table(pa.table(columns), folder / "log.parquet")
     titles = [ItemDetails(item, " ".join(random.choice(WORDS, 4))) for item in log.item.ids.to_pylist()]

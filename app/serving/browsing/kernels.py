@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
-from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s
+from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
 from miners.catalog import NO_ITEM
 from miners.kernels.jit import inline, lean
 
@@ -40,9 +41,13 @@ class Sieve(NamedTuple):
 
 
 @lean
-def sift(rules: Rules, sieve: Sieve, first_row: int, end_row: int, numbers: Int64s, values: Float64s) -> int:
-    """Write the number and the measure of each rule of these antecedents that passes. Returns how many did."""
-    count = 0
+def sift(rules: Rules, sieve: Sieve, first_row: int, end_row: int, numbers: UInt64s, values: Float64s) -> int:
+    """Write the number and the measure of each rule of these antecedents that passes. Returns how many did.
+
+    Each test is a short loop of its own without branches, and a division happens only where the query needs it.
+    Indices are unsigned, which spares them the test for a negative value.
+    """
+    count = uint64(0)
     for row in range(first_row, end_row):
         conditions, met = 0, 0
         for place in range(rules.antecedents.shape[1]):
@@ -52,26 +57,42 @@ def sift(rules: Rules, sieve: Sieve, first_row: int, end_row: int, numbers: Int6
                 met |= sieve.met_as_antecedent[item]
         if not sieve.min_conditions <= conditions <= sieve.max_conditions:
             continue
-        antecedent_support = float(rules.antecedent_supports[row])
-        for rule in range(rules.rule_starts[row], rules.rule_starts[row + 1]):
-            consequent, support = rules.consequents[rule], float(rules.supports[rule])
-            if (met | sieve.met_as_consequent[consequent]) != sieve.demands:
-                continue
-            confidence = support / antecedent_support
-            lift = support * rules.session_count / (antecedent_support * rules.item_supports[consequent])
-            if sieve.measure == BY_SCORE:
-                score = 0.0
-                for strength in range(rules.strengths.shape[1]):
-                    weight = rules.age_weights[strength, 0] if conditions else 1.0
-                    score += np.float64(rules.strengths[rule, strength]) * weight
-                values[count] = np.float32(score)
-            elif sieve.measure == BY_SUPPORT:
-                values[count] = support
-            else:
-                values[count] = confidence if sieve.measure == BY_CONFIDENCE else lift
+        first = count
+        for rule in range(uint64(rules.rule_starts[row]), uint64(rules.rule_starts[row + 1])):
+            has_items = (met | sieve.met_as_consequent[rules.consequents[rule]]) == sieve.demands
             numbers[count] = rule
-            count += (support >= sieve.min_support) & (confidence >= sieve.min_confidence) & (lift >= sieve.min_lift)
-    return count
+            count += uint64(has_items & (rules.supports[rule] >= sieve.min_support))
+
+        for measure, lowest in (BY_CONFIDENCE, sieve.min_confidence), (BY_LIFT, sieve.min_lift):
+            if lowest:
+                _measure(rules, row, conditions, measure, numbers[first:count], values[first:count])
+                end, count = count, first
+                for slot in range(first, end):
+                    numbers[count] = numbers[slot]
+                    count += uint64(values[slot] >= lowest)
+        _measure(rules, row, conditions, sieve.measure, numbers[first:count], values[first:count])
+    return int(count)
+
+
+@inline
+def _measure(rules: Rules, row: int, conditions: int, measure: int, numbers: UInt64s, values: Float64s) -> None:
+    """Of some rules of one antecedent."""
+    antecedent_support = float(rules.antecedent_supports[row])
+    for slot, rule in enumerate(numbers):
+        support = float(rules.supports[rule])
+        if measure == BY_SUPPORT:
+            values[slot] = support
+        elif measure == BY_CONFIDENCE:
+            values[slot] = support / antecedent_support
+        elif measure == BY_LIFT:
+            item_support = rules.item_supports[rules.consequents[rule]]
+            values[slot] = support * rules.session_count / (antecedent_support * item_support)
+        else:
+            score = 0.0
+            for strength in range(rules.strengths.shape[1]):
+                weight = rules.age_weights[strength, 0] if conditions else 1.0
+                score += np.float64(rules.strengths[rule, strength]) * weight
+            values[slot] = np.float32(score)
 
 
 @inline

@@ -50,7 +50,7 @@ def scan(
     numbers, values = np.empty(size, np.int64), np.empty(size)
     step = -1 if backwards else 1
     for first_row, end_row in list(pairwise(cuts.tolist()))[::step]:
-        if count := kernels.sift(rules, sieve, first_row, end_row, numbers, values):
+        if count := kernels.sift(rules, sieve, first_row, end_row, numbers.view(np.uint64), values):
             yield numbers[:count][::step], values[:count][::step]
 
 
