@@ -8,7 +8,6 @@ x-whyrec: &whyrec
   init: true
   restart: unless-stopped
   read_only: true
-  tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 40s
@@ -29,7 +28,8 @@ services:
       <<: *environment
       WHYREC_ADMIN_KEY: ${WHYREC_ADMIN_KEY:?set it in .env}
     ports: ["${API_ADDRESS:-127.0.0.1:8000}:8000"]
-    volumes: [api-home:/var/lib/whyrec]
+    # Uploads pass through /tmp, so it is on disk.
+    volumes: [api-home:/var/lib/whyrec, /tmp]
     healthcheck:
       # Liveness, as a new installation is not ready until a model has been trained through this very API.
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/health/live')"]
@@ -41,7 +41,7 @@ services:
     <<: *whyrec
     command: [worker]
     environment: *environment
-    volumes: [worker-home:/var/lib/whyrec]
+    volumes: [worker-home:/var/lib/whyrec, /tmp]
     healthcheck:
       test: [CMD, whyrec, worker, --check]
       interval: 30s
