@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
+from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt8s, UInt32s, UInt64s, Whole
 from miners.kernels.jit import lean
 
 _ITEM = b'{"item":'
@@ -31,7 +31,7 @@ ITEM_BYTES = REASON_BYTES = 256  # enough for all but the ids and the title
 def decimal(value: np.float32) -> tuple[int, int]:
     """The fewest digits that read back as this float32, and how many of them follow the point."""
     size = abs(np.float64(value))
-    if size == 0:
+    if not 0 < size < np.inf:
         return 0, 0
     places = 4 - int(np.floor(np.log10(size)))
     digits = 0
@@ -47,14 +47,14 @@ def decimal(value: np.float32) -> tuple[int, int]:
 
 
 @lean
-def _literal(out: UInt8s, at: int, text: bytes) -> int:
+def _literal(out: UInt8s, at: Whole, text: bytes) -> Whole:
     for place in range(len(text)):
         out[np.uint64(at + place)] = text[place]
     return at + len(text)
 
 
 @lean
-def _text(out: UInt8s, at: int, texts: UInt8s, starts: Int64s, number: int) -> int:
+def _text(out: UInt8s, at: Whole, texts: UInt8s, starts: Int64s, number: Whole) -> Whole:
     for place in range(starts[number], starts[number + 1]):
         out[np.uint64(at)] = texts[np.uint64(place)]
         at += 1
@@ -62,7 +62,7 @@ def _text(out: UInt8s, at: int, texts: UInt8s, starts: Int64s, number: int) -> i
 
 
 @lean
-def _digits(out: UInt8s, at: int, digits: int, places: int) -> int:
+def _digits(out: UInt8s, at: Whole, digits: Whole, places: Whole) -> Whole:
     """A number that is not negative, with a point before its last `places` digits."""
     count, rest = 1, np.uint64(digits)
     while digits >= _POWERS[count - _SMALLEST_POWER]:
@@ -77,7 +77,7 @@ def _digits(out: UInt8s, at: int, digits: int, places: int) -> int:
 
 
 @lean
-def _float(out: UInt8s, at: int, value: np.float32) -> int:
+def _float(out: UInt8s, at: Whole, value: np.float32) -> Whole:
     digits, places = decimal(value)
     out[at] = _MINUS
     if places == 0:
@@ -111,7 +111,7 @@ def write_list(
 
     `texts` holds each item's id and then its title, as JSON. `rows` and `ids` run beside the flattened `reasons`.
     """
-    at = np.int64(0)
+    at: Whole = np.int64(0)
     for rank in range(first, last):
         item = np.int64(items[0, rank])
         at = _text(out, _literal(out, at, _ITEM), texts, text_starts, 2 * item)

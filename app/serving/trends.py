@@ -59,6 +59,7 @@ class Trends:
 
     def _count(self, dataset: str) -> None:
         began = time.monotonic()
+        users: Mapping[str, int]
         try:
             users = events.recent_users(self._store, dataset, _WINDOW_SECONDS, _MOST_EVENTS)
         except Unavailable:

@@ -56,7 +56,7 @@ def test_histories_are_whole_after_a_redis_flush_or_outage_and_every_key_expires
     take("g02")
     redis_server.start()
     take("g03")
-    assert all(redis_server.client.ttl(key) != -1 for key in redis_server.client.keys())
+    assert all(redis_server.client.ttl(key) != -1 for key in redis_server.client.scan_iter())
 
 
 def test_memory_levels_off_under_distinct_requests(shop):
