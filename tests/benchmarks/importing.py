@@ -59,7 +59,8 @@ def measure(data):
             ours, theirs = {}, {}
             for rows in (10, ROWS // 10, ROWS):
                 query = f"SELECT {columns.format(sessions=rows // 8)} FROM range({rows}) AS rows(row)"
-                duckdb.sql(query).write_csv(str(path))
+                with duckdb.connect() as connection:
+                    connection.execute("SET enable_progress_bar = false").sql(query).write_csv(str(path))
                 ours[rows] = cost(["-m", "app.cli.main", "import", path], home)
                 if rows != ROWS // 10:
                     theirs[rows] = cost(["-c", DUCKDB, path], home)
