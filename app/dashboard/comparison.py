@@ -73,4 +73,6 @@ def _row(runs: Sequence[Run], metric: str, definition: str, comparable: bool) ->
         for run in runs
     ]
     ends = [cell.interval[1] for cell in cells if cell.interval]
-    return MetricRow(metric_name(metric), definition, metric in _HEADLINES, cells, max(*known, *ends, 0) or 1)
+    # One run has nothing to be scaled against, so its shares are drawn out of 1.
+    top = max(*known, *ends, 1 if len(runs) == 1 else 0) or 1
+    return MetricRow(metric_name(metric), definition, metric in _HEADLINES, cells, top)

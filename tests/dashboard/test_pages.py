@@ -7,9 +7,13 @@ from html import unescape
 
 import pytest
 
+from app.config import Config
 from app.items import ItemDetails
+from app.jobs.erasing import request_erasure
 from app.store import datasets, items, jobs, models, versions
-from tests.api.shop import ODD_IDS
+from app.store.database import Store
+from tests.api.shop import ODD_IDS, Shop
+from tests.dashboard.site import Visitor, dashboard_app
 from tests.jobs.inline import run_queued
 
 
@@ -146,6 +150,27 @@ def test_a_job_can_be_cancelled_and_a_failed_one_gives_its_cause(admin, shop):
     assert re.search(
         "Training default with lin failed.*Training default with lin cancelled", admin.read("/dashboard/jobs")
     )
+
+
+def test_an_erasure_shows_as_a_job_that_cannot_be_cancelled_and_names_nobody(admin, shop):
+    job = f"/dashboard/jobs/{request_erasure(shop.store, 'ada').id}"
+    assert "Erasing a user" in admin.read(job) and "Cancel" not in admin.read(job)
+    run_queued(shop.store)
+    assert "has been erased" in admin.read(job) and "ada" not in admin.read(job).split()
+    assert "v1 retired" in admin.read("/dashboard/models")
+
+
+def test_while_the_database_is_away_lists_go_on_and_other_pages_say_so(tmp_path, postgres_server, postgres_url):
+    with Store.open(Config(home=tmp_path, database_url=postgres_url)) as store:
+        Shop(store, tmp_path).load().train()
+        with Visitor(dashboard_app(store)) as visitor:
+            visitor.sign_in()
+            postgres_server.stop()
+            try:
+                assert listed(visitor, item="cups", n=2) == ["saucers", "teapot"]
+                assert "database is unavailable" in visitor.read("/dashboard/data", 503)
+            finally:
+                postgres_server.start()
 
 
 def test_versions_are_compared_activated_and_rolled_back(admin, shop):

@@ -13,7 +13,7 @@ _RULES_PER_NEIGHBOUR = 20
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """Each neighbour with the first rule, in the query's order, that ties it to the item."""
+    """Each neighbour with the best rule, by the query's measure, that ties it to the item."""
 
     item: str
     sources: dict[str, Rule]  # they lead to the item
@@ -24,7 +24,7 @@ def neighbourhood(named: NamedIndex, item: str, query: RuleQuery, size: int) -> 
     """Up to `size` neighbours on each side, among the rules that pass the query's thresholds."""
 
     def neighbours(side: Side) -> dict[str, Rule]:
-        on_this_side = query.model_copy(update={"item": item, "side": side, "search": ""})
+        on_this_side = query.model_copy(update={"item": item, "side": side, "search": "", "ascending": False})
         found: dict[str, Rule] = {}
         for rule in page(named, on_this_side, size * _RULES_PER_NEIGHBOUR).rules:
             for other in rule.antecedent if side == "consequent" else [rule.consequent]:
