@@ -22,7 +22,9 @@ def spelled(value: Any) -> str:
 
 
 def figure(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4f}"
+    if value is None:
+        return "undefined"
+    return f"{value:,.0f}" if value >= 1000 or (value > 1 and value % 1 == 0) else f"{value:.4f}"
 
 
 class _Settings:

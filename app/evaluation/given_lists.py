@@ -55,8 +55,9 @@ def given_lists(name: str, table: pa.Table, split: Split) -> GivenLists:
                 f"{sessions[int(users.argmin())].as_py()!r}. Use the data, seed and settings of the exported split."
             )
         answer = answers[fold] = _answer(fold, users, items[is_own], values[is_own], order)
-        for part in (*answer.lists, *([] if answer.predictions is None else [answer.predictions])):
-            digest.update(part.tobytes())
+        digest.update(answer.lists.keys.tobytes())
+        if answer.predictions is not None:
+            digest.update(answer.predictions.tobytes())
     return GivenLists(name, "Lists from a file.", Settings(), answers, digest.hexdigest())
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from app.errors import InputError
 from app.evaluation.answers import Answer, from_index
 from app.evaluation.contenders import Contender, RatingPredictor, RuleMethod
@@ -40,7 +42,10 @@ def tune(
     for number in sorted(range(len(points)), key=lambda number: points[number].get("min_confidence", 0)):
         groups.setdefault(contenders[number].settings.model_dump_json(exclude={"min_confidence"}), []).append(number)
     test = _Test(validation.folds, categories, metric in COSTLY, max(map_shards.threads // len(groups), 1))
-    outcomes = map_shards(_try_group, test, [[contenders[number] for number in group] for group in groups.values()])
+    shards = [[contenders[number] for number in group] for group in groups.values()]
+    # The limit is the whole process's: a trial that set it alone would lift it from the others on finishing.
+    with threadpool_limits(1, "blas"):
+        outcomes = map_shards(_try_group, test, shards)
     found = {
         number: trial
         for group, outcome in zip(groups.values(), outcomes, strict=True)
