@@ -1,6 +1,7 @@
 """Names for the array types that cross package borders."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,3 +16,5 @@ Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
 # A whole number inside a kernel, where numba chooses the width.
 Whole: TypeAlias = Any
+# Inside a kernel, int() would leave an unsigned number unsigned, and mixing the two kinds gives a float.
+signed = cast(Callable[[Any], int], np.int64)

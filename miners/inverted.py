@@ -31,8 +31,8 @@ class Census:
         if len(sessions.items) > MAX_INTERACTIONS:
             raise InputError(f"{len(sessions.items):,} interactions are more than the {MAX_INTERACTIONS:,} supported.")
         self._map = map_shards.local
-        self._items = np.require(sessions.items, np.uint32, "CW")
-        starts = np.require(sessions.starts, np.int64, "CW")
+        self._items = np.require(sessions.items, np.uint32, ["C", "W"])
+        starts = np.require(sessions.starts, np.int64, ["C", "W"])
         runs = split(starts, min(map_shards.threads, 1 + len(sessions.items) // _LEAST_BLOCK))
         self._blocks = [starts[first : last + 1] for first, last in runs]
         counts = np.zeros((2, len(runs), len(sessions.vocabulary)), np.int64)

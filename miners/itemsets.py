@@ -128,11 +128,16 @@ class _Search:
 
         limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))
         starts = running_total([tally[min_support:].sum() for tally in found.tallies])
-        columns = catalog.antecedents, catalog.consequents, catalog.supports, catalog.antecedent_supports
 
         def write_run(_: None, number: int) -> None:
             rows = slice(starts[number], starts[number + 1])
-            part = rules.Rules(*(column[rows] for column in (*columns, catalog.strengths.reshape(-1))))
+            part = rules.Rules(
+                catalog.antecedents[rows],
+                catalog.consequents[rows],
+                catalog.supports[rows],
+                catalog.antecedent_supports[rows],
+                catalog.strengths.reshape(-1)[rows],
+            )
             first, last = found.runs[number]
             rules.write_rules(
                 found.lattice, first, last, found.subsets, limits, float(damping), self.ranked.codes, part

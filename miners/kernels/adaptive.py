@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Int32s, Int64s, UInt32s
+from miners.arrays import Bools, Int32s, Int64s, UInt32s, signed
 from miners.catalog import NO_ITEM
 from miners.inverted import Inverted
 from miners.kernels.counting import NO_SLOT, count_items, deliver, rewrite, seek
@@ -48,7 +48,7 @@ class Best(NamedTuple):
 
 @inline
 def _grade(support: int, length: int) -> int:
-    return np.int64(support) * MAX_PREFIX + MAX_PREFIX - length
+    return signed(support) * MAX_PREFIX + MAX_PREFIX - length
 
 
 @kernel
@@ -61,7 +61,7 @@ def best_rules(index: Inverted, known: Supports, goal: Goal, first: int, last: i
     for consequent in range(first, last):
         spans = index.spans[index.span_starts[consequent] : index.span_starts[consequent + 1]]
         best = Best(heap, np.zeros(_grade(len(spans) + 1, 0), np.int32), np.zeros(3, np.int64), cursors)
-        count = count_items(index.items, spans, np.int64(0), counts, met)
+        count = count_items(index.items, spans, signed(0), counts, met)
         counts[consequent] = 0
         chosen, supports = _offer_singles(known, goal, counts, met[:count], len(spans), best)
         if goal.max_length > 1 and len(chosen) > 1:
@@ -96,7 +96,7 @@ def _offer_singles(
         item = met[place]
         met[np.uint64(kept)] = item
         is_kept = np.uint32((counts[item] >= max(least, 1)) & (known.by_code[item] >= goal.min_antecedent_support))
-        kept += is_kept
+        kept += signed(is_kept)
         counts[item] *= is_kept
     free = np.zeros(most + 2, np.int64)
     for item in met[:kept]:
@@ -105,7 +105,7 @@ def _offer_singles(
         free[place + 1] += free[place]
     chosen, supports, rule = np.empty(kept, np.uint32), np.empty(kept, np.uint32), best.heap[-1]
     for item in met[:kept]:
-        support = np.int64(counts[item])
+        support = signed(counts[item])
         chosen[free[most - support]], supports[free[most - support]] = item, support
         free[most - support] += 1
         counts[item] = 0
@@ -133,7 +133,7 @@ def _offer_longer(
 ) -> None:
     """Length by length, as short rules raise the threshold for long ones. An antecedent grows by lower slots only."""
     width, rule = len(codes), best.heap[-1]
-    bounds, delivered = deliver(items, rows, supports, np.bool_(False))
+    bounds, delivered = deliver(items, rows, supports, False)
     counts, path = np.zeros(width, np.uint32), np.empty(goal.max_length, np.int64)
     # For each depth of the path: the rows that hold it, and the items in them that are still to try.
     spans = np.empty((goal.max_length, supports[0], 2), np.uint32)
@@ -148,7 +148,7 @@ def _offer_longer(
                 depth -= 1
                 continue
             left[depth] -= 1
-            slot, support = np.int64(nexts[0, depth, left[depth]]), np.int64(nexts[1, depth, left[depth]])
+            slot, support = signed(nexts[0, depth, left[depth]]), signed(nexts[1, depth, left[depth]])
             if _grade(support, length) < best.state[_FLOOR] or slot < length - depth - 1:
                 continue
             path[depth] = slot
@@ -165,9 +165,7 @@ def _offer_longer(
             span_counts[depth] = _rows_with(items, above, slot if depth else NO_SLOT, spans[depth])
             met, depth = nexts[0, depth + 1], depth + 1
             left[depth] = 0
-            for place in range(
-                count_items(items, spans[depth - 1, : span_counts[depth - 1]], np.int64(0), counts, met)
-            ):
+            for place in range(count_items(items, spans[depth - 1, : span_counts[depth - 1]], signed(0), counts, met)):
                 other = met[place]
                 met[left[depth]], nexts[1, depth, left[depth]] = other, counts[other]
                 left[depth] += (other < slot) & (_grade(counts[other], length) >= best.state[_FLOOR])
@@ -208,10 +206,10 @@ def _passes(support: int, antecedent_support: int, goal: Goal) -> bool:
 @lean
 def _offer(index: Inverted, known: Supports, goal: Goal, best: Best) -> None:
     heap, offered = best.heap, goal.k_max
-    support = -np.int64(heap[offered, SUPPORT])
+    support = -signed(heap[offered, SUPPORT])
     # Counting the antecedent is the dear part, so first see whether its best case would do.
     heap[offered, ANTECEDENT_SUPPORT] = max(support, goal.min_antecedent_support)
-    if best.state[_SIZE] < goal.k_max or _is_worse(heap, np.int64(0), offered):
+    if best.state[_SIZE] < goal.k_max or _is_worse(heap, signed(0), offered):
         hopeless = min(support / goal.min_confidence + 2, 2.0**31 - 1)
         heap[offered, ANTECEDENT_SUPPORT] = _antecedent_support(index, known, best, int(hopeless))
         if _passes(support, heap[offered, ANTECEDENT_SUPPORT], goal):
@@ -236,8 +234,8 @@ def _accept(best: Best, goal: Goal) -> None:
         for row in range(goal.k_max // 2 - 1 if size + 1 == goal.k_max else -1, -1, -1):
             _copy(heap, row, offered)
             _sink(heap, row)
-    elif _is_worse(heap, np.int64(0), offered):
-        _sink(heap, np.int64(0))
+    elif _is_worse(heap, signed(0), offered):
+        _sink(heap, signed(0))
 
 
 @lean
@@ -275,9 +273,9 @@ def _antecedent_support(index: Inverted, known: Supports, best: Best, enough: in
     if rule[LENGTH] == 2:
         one, other = known.ranks[rule[ITEMS]], known.ranks[rule[ITEMS + 1]]
         end = known.pair_starts[min(one, other) + 1]
-        place = seek(known.pair_items, known.pair_starts[min(one, other)], end, np.int64(max(one, other)))
+        place = seek(known.pair_items, known.pair_starts[min(one, other)], end, signed(max(one, other)))
         if place < end and known.pair_items[place] == max(one, other):
-            return np.int64(known.pair_supports[place])
+            return signed(known.pair_supports[place])
         if known.pair_threshold == -rule[SUPPORT] + 1:
             return known.pair_threshold - 1
     # An item's spans are in session order, so the items' sessions can be intersected by leapfrogging.
@@ -291,7 +289,7 @@ def _antecedent_support(index: Inverted, known: Supports, best: Best, enough: in
         if cursors[place] == end:
             break
         agreeing = agreeing + 1 if sessions[cursors[place]] == session else 1
-        session = np.int64(sessions[cursors[place]])
+        session = signed(sessions[cursors[place]])
         if agreeing == length:
             support, session, agreeing = support + 1, session + 1, 0
         place = place + 1 if place + 1 < length else 0

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from miners.arrays import Int32s, Int64s, UInt32s
+from miners.arrays import Int32s, Int64s, UInt32s, signed
 from miners.kernels.jit import inline, kernel, lean
 
 NO_SLOT = -1
@@ -35,8 +35,8 @@ def _prefetch(_: Any, address: Any) -> Any:
 def places(items: UInt32s, spans: UInt32s, span: int) -> range:
     """Spans lie far apart, so this also asks the processor to fetch one that is soon to come."""
     ahead = np.uint64(min(span + _SPANS_AHEAD, len(spans) - 1))
-    _prefetch(items.ctypes.data + np.uint64(4 * np.int64(spans[ahead, 0])))
-    _prefetch(items.ctypes.data + np.uint64(4 * np.int64(spans[ahead, 1])))
+    _prefetch(items.ctypes.data + np.uint64(4 * signed(spans[ahead, 0])))
+    _prefetch(items.ctypes.data + np.uint64(4 * signed(spans[ahead, 1])))
     return range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1]))
 
 
@@ -45,7 +45,7 @@ def count_items(items: UInt32s, spans: UInt32s, low: int, counts: UInt32s, met: 
     """Add the spans' items, none below `low`, to `counts`, which must be clear. List them in `met`; return how many."""
     total, count = 0, np.uint64(0)
     for span in range(len(spans)):
-        total += np.int64(spans[span, 1]) - np.int64(spans[span, 0])
+        total += signed(spans[span, 1]) - signed(spans[span, 0])
     if total < len(counts) - low:
         for span in range(len(spans)):
             for place in places(items, spans, span):
@@ -53,7 +53,7 @@ def count_items(items: UInt32s, spans: UInt32s, low: int, counts: UInt32s, met: 
                 met[count] = item
                 count += np.uint64(counts[item] == 0)
                 counts[item] += 1
-        return np.int64(count)
+        return signed(count)
     # With more occurrences than cells, one sweep over the cells is cheaper than keeping a list.
     for span in range(len(spans)):
         for place in places(items, spans, span):
@@ -61,7 +61,7 @@ def count_items(items: UInt32s, spans: UInt32s, low: int, counts: UInt32s, met: 
     for cell in range(np.uint64(low), np.uint64(len(counts))):
         met[count] = cell
         count += np.uint64(counts[cell] != 0)
-    return np.int64(count)
+    return signed(count)
 
 
 @kernel
@@ -75,7 +75,7 @@ def rewrite(
     total = 0
     for slot in range(len(chosen)):
         slots[chosen[slot]] = slot
-        total += np.int64(supports[slot])
+        total += signed(supports[slot])
     row_items, rows = np.empty(total + 1, np.uint32), np.empty((len(spans), 2), np.uint32)
     begin, count = np.uint64(0), np.uint64(0)
     for span in range(len(spans)):
@@ -89,7 +89,7 @@ def rewrite(
         begin = end
     for slot in range(len(chosen)):
         slots[chosen[slot]] = NO_SLOT
-    return row_items, rows[: np.int64(count)]
+    return row_items, rows[: signed(count)]
 
 
 @kernel
@@ -98,7 +98,7 @@ def deliver(items: UInt32s, rows: UInt32s, supports: UInt32s, suffixes: bool) ->
     bounds, total = np.empty((len(supports), 2), np.int64), 0
     for item in range(len(supports)):
         bounds[item, 0] = bounds[item, 1] = total
-        total += np.int64(supports[item])
+        total += signed(supports[item])
     spans = np.empty((total, 2), np.uint32)
     for row in range(len(rows)):
         begin, end = np.uint64(rows[row, 0]), np.uint64(rows[row, 1])
@@ -110,7 +110,7 @@ def deliver(items: UInt32s, rows: UInt32s, supports: UInt32s, suffixes: bool) ->
 
 
 @lean
-def seek(ascending: UInt32s, begin: int, end: int, value: int) -> int:
+def seek(ascending: UInt32s | Int32s, begin: int, end: int, value: int) -> int:
     """The first place from `begin` that holds `value` or more, or `end`. It gallops, so a near one is found at once."""
     step = 1
     while begin + step <= end and ascending[np.uint64(begin + step - 1)] < value:

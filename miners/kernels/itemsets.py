@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Int32s, Int64s, UInt32s
+from miners.arrays import Bools, Int32s, Int64s, UInt32s, signed
 from miners.catalog import NO_ITEM
 from miners.inverted import Inverted
 from miners.kernels.counting import NO_SLOT, count_items, deliver, popcount, rewrite
@@ -45,7 +45,7 @@ def search(index: Inverted, firsts: Int64s, thresholds: Int64s, max_size: int, s
             if not _search_bits(items, rows, len(seconds), prefix, max_size, threshold, stop, found):
                 return False
             continue
-        bounds, suffixes = deliver(items, rows, supports, np.bool_(True))
+        bounds, suffixes = deliver(items, rows, supports, True)
         for second in range(len(seconds) - 1):
             spans = suffixes[bounds[second, 0] : bounds[second, 1]]
             if len(spans) < threshold:
@@ -54,7 +54,7 @@ def search(index: Inverted, firsts: Int64s, thresholds: Int64s, max_size: int, s
                 return False
             prefix[1] = seconds[second]
             thirds, third_supports = _extend(items, spans, second + 1, threshold, counts[: len(seconds)], met, found)
-            _add_family(found, prefix, np.int64(supports[second]), len(thirds))
+            _add_family(found, prefix, signed(supports[second]), len(thirds))
             if max_size > 3 and len(thirds) > 1:
                 few_items, few_rows = rewrite(items, spans, thirds, third_supports, slots)
                 _relabel(thirds, seconds)
@@ -101,7 +101,7 @@ def _extend(
         is_frequent = np.uint32(counts[item] >= threshold)
         size += np.uint64(is_frequent)
         counts[item] *= is_frequent
-    count = np.int64(size)
+    count = signed(size)
     for place in range(count - 1):
         is_sorted &= met[place] < met[place + 1]
     if is_sorted:
@@ -176,7 +176,7 @@ def _search_bits(
             found.items[np.uint64(at + pick)] = found.items[np.uint64(begin + picks[pick])]
             found.supports[np.uint64(at + pick)] = shared[picks[pick]]
         prefix[base + level] = found.items[begin + own]
-        _add_family(found, prefix, np.int64(found.supports[begin + own]), kept)
+        _add_family(found, prefix, signed(found.supports[begin + own]), kept)
         if kept > 1 and level + 1 < levels:
             for word in range(words):
                 for pick in range(kept):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s
+from miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s, signed
 from miners.inverted import Inverted
 from miners.kernels.counting import count_items, places
 from miners.kernels.jit import inline, kernel, lean
@@ -41,7 +41,7 @@ def best_partners(
         if scoring.measure == SEQUENCE:
             count = _count_followers(index.items, spans, counts, closeness, found.items)
         else:
-            count = count_items(index.items, spans, np.int64(0), counts, found.items)
+            count = count_items(index.items, spans, signed(0), counts, found.items)
             counts[item] = 0
         _score(scoring, item, count, counts, closeness, terms, found)
         lowest = choose(scoring, item, count, found, keys)
@@ -62,7 +62,7 @@ def _count_followers(items: UInt32s, spans: UInt32s, counts: UInt32s, closeness:
             count += np.uint64(counts[item] == 0)
             counts[item] += 1
             closeness[item] += 1 / gap
-    return np.int64(count)
+    return signed(count)
 
 
 @lean
@@ -142,7 +142,7 @@ def _cut(keys: Int32s, count: int, k: int) -> tuple[int, bool]:
     if eligible <= k:
         return _OUT + 1, False
     while low < high:
-        pivot = np.int32((np.int64(low) + high + 1) >> 1)
+        pivot = np.int32((signed(low) + high + 1) >> 1)
         reaching, above, below = np.int32(0), np.int32(_IN), np.int32(_OUT)
         for place in range(count):
             key = keys[place]
@@ -150,9 +150,9 @@ def _cut(keys: Int32s, count: int, k: int) -> tuple[int, bool]:
             above = min(above, key if key >= pivot else np.int32(_IN))
             below = max(below, np.int32(_OUT) if key >= pivot else key)
         if reaching == k:
-            return np.int64(pivot), False
+            return signed(pivot), False
         low, high = (above, high) if reaching > k else (low, below)
-    return np.int64(low), True
+    return signed(low), True
 
 
 @lean
@@ -166,7 +166,7 @@ def copy_chosen(found: Rules, count: int, keys: Int32s, lowest: int, rules: Rule
         rule, source = np.uint64(at) + number, np.uint32(keys[number])
         rules.items[rule], rules.supports[rule] = found.items[source], found.supports[source]
         rules.scores[rule] = found.scores[source]
-    return np.int64(kept)
+    return signed(kept)
 
 
 @lean

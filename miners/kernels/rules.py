@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s
+from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s, signed
 from miners.catalog import NO_ITEM
 from miners.inverted import Inverted
 from miners.kernels.counting import NO_SLOT, places, popcount, seek
@@ -51,7 +51,7 @@ def _family_without(lattice: Lattice, family: int, length: int, dropped: int, hi
     first = prefixes[family, 1 if dropped == 0 else 0]
     low, high = lattice.family_starts[first], lattice.family_starts[first + 1]
     for place in range(1, length - 1):
-        column, wanted = prefixes[:, place], np.int64(prefixes[family, place + (place >= dropped)])
+        column, wanted = prefixes[:, place], signed(prefixes[family, place + (place >= dropped)])
         low = seek(column, hint if low < hint < high and column[hint - 1] < wanted else low, high, wanted)
         if low == high or column[low] != wanted:
             return NO_FAMILY
@@ -89,14 +89,14 @@ def look_up_subsets(
                 row = np.uint64(dropped if is_parent else 0)
                 if is_new or not is_parent:
                     for itemset in _members(lattice, other):
-                        spread[row, items[itemset]] = other << 32 | np.int64(supports[itemset])
+                        spread[row, items[itemset]] = other << 32 | signed(supports[itemset])
                 for itemset in members:
                     cell = spread[row, items[itemset]]
                     subsets[dropped, itemset] = cell
                     is_missing |= cell >> 32 != other
             else:
                 for itemset in members:
-                    at = seek(items, at, end - 1, np.int64(items[itemset]))
+                    at = seek(items, at, end - 1, signed(items[itemset]))
                     subsets[dropped, itemset] = supports[np.uint64(at)]
                     is_missing |= items[np.uint64(at)] != items[itemset]
             incomplete[family] |= is_missing
@@ -118,9 +118,9 @@ def count_tails(index: Inverted, lattice: Lattice, families: Int64s, stop: Bools
         begin, second, count = end, prefixes[families[end], 1], 0
         while end < len(families) and prefixes[families[end], 1] == second:
             for place in range(2, _length(prefixes, families[end])):
-                count = _need(np.int64(prefixes[families[end], place]), slots, needed, count)
+                count = _need(signed(prefixes[families[end], place]), slots, needed, count)
             for itemset in _members(lattice, families[end]):
-                count = _need(np.int64(items[itemset]), slots, needed, count)
+                count = _need(signed(items[itemset]), slots, needed, count)
             end += 1
         spans = index.spans[index.span_starts[second] : index.span_starts[second + 1]]
         words = len(spans) // 64 + 1
@@ -136,9 +136,9 @@ def count_tails(index: Inverted, lattice: Lattice, families: Int64s, stop: Bools
                 for word in range(words):
                     common[word] &= bits[slots[prefixes[family, place]], word]
             for itemset in _members(lattice, family):
-                slot, support = np.uint64(slots[items[itemset]]), 0
+                own, support = np.uint64(slots[items[itemset]]), 0
                 for word in range(words):
-                    support += popcount(common[word] & bits[slot, word])
+                    support += popcount(common[word] & bits[own, word])
                 tails[itemset] = support
         for slot in range(count):
             slots[needed[slot]] = NO_SLOT
@@ -167,7 +167,7 @@ def tally_rules(lattice: Lattice, first: int, last: int, subsets: UInt32s, limit
         length, prefix_support = _length(lattice.prefixes, family), lattice.prefixes[family, SUPPORT]
         for itemset in _members(lattice, family):
             support = lattice.supports[itemset]
-            count = np.int64(_passes(support, prefix_support, limits))
+            count = signed(_passes(support, prefix_support, limits))
             for dropped in range(length):
                 count += _passes(support, subsets[dropped, itemset], limits)
             by_support[support] += count
@@ -187,7 +187,7 @@ def write_rules(
     """Fill `rules`, which has exactly the rows that `tally_rules` counted."""
     prefixes, width, rule = lattice.prefixes, rules.antecedents.shape[1], np.uint64(0)
     for family in range(first, last):
-        length, prefix_support = _length(prefixes, family), np.uint32(prefixes[family, SUPPORT])
+        length, prefix_support = _length(prefixes, family), signed(prefixes[family, SUPPORT])
         # A tuple stays in registers.
         prefix = (
             _code(codes, prefixes[family, 0]),
@@ -196,7 +196,7 @@ def write_rules(
             _code(codes, prefixes[family, 3]),
         )
         for itemset in _members(lattice, family):
-            support, item = lattice.supports[itemset], np.int64(codes[lattice.items[itemset]])
+            support, item = lattice.supports[itemset], signed(codes[lattice.items[itemset]])
             for dropped in range(MAX_PREFIX + 1):
                 if dropped > length:
                     break
@@ -214,4 +214,4 @@ def write_rules(
 
 @inline
 def _code(codes: UInt32s, rank: int) -> int:
-    return NO_ITEM if rank == NO_ITEM else np.int64(codes[rank])
+    return NO_ITEM if rank == NO_ITEM else signed(codes[rank])

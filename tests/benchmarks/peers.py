@@ -15,7 +15,6 @@ from scipy.sparse import csr_matrix
 
 from tests.benchmarks.harness import THREADS
 
-
 MEMORY = 5 * 2**30
 LIBRARIES = ["fim", "implicit.nearest_neighbours", "pandas", "rusket", "similaripy", "sparse_dot_topn"]
 

@@ -126,5 +126,5 @@ def test_a_session_of_5000_items_takes_little_memory(method):
 
 
 def test_settings_load_without_numba():
-    script = "import sys, miners.ar, miners.sr, miners.ibcf, miners.mob, miners.lin, miners.rudin; print('numba' in sys.modules)"
+    script = f"import sys; from miners import {', '.join(MINERS)}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
