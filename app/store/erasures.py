@@ -55,12 +55,6 @@ def get(store: Store, erasure_id: str) -> Erasure:
         return Erasure.model_validate(row_of(connection, erasure_id))
 
 
-def listed(store: Store) -> list[Erasure]:
-    """Oldest first."""
-    with store.read() as connection:
-        return [Erasure.model_validate(row) for row in connection.execute(select(erasures).order_by("revision"))]
-
-
 def hidden_users(connection: Connection, dataset: str | None = None) -> frozenset[str]:
     """Those whose erasure is under way, in one dataset or in any."""
     rows = connection.execute(select(erasures.c.user_id, erasures.c.dataset).where(erasures.c.user_id.is_not(None)))
