@@ -21,9 +21,8 @@ from app.logs import start_logging
 from app.store import keys
 from app.store.database import Store
 
-DRAIN_SECONDS = 20
-_STOP_SECONDS = DRAIN_SECONDS + 10
-_KEEP_ALIVE_SECONDS = 75  # above the idle timeout of common load balancers, which would else reuse a closing connection
+_DRAIN_SECONDS = 20
+_STOP_SECONDS = _DRAIN_SECONDS + 10
 _WATCH_SECONDS = 0.05
 _RESTART_SECONDS = 1.0
 
@@ -126,29 +125,13 @@ def _first_key(config: Config) -> None:
 
 
 def _answer(config: Config, listener: socket.socket, counts: Path, report_start: Connection) -> None:
-    import uvicorn
-
+    from app.api.listening import listen
     from app.api.main import create_app
     from app.dashboard import install
 
-    class Server(uvicorn.Server):
-        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            await super().startup(sockets)
-            report_start.send(None)
-
     app = create_app(config, extend=install)
     app.state.meter.folder = counts
-    options = uvicorn.Config(
-        app,
-        log_config=None,
-        access_log=False,  # its lines hold queries, and so histories
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=DRAIN_SECONDS,
-    )
-    Server(options).run([listener])
+    listen(app, listener, _DRAIN_SECONDS, lambda: report_start.send(None))
 
 
 def _work(config: Config) -> None:

@@ -13,7 +13,7 @@ from app.api.meter import BOUNDS, Meter
 from tests.benchmarks.harness import Row, best_of, generated_log
 from tests.services import PostgresServer, RedisServer
 from tests.stack.load import steady_load
-from tests.stack.processes import Stack, eventually, have_ended
+from tests.stack.processes import WORKER_TIMEOUT, Stack, eventually, have_ended
 
 LIMIT_SECONDS = 2.0
 SWAPS = 20
@@ -69,18 +69,14 @@ def swapping(stack, data):
 def stopping(stack, data):
     api = stack.replicas[0]
 
-    def mining():
-        job = api.train(
-            "slow",
-            dataset="default",
-            method="rudin",
-            settings={"max_size": 4, "min_support": 2, "raise_min_support": True},
-        )
+    def mining(**recipe):
+        job = api.train("other", dataset="default", **recipe)
         eventually(lambda: api.call("GET", f"/admin/jobs/{job['id']}")["stage"] == "mining")
         return job
 
     def cancel():
-        job = mining()
+        job = mining(method="rudin", settings={"max_size": 4, "min_support": 2, "raise_min_support": True})
+        time.sleep(1)  # so that it is inside a kernel
         [process] = stack.worker_of(job).job_processes()
         started = time.perf_counter()
         api.call("POST", f"/admin/jobs/{job['id']}/cancel")
@@ -90,14 +86,16 @@ def stopping(stack, data):
     seconds = [cancel() for _ in range(CANCELS)]
     yield within_limit(f"cancel, until the mining process is gone, worst of {CANCELS}", data, seconds)
 
-    job = mining()
+    job = mining(method="ibcf")
     stack.worker_of(job).kill()
     started = time.perf_counter()
     eventually(lambda: api.call("GET", f"/admin/jobs/{job['id']}")["attempts"] == 2)
     seconds = time.perf_counter() - started
     api.result(job)
-    assert [version["number"] for version in api.call("GET", "/models/slow/versions")["items"]] == [1]
-    yield Row.cost("a worker killed while mining, until the other takes over", data, seconds, "its timeout", 3.0)
+    assert [version["number"] for version in api.call("GET", "/models/other/versions")["items"]] == [1]
+    yield Row.cost(
+        "a worker killed while mining, until the other takes over", data, seconds, "its timeout", WORKER_TIMEOUT
+    )
 
 
 def metering():

@@ -16,6 +16,7 @@ import psycopg
 
 ROOT = Path(__file__).parents[2]
 ADMIN_KEY = secrets.token_urlsafe(32)
+WORKER_TIMEOUT = 4  # seconds
 PATIENCE = 240  # seconds; kernels may have to be compiled first, on a busy machine
 
 
@@ -173,7 +174,7 @@ class Stack:
             "WHYREC_DATABASE_URL": self.database_url,
             "WHYREC_REDIS_URL": self.redis.url,
             "WHYREC_ADMIN_KEY": ADMIN_KEY,
-            "WHYREC_WORKER_TIMEOUT": "3s",
+            "WHYREC_WORKER_TIMEOUT": f"{WORKER_TIMEOUT}s",
         }
         self.programs.append(kind(self.folder / str(len(self.programs)), words, **shared | variables))
         return self.programs[-1]

@@ -1,8 +1,10 @@
 """Every route against the OpenAPI document: the keys that it refuses, and its answers to generated requests."""
 
+import json
 import re
 import subprocess
 import sys
+from http.client import HTTPConnection
 from random import Random
 
 import pytest
@@ -78,6 +80,14 @@ def test_every_route_refuses_a_missing_key_and_every_other_scope(api):
             scope = needed_scope(*route)
             assert [status(*route, key) for key in (None, "unknown", all_but[scope])] == [401, 401, 403], route
             assert status(*route, only[scope]) in (200, 404, 422), route
+
+
+def test_a_url_that_is_too_long_to_parse_gets_a_problem_document(api):
+    connection = HTTPConnection(*api.address)
+    connection.request("GET", "/recommend?item=" + "x" * 70_000)
+    with connection.getresponse() as refusal:
+        assert (refusal.status, refusal.headers["content-type"]) == (400, "application/problem+json")
+        assert "65,535" in json.load(refusal)["detail"]
 
 
 def fuzz(api, folder, *options):
