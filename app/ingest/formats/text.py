@@ -1,7 +1,6 @@
 """A text file as blocks of whole lines in UTF-8."""
 
 import codecs
-import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ BLOCK_BYTES = 2**22
 _START_BYTES = 2**18
 _QUOTED_BYTES = 2**20  # how far a block grows to take in the rest of a quoted cell
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has four accented letters in a row
 _ADVICE = "Name its encoding with --encoding, such as cp1250, shift_jis or utf-16-le, or save it as UTF-8."
 
 
@@ -82,7 +80,7 @@ def _encoding(path: Path) -> str:
     # Its own ranking can put Windows-1252 above valid UTF-8, which hardly ever comes about by chance.
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None or (match.encoding == "cp1252" and _OTHER_SCRIPT.search(sample)):
+    if match is None:
         raise InputError(f"The file is not a table in UTF-8, UTF-16 or Windows-1252. If it is text: {_ADVICE}")
     return match.encoding
 
