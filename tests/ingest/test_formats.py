@@ -68,10 +68,10 @@ def test_odd_text_is_not_taken_for_another_encoding(read, encoding, item):
 
 @pytest.mark.parametrize("encoding", ["cp866", "utf-16-le"])
 def test_text_that_fits_no_usual_encoding_is_refused_until_one_is_named(read, encoding):
-    content = "user,item\n1,Синий чай\n".encode(encoding)
+    content = "user,item\n1,Пуэр\n".encode(encoding)
     with pytest.raises(InputError, match="--encoding"):
         read(content)
-    assert pairs(read(content, encoding=encoding)) == [("1", "Синий чай")]
+    assert pairs(read(content, encoding=encoding)) == [("1", "Пуэр")]
 
 
 def test_a_wrong_encoding_is_refused_with_the_line(read):
