@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from time import monotonic, sleep
 from typing import Any
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -14,6 +15,7 @@ from miners.errors import InputError
 from miners.shards import Arrivals, arrivals, run_shard
 
 _CONNECT_SECONDS = 10
+_WORKER_SECONDS = 120
 _ATTEMPTS = 3
 
 # In a worker: the stop flag of each call that has a shard running there.
@@ -26,7 +28,7 @@ def on_cluster(scheduler: str, kernel: Callable[..., Any], shared: Any, shards: 
     with _connect(scheduler) as client:
         try:
             for _ in range(_ATTEMPTS):
-                _await_worker(client)
+                yield from _await_worker(client)
                 # Dask cannot compute this again, and idle workers drop their copies. With the last, it cancels all.
                 [work] = client.scatter([_Parcel(kernel, shared)], broadcast=True, hash=False)
                 futures = {n: client.submit(_run, call, work, _Parcel(shards[n]), pure=False) for n in futures}
@@ -54,11 +56,14 @@ def _connect(scheduler: str) -> Any:
         raise InputError(f"The Dask scheduler that WHYREC_DASK_SCHEDULER names cannot be reached: {error}") from None
 
 
-def _await_worker(client: Any) -> None:
-    try:
-        client.wait_for_workers(1, _CONNECT_SECONDS)
-    except TimeoutError:
-        raise InputError("The Dask scheduler that WHYREC_DASK_SCHEDULER names has no workers.") from None
+def _await_worker(client: Any) -> Arrivals:
+    """Workers may be starting, or coming back."""
+    deadline = monotonic() + _WORKER_SECONDS
+    while not client.nthreads():
+        if monotonic() > deadline:
+            raise InputError("The Dask scheduler that WHYREC_DASK_SCHEDULER names has no workers.")
+        sleep(0.2)
+        yield {}
 
 
 class _Parcel:

@@ -18,7 +18,7 @@ SETS = ("retailrocket", "rsc15-1_64", "fimi-retail", "completejourney-baskets", 
 ITEMSET_SETS = ("retailrocket", "rsc15-1_64", "fimi-retail", "onlineretail", "ml-1m")
 MINERS = ("ar", "sr", "ibcf", "mob", "lin", "rudin")
 LARGE, TENTH = "generated, 10M", "generated, 1M"
-PATIENCE = 7  # a peer is stopped at this many times our time, which is past every target
+PATIENCE = 12  # a peer is stopped at this many times our time, so a ratio of 12 is a lower bound
 
 
 def mined(method, sessions, threads=THREADS, **settings):
