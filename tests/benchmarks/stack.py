@@ -1,6 +1,7 @@
 """The time limits of the service: two replicas and two workers on Postgres and Redis, under steady load."""
 
 import io
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,7 +36,7 @@ def measure(data):
         with steady_load(stack.replicas, {"items": ["i0000001", "i0000002"]}, pause=0.002) as load:
             yield from swapping(stack, f"{rules:,} rules")
             yield from stopping(stack, "1,000,000 generated interactions")
-        print(f"None of {len(load.bodies()):,} requests failed.")
+        print(f"None of {len(load.bodies()):,} requests failed.", file=sys.stderr)
 
 
 def generated_file():
