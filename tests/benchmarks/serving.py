@@ -91,7 +91,8 @@ def empty_server():
         except httpx.ConnectError:
             return False
 
-    with subprocess.Popen([sys.executable, "-c", EMPTY_APP, str(port)]) as server:
+    # In a session of its own, as ours is: Linux shares processor time among sessions.
+    with subprocess.Popen([sys.executable, "-c", EMPTY_APP, str(port)], start_new_session=True) as server:
         try:
             eventually(answers)
             yield f"http://127.0.0.1:{port}"
