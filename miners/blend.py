@@ -69,7 +69,7 @@ def gather_evidence(
     index = census.invert(WHOLE_SESSION)
     counting = _counting(census, sessions.ordered, ticks, settings)
     sums = np.zeros((len(sessions.vocabulary), ITEM_COLUMNS))
-    blend.sum_items(np.require(sessions.starts, np.int64, "CW"), index.items, counting, sums)
+    blend.sum_items(np.require(sessions.starts, np.int64, ["C", "W"]), index.items, counting, sums)
     # Popular items are everyone's partners, and those that are out of fashion nobody's.
     freshness = 1 if ticks is None else (sums[:, RECENT + 1] + 0.1) / (census.supports + 1)
     counting = counting._replace(discounts=(freshness**0.5 / (census.supports + 1) ** 0.25).astype(np.float32))
@@ -118,17 +118,18 @@ def _normal(weights: NDArray[np.float64]) -> Float32s:
 
 def _choose_shard(shared: tuple[Inverted, Counting, Int64s], shard: tuple[int, int]) -> list[NDArray[Any]]:
     from miners.kernels import blend
+    from miners.kernels.pairs import Rules
 
     (index, counting, most_rules), (first, last) = shared, shard
     room = 1 + most_rules[first:last].sum()
-    rules = blend.Rules(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
+    rules = Rules(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
     lengths, totals = np.zeros(last - first, np.int64), np.ones(last - first, np.float32)
     count = blend.choose_partners(index, counting, first, stop_flag.get(), lengths, totals, rules)
     # Positive floats are in the order of their bits.
     keys = np.repeat(np.arange(len(lengths)) << 32, lengths) - rules.scores[:count].view(np.int32)
     order = np.argsort(keys, kind="stable")
-    items, supports, scores = (column[order] for column in rules)
-    return [lengths, items, supports, scores / counting.discounts[items], totals]
+    items = rules.items[order]
+    return [lengths, items, rules.supports[order], rules.scores[order] / counting.discounts[items], totals]
 
 
 def _describe_shard(shared: tuple[Inverted, Counting, Partners], shard: tuple[int, int]) -> list[NDArray[Any]]:

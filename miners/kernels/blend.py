@@ -5,7 +5,7 @@ A session adds 1 / (length - 1) to the affinity of each of its pairs, and more t
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s
+from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, Whole
 from miners.blend import (
     AFFINITY,
     AFTER,
@@ -51,7 +51,7 @@ def sum_items(starts: Int64s, items: UInt32s, counting: Counting, sums: Float64s
 
 
 @inline
-def _locate(index: Inverted, span: int, item: int) -> tuple[int, int, int]:
+def _locate(index: Inverted, span: int, item: int) -> tuple[Whole, Whole, Whole]:
     """A session's begin and end, and the item's place in it."""
     session = places(index.items, index.spans, span)
     begin = own = np.int64(session.start)
@@ -62,7 +62,7 @@ def _locate(index: Inverted, span: int, item: int) -> tuple[int, int, int]:
 
 @inline
 def _nearness(counting: Counting, gap: int) -> np.float32:
-    return counting.nearness[np.uint64(FARTHEST + max(-FARTHEST, min(gap, FARTHEST)))]
+    return np.float32(counting.nearness[np.uint64(FARTHEST + max(-FARTHEST, min(gap, FARTHEST)))])
 
 
 @kernel
@@ -92,7 +92,7 @@ def choose_partners(
 @lean
 def _sum_affinities(
     index: Inverted, counting: Counting, item: int, counts: UInt32s, affinities: Float32s, met: UInt32s
-) -> int:
+) -> Whole:
     count = np.uint64(0)
     counts[item] = 1  # so that it is never listed
     for span in range(index.span_starts[item], index.span_starts[item + 1]):

@@ -15,7 +15,8 @@ Ticks = NDArray[np.uint16]
 _TICKS = 8_192
 _SAMPLED_TIMES = 200_000
 _RANDOM_SHARE = 0.1  # of the sessions, held out by one fold
-_HORIZON = 0.03  # the share of the log that a fold in time looks ahead
+# A fold in time looks this many interactions ahead, within these shares of the log. Nearer is truer to a fresh model.
+_HORIZON, _HORIZON_SHARES = 3_000, (0.01, 0.04)
 _LEAST_SESSIONS_IN_TIME = 100
 _HIDDEN_PARTS = 5  # the items to foresee are the next fifth of the session
 _CUTS = 2  # histories from one session share their rules, so a second one costs little
@@ -83,9 +84,9 @@ def folds_in_time(sessions: Sessions, ticks: Ticks, count: int) -> list[Fold]:
     def items_before(tick: int) -> Int64s:
         return np.diff(running_total(ticks < tick)[sessions.starts])
 
-    folds, reach = [], np.diff(sessions.starts)
+    folds, reach, horizon = [], np.diff(sessions.starts), np.clip(_HORIZON / len(ticks), *_HORIZON_SHARES)
     for number in range(1, count + 1):
-        mined = items_before(round(_TICKS * (1 - number * _HORIZON)))
+        mined = items_before(round(_TICKS * (1 - number * horizon)))
         folds += _usable(sessions, mined, reach)
         reach = mined
     return folds if sum(len(fold.held) for fold in folds) >= _LEAST_SESSIONS_IN_TIME else []

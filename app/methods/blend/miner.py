@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from app.errors import InputError
-from app.methods.blend.fitting import Rehearsal, fit
+from app.methods.blend.fitting import fit
 from app.methods.blend.folds import Fold, Ticks, folds_in_time, random_folds, ticks_of
 from app.methods.blend.model import STRENGTHS, Model
 from app.methods.blend.settings import Blend
@@ -32,18 +32,15 @@ def mine(sessions: Sessions, settings: Blend, map_shards: MapShards) -> Catalog:
     cost = partners.clip(max=k).sum() * _STEPS_PER_RULE + census.partners.sum() + 1
     random = np.random.default_rng(settings.fit_seed)
     folds, ticks = _folds(sessions, settings, int(np.clip(_FOLD_STEPS // cost, 1, _MOST_FOLDS)), random)
-    # BLAS would round differently with each number of its own threads.
-    with threadpool_limits(1, "blas"):
-        evidence = gather_evidence(sessions, ticks, settings, map_shards.during(0.02, 0.2))
-        if not len(evidence.consequents):
-            shares = (evidence.item_supports[:, None] / len(sessions)).astype(np.float32)
-            return _catalog(sessions, evidence, shares, np.ones((1, 1), np.float32), adjusted)
-        window = _window(sessions, settings)
-        model = Model.untrained(evidence, window if sessions.ordered else 1, random)
-        rehearsals = _rehearsals(folds, ticks, settings, map_shards.during(0.2, 0.5))
-        fit(model, rehearsals, window, settings.fit_steps, settings.fit_seed, map_shards.during(0.5, 0.9))
-        del rehearsals
-        return _apply(model, sessions, evidence, adjusted, map_shards.during(0.9, 1))
+    # BLAS would round differently with each number of its own threads. Lifting the limit would race with other fits.
+    threadpool_limits(1, "blas")
+    model = _learn(folds, ticks, settings, random, map_shards.during(0.02, 0.75))
+    evidence = gather_evidence(sessions, ticks, settings, map_shards.during(0.75, 0.95))
+    if not len(evidence.consequents):
+        shares = (evidence.item_supports[:, None] / len(sessions)).astype(np.float32)
+        return _catalog(sessions, evidence, shares, np.ones((1, 1), np.float32), adjusted)
+    model = model or Model.untrained(evidence, _ages(sessions, settings), random)
+    return _apply(model, sessions, evidence, adjusted, map_shards.during(0.95, 1))
 
 
 def _k_that_fits(partners: Int64s, item_count: int, settings: Blend) -> int:
@@ -63,6 +60,10 @@ def _window(sessions: Sessions, settings: Blend) -> int:
     return 1 if settings.history == "rule" else min(settings.history, _LONGEST_WINDOW)
 
 
+def _ages(sessions: Sessions, settings: Blend) -> int:
+    return _window(sessions, settings) if sessions.ordered else 1
+
+
 def _folds(
     sessions: Sessions, settings: Blend, count: int, random: np.random.Generator
 ) -> tuple[list[Fold], Ticks | None]:
@@ -75,12 +76,24 @@ def _folds(
     return random_folds(sessions, random, count), None
 
 
-def _rehearsals(folds: list[Fold], ticks: Ticks | None, settings: Blend, map_shards: MapShards) -> list[Rehearsal]:
-    stages = [map_shards.during(number / len(folds), (number + 1) / len(folds)) for number in range(len(folds))]
-    return [
-        (fold, gather_evidence(*fold.mined_part(ticks), settings, stage))
-        for fold, stage in zip(folds, stages, strict=True)
-    ]
+def _learn(
+    folds: list[Fold], ticks: Ticks | None, settings: Blend, random: np.random.Generator, map_shards: MapShards
+) -> Model | None:
+    """None if no fold has a rule."""
+    rehearsals = []
+    for number, fold in enumerate(folds):
+        stage = map_shards.during(0, 0.5).during(number / len(folds), (number + 1) / len(folds))
+        evidence = gather_evidence(*fold.mined_part(ticks), settings, stage)
+        if len(evidence.consequents):
+            rehearsals.append((fold, evidence))
+    if not rehearsals:
+        return None
+    sessions = folds[0].sessions
+    model = Model.untrained(rehearsals[0][1], _ages(sessions, settings), random)
+    fit(
+        model, rehearsals, _window(sessions, settings), settings.fit_steps, settings.fit_seed, map_shards.during(0.5, 1)
+    )
+    return model
 
 
 def _apply(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from app.methods.blend.folds import Examples
-from app.methods.blend.network import Network
+from app.methods.blend.network import LOG_LIMIT, Network
 from miners.arrays import Float32s, Float64s, Int64s
 from miners.blend import AFFINITY, ITEM_SUPPORT, Evidence
 
@@ -52,7 +52,7 @@ class Model:
 
     def age_weights(self) -> Float64s:
         """[ages, STRENGTHS]"""
-        return np.exp(_AGE_GAIN * self.age_basis @ self.age_knots)
+        return np.exp(np.clip(_AGE_GAIN * self.age_basis @ self.age_knots, -LOG_LIMIT, LOG_LIMIT))
 
     def strengths(self, evidence: Evidence, antecedents: Int64s) -> Float32s:
         from app.methods.blend import kernels

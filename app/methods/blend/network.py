@@ -8,7 +8,7 @@ import numpy as np
 from miners.arrays import Float32s
 
 _ROWS_IN_CACHE = 2_048
-_LOG_LIMIT = 20
+LOG_LIMIT = 20
 # They slow the output's parameters, so that one learning rate serves all.
 _DIRECT_GAIN, _HIDDEN_GAIN = 0.3, 0.5
 
@@ -53,9 +53,9 @@ class Network:
             rows = inputs[first : first + _ROWS_IN_CACHE]
             hidden = rows @ inner
             np.add(np.maximum(hidden, 0, out=hidden) @ outer, rows @ direct, out=logs[first : first + len(rows)])
-        return np.exp(logs.clip(-_LOG_LIMIT, _LOG_LIMIT, out=logs), out=logs)
+        return np.exp(logs.clip(-LOG_LIMIT, LOG_LIMIT, out=logs), out=logs)
 
-    def gradients(self, inputs: Float32s, by_log_output: Float32s) -> list[Float32s]:
+    def gradients(self, inputs: Float32s, by_log_output: Float32s) -> list[np.ndarray]:
         """For `parameters`, given those for the logarithms of the outputs."""
         hidden = np.maximum(inputs @ (self.whitening @ self.inner), 0)
         by_hidden = by_log_output @ (self.outer.T * _HIDDEN_GAIN) * (hidden > 0)

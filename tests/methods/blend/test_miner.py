@@ -121,9 +121,9 @@ def test_progress_only_rises_and_can_cancel_the_fit():
 
     def progress(share):
         heard.append(share)
-        if share > 0.7:
+        if share > 0.6:
             raise Cancelled
 
     with pytest.raises(Cancelled):
         miner.mine(sessions_of(jumbles(1_000)), Blend(), MapShards(progress=progress))
-    assert np.diff(heard).min() > -1e-9 and heard[-1] < 0.75
+    assert np.diff(heard).min() > -1e-9 and heard[-1] < 0.65

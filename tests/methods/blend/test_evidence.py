@@ -1,0 +1,52 @@
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from app.methods.blend import Blend
+from app.methods.blend.folds import folds_in_time, random_folds, ticks_of
+from miners import blend
+from miners.shards import MapShards
+from tests.methods.blend.logs import hourly, jumbles, sessions_of
+
+
+def plain_sums(rows):
+    """By pair: affinity, support, share, and the four columns of each side."""
+    sums = defaultdict(lambda: np.zeros(11))
+    for row in rows:
+        for place, item in enumerate(row):
+            for other, partner in enumerate(row):
+                if gap := abs(other - place):
+                    share, side = 1 / (len(row) - 1), 3 if other > place else 7
+                    sums[item, partner][:3] += share + (1 if other > place else 0.5) / gap, 1, share
+                    sums[item, partner][side : side + 4] += 1, gap == 1, 1 / gap, np.exp(-gap / 10)
+    return sums
+
+
+def test_the_best_partners_and_their_statistics_are_as_defined():
+    rows, k = jumbles(300), 8
+    evidence = blend.gather_evidence(sessions_of(rows), None, Blend(k=k), MapShards(2))
+    sums, supports = plain_sums(rows), np.bincount(np.concatenate(rows))
+    columns = [blend.AFFINITY, blend.SUPPORT, blend.SHARE, *range(blend.AFTER, blend.FADED)]
+    for item in range(40):
+        rules = range(*evidence.starts[item : item + 2])
+        merits = np.array([sums[item, partner][0] for partner in range(40)]) / (supports + 1) ** 0.25
+        assert merits[evidence.consequents[rules]] == pytest.approx(np.sort(merits)[::-1][:k], rel=1e-5)
+        expected = np.log(np.array([sums[item, partner] for partner in evidence.consequents[rules]]) + 0.03)
+        assert evidence.rule_logs[rules][:, columns] * blend.LOG_UNIT == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+@pytest.mark.parametrize("in_time", [True, False])
+def test_a_fold_never_mines_what_it_asks_for(in_time, ordered):
+    # No item occurs twice. Sessions overlap in time, so that a moment falls within some.
+    rows = np.arange(16_000).reshape(-1, 8)
+    sessions = sessions_of(list(rows), ordered, hourly(rows) + rows.ravel() % 8 * 50_000_000_000)
+    random = np.random.default_rng(0)
+    folds = folds_in_time(sessions, ticks_of(sessions), 3) if in_time else random_folds(sessions, random, 3)
+    assert len(folds) == 3
+    for fold in folds:
+        mined, (items, bounds) = set(fold.mined_part(None)[0].items), fold.draw(random, 5, 300)
+        for begin, _, cut, end in bounds:
+            assert begin < cut < end and not mined & set(items[cut:end])
+            assert len(set(items[begin:end] // 8)) == 1
