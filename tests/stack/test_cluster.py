@@ -236,8 +236,9 @@ def test_each_acknowledged_event_is_stored_once_through_redis_faults_and_a_kille
     assert history() == {row["item"] for row in sent}
 
 
-def test_no_log_holds_a_key_or_a_history_or_a_traceback(stack, api):
+def test_no_log_holds_a_key_or_a_history_or_a_traceback(cluster):
+    api = cluster.replicas[0]
     api.http.get("/recommend?item=a-private-item&n=0", headers={"X-Request-ID": "traced-1"})
     api.logged(r'GET /recommend status=422 .* request_id="traced-1"')
-    for program in stack.programs:
+    for program in cluster.programs:
         assert not re.search(f'{ADMIN_KEY}|a-private-item|order-1|item-\\d|wr_|File "', program.log), program.log
