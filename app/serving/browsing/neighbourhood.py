@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from app.serving.browsing.names import NamedIndex
 from app.serving.browsing.pages import page
-from app.serving.browsing.query import RuleQuery, Side
+from app.serving.browsing.query import RuleFilter, RuleQuery, Side
 from app.serving.browsing.rows import Rule
 
 # Longer rules repeat the same neighbours, so more are read than are kept.
@@ -13,18 +13,19 @@ _RULES_PER_NEIGHBOUR = 20
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """Each neighbour with the best rule, by the query's measure, that ties it to the item."""
+    """Each neighbour with the rule of highest score that ties it to the item. Support would be the same both ways."""
 
     item: str
     sources: dict[str, Rule]  # they lead to the item
     targets: dict[str, Rule]  # the item leads to them
 
 
-def neighbourhood(named: NamedIndex, item: str, query: RuleQuery, size: int) -> Neighbourhood:
+def neighbourhood(named: NamedIndex, item: str, query: RuleFilter, size: int) -> Neighbourhood:
     """Up to `size` neighbours on each side, among the rules that pass the query's thresholds."""
+    thresholds = query.model_dump(include={"conditions", "min_support", "min_confidence", "min_lift"})
 
     def neighbours(side: Side) -> dict[str, Rule]:
-        on_this_side = query.model_copy(update={"item": item, "side": side, "search": "", "ascending": False})
+        on_this_side = RuleQuery(**thresholds, item=item, side=side, sort="score")
         found: dict[str, Rule] = {}
         for rule in page(named, on_this_side, size * _RULES_PER_NEIGHBOUR).rules:
             for other in rule.antecedent if side == "consequent" else [rule.consequent]:

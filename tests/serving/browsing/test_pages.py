@@ -91,9 +91,9 @@ def test_an_edge_outside_the_catalog_is_refused(edge):
 
 def test_a_neighbourhood_has_each_neighbour_once_by_its_best_rule():
     supports = {(("7",), "x"): 1, (("7", "NA"), "x"): 3, (("é",), "x"): 2, (("x",), "007"): 1, (("NA", "x"), "é"): 2}
-    rules = {key: (support, 4, (0.5, 0)) for key, support in (supports | {(("7",), "NA"): 4}).items()}
+    rules = {key: (support, 4, (support / 8, 0)) for key, support in (supports | {(("7",), "NA"): 4}).items()}
 
-    found = neighbourhood(named_index(rules), "x", RuleQuery(sort="support", ascending=True), size=2)
+    found = neighbourhood(named_index(rules), "x", RuleQuery(sort="lift", ascending=True), size=2)
 
     assert [(item, rule.support) for item, rule in found.sources.items()] == [("7", 3), ("NA", 3)]
     assert [(item, rule.support) for item, rule in found.targets.items()] == [("é", 2), ("007", 1)]
