@@ -25,7 +25,7 @@ class Config(BaseSettings):
 
     home: Path = Field(
         default_factory=lambda: user_data_path("whyrec"),
-        description="The folder for the SQLite database, the catalog cache and logs. By default, the user's data folder.",
+        description="The folder for the SQLite database, the cache and logs. By default, the user's data folder.",
     )
     database_url: SecretStr | None = Field(None, description="A postgresql:// URL. By default, SQLite in the home.")
     redis_url: SecretStr | None = Field(None, description="A redis:// URL. Redis is optional.")
