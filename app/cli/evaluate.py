@@ -118,7 +118,10 @@ def tune(
     """Choose settings on a part of the training data, then evaluate the best on the test."""
     from app.evaluation.settings import THRESHOLDS
     from app.jobs.evaluating import Files
+    from app.methods.registry import METHODS
 
+    if not grid and (set(method).isdisjoint(METHODS) if method else protocol == "ratings"):
+        raise InputError("Only rule methods have a default grid. Name the values to try with --grid KEY=A,B,C.")
     asked = dict(dataset=dataset, model=model, method=method, preset=preset, protocol=protocol, n=n, seed=seed)  # noqa: C408
     values = {
         key: text if isinstance(text, list) else [setting_value(value.strip()) for value in str(text).split(",")]

@@ -16,6 +16,7 @@ from app.ingest.table import Layout, Table
 from app.progress import silent
 
 _IDS = ("session", "item")
+_TEXTS = (*_IDS, "method")
 # The first of these that the file has orders its lists.
 _ORDERS = ("prediction", "rank", "score")
 
@@ -24,11 +25,13 @@ def read_lists(path: Path) -> pa.Table:
     """Its session, its item, the column that orders it, and fold if it has one. One bad row refuses the file."""
 
     def convert(role: str) -> Convert:
-        return lambda batch: (texts.as_text if role in _IDS else read_numbers)(batch.cells[role])
+        return lambda batch: (texts.as_text if role in _TEXTS else read_numbers)(batch.cells[role])
 
     with open_tables(path, FileOptions()) as tables:
         table, layout = first_usable(tables, _layout)
         rows = Rows(table, layout, {role: convert(role) for role in layout.places}, silent)
+    if "method" in rows.parts and len(methods := rows.labels("method").ids) > 1:
+        raise InputError(f"{path.name} holds the lists of {len(methods)} methods. Give each method a file of its own.")
     columns = {}
     for role in _IDS:
         rows.check_ids(role, labels := rows.labels(role))
@@ -51,5 +54,5 @@ def _layout(table: Table) -> Layout:
             "A file of lists needs the columns session, item, and one of rank, score and prediction. "
             f"This one has: {', '.join(table.head[0][:20])}."
         )
-    places = {name: found[name] for name in (*_IDS, orders[0], "fold") if name in found}
+    places = {name: found[name] for name in (*_TEXTS, orders[0], "fold") if name in found}
     return Layout(places, {name: name for name in places}, 1, len(table.head[0]))

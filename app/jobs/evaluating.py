@@ -140,5 +140,8 @@ def _of_job(result: Result, job_id: str) -> Result:
 
 def _export_split(split: Split, folder: Path) -> None:
     for name, table in exports.split_tables(split):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write the split to {folder}: {str(error.strerror).lower()}.") from None
         write_table(table, folder / f"{name}.csv")

@@ -42,6 +42,11 @@ def test_tune_prints_the_grid_and_the_curve(whyrec, file):
     assert "k = 20, max_gap = " in out and "Precision and recall of sr on the validation split" in out
 
 
+@pytest.mark.parametrize("words", [("--method", "pcc"), ("--protocol", "ratings")])
+def test_tuning_a_predictor_asks_for_a_grid(whyrec, file, words):
+    assert "--grid" in whyrec("tune", file, *words, code=2).err
+
+
 def test_what_is_evaluated_is_what_is_served(whyrec, tmp_path):
     """The exported split goes through train and recommend, and their lists come back to be scored."""
     odd_ids = [(f"={user}", f"-{item},é", *rest) for user, item, *rest in rows()]
@@ -96,6 +101,7 @@ def test_given_predictions_are_scored_fold_by_fold(whyrec, file, tmp_path):
         ("session,item,rank\nnobody,i1,1\n", "not tested, such as 'nobody'"),
         ("session,item,rank\nu1,nothing,1\n", "no item of this data"),
         ("session,item,rank,fold\nu1,i1,1,2\n", "fold must be"),
+        ("method,session,item,rank\nar,u1,i1,1\nsr,u1,i2,1\n", "the lists of 2 methods"),
     ],
 )
 def test_bad_lists_are_refused_with_the_cause(whyrec, file, tmp_path, text, reason):
@@ -114,6 +120,7 @@ def test_bad_commands_are_refused_and_store_nothing(whyrec, file, tmp_path):
         ((file, "--manifest", file), "Cannot write"),
         ((file, "--manifest", tmp_path / "nowhere" / "run.json"), "Cannot write"),
         ((file, "--export-split", tmp_path), "new or empty folder"),
+        ((file, "--export-split", file / "split"), "Cannot write the split"),
     ]:
         assert reason in whyrec("evaluate", *words, code=2).err
     assert whyrec("runs", "--json").json == {"runs": []}
