@@ -13,6 +13,7 @@ SPELLINGS = """
     2020/10/25 14:05:09 | 25/10/2020 14:05:09 | 10/25/2020 2:05:09 PM | 25.10.2020, 14:05:09 | 25-Oct-20 14:05:09
     October 25th, 2020 at 2:05:09 p.m. | Sun, 25 Oct 2020 14:05:09 GMT | Sun Oct 25 14:05:09 +0000 2020
     25/Oct/2020:15:05:09 +0100 | 25. Oktober 2020 14:05:09 | 2020年10月25日 14:05:09 | 20201025140509
+    25.10.2020 14.05.09 | 25-OCT-20 02.05.09.000000 PM
     20201025T140509Z | 44129.586909722 | Sun Oct 25 2020 15:05:09 GMT+0100 (Central European Standard Time)
 """
 
@@ -34,6 +35,11 @@ def test_spellings_of_one_moment(read, spelling):
 )
 def test_spellings_of_one_day(read, spelling):
     assert times(read(column(spelling), date_order="mdy" if "/" in spelling else None)) == [datetime(2020, 2, 5)]
+
+
+@pytest.mark.parametrize("spelling", ["202010251405", "25/10/2020 14h05", "25.10.2020 14.05"])
+def test_spellings_of_one_minute(read, spelling):
+    assert times(read(column(spelling))) == [datetime(2020, 10, 25, 14, 5)]
 
 
 def test_a_date_that_nothing_settles_is_refused_with_the_option(read):

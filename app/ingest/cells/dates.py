@@ -36,9 +36,10 @@ _CLOCK = re.compile(
     r"(?: ?(?P<half>[ap])\.? ?m\.?)?" + _ZONE
 )
 _COMPACT = re.compile(
-    r"(?P<y>0000)(?P<m>00)(?P<d>00)(?:[t ]?(?P<hour>00):?(?P<minute>00):?(?P<second>00)(?:\.(?P<fraction>0{1,6})0*)?"
-    rf"{_ZONE})?"
+    r"(?P<y>0000)(?P<m>00)(?P<d>00)(?:[t ]?(?P<hour>00):?(?P<minute>00)"
+    r"(?::?(?P<second>00)(?:\.(?P<fraction>0{1,6})0*)?)?" + _ZONE + ")?"
 )
+_POINTED_CLOCK = re.compile(r"(?<=00 )00?[.h]00(\.00)?(?!0)")  # after a date: 14.05.09, 14h05
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 Span = tuple[int, int]
@@ -83,6 +84,7 @@ def read_dates(texts: pa.Array) -> dict[str, Int64s]:
 def _parse(shape: str) -> _Shape | None:
     if compact := _COMPACT.fullmatch(shape):
         return _Shape({"any": {field: compact.span(field) for field in "ymd"}}, compact)
+    shape = _POINTED_CLOCK.sub(lambda clock: re.sub("[.h]", ":", clock[0]), shape)
     if clock := _CLOCK.search(shape):
         shape = shape[: clock.start()] + " " * len(clock[0]) + shape[clock.end() :]
     numbers = [number.span() for number in re.finditer("0+", shape)]

@@ -21,6 +21,7 @@ CLOCK = r"(?i)^\s*(1899-12-3[01] )?[0-9]{1,2}:[0-9]{2}[0-9:.]*\s*([ap]m)?\s*$"  
 _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])  # an epoch below these counts seconds, milliseconds, microseconds
 _UNIT_MICROSECONDS = np.array([1e6, 1e3, 1, 1e-3])
 _SERIAL_DAYS = 20_000, 80_000  # 1954 to 2119, in a spreadsheet's days since its day 0
+_COMPACT_MINUTES = 1900_01_01_0000, 2200_01_01_0000  # dates with a time, which as epochs would all lie in 1976
 _SERIAL_OF_1970 = 25_569
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -88,7 +89,10 @@ def _read_uniform(cells: pa.Array) -> Int64s | None:
             if kind in stamps:
                 times = values.cast(pa.int64()).fill_null(EMPTY).to_numpy()
                 return np.where((times >= LATEST) | ((times < EARLIEST) & (times != EMPTY)), NO_TIME, times)
-            times = _from_epoch(values.to_numpy(zero_copy_only=False))
+            numbers = values.to_numpy(zero_copy_only=False)
+            if ((numbers >= _COMPACT_MINUTES[0]) & (numbers < _COMPACT_MINUTES[1])).any():
+                return None
+            times = _from_epoch(numbers)
             return None if (times == NO_TIME).any() else times
     return None
 
