@@ -35,16 +35,20 @@ def first_usable(tables: Iterable[Table], find_layout: Callable[[Table], Layout]
     raise complaints[0] if complaints else InputError("The file has no rows.")
 
 
-def log_layout(table: Table, options: FileOptions) -> Layout:
+def log_layout(table: Table, options: FileOptions, ignored: Iterable[str] = ()) -> Layout:
     if options.baskets and not table.typed and not options.item_column and not _has_log_header(table):
-        return Layout({}, {}, int(_has_basket_header(table) if options.header is None else options.header), 0)
+        return _basket_layout(table, options.header)
+    unwanted = {plain(part) for name in ignored for part in (name, name.rpartition(".")[2])}
+    names = {role: [name for name in usual if name not in unwanted] for role, usual in vocabulary.LOG.items()}
+    if "lineitemname" in map(plain, table.head[0]):
+        names["session"] = [*{"name"} - unwanted, *names["session"]]  # what Shopify calls an order's number
     given = {role: name for role in vocabulary.LOG if (name := getattr(options, f"{role}_column", None))}
 
     def complete(places: dict[str, int]) -> bool:
         return "item" in places and (options.baskets or "session" in places or "user" in places)
 
-    row = _header_row(table, vocabulary.LOG, given, complete, options.header)
-    places = _places(table, row, vocabulary.LOG, given)
+    row = _header_row(table, names, given, complete, options.header)
+    places = _places(table, row, names, given)
     if not complete(places):
         missing = "sessions or users" if "item" in places else "items"
         raise InputError(f"Found no column of {missing} among {_listed(table.head[row or 0])}. {_ADVICE}")
@@ -54,6 +58,8 @@ def log_layout(table: Table, options: FileOptions) -> Layout:
         clocks = any(re.match(CLOCK, time) for time in _column(below, places["time"]))
         if not (plain(table.head[0][places["time"]]) == "time" if table.typed else clocks):
             del places["date"]
+    if "title" not in given and row is not None and plain(table.head[row][places["item"]]) in vocabulary.TITLES:
+        places.pop("title", None)  # the items are titles already
     layout = _layout(table, row, places)
     plural = options.baskets or plain(layout.names["item"]) in ("items", "products", "itemids", "productids")
     return replace(layout, listed=plural and any(set(cell) & set(",;|") for cell in _column(below, places["item"])))
@@ -80,11 +86,20 @@ def _has_log_header(table: Table) -> bool:
     return "item" in places and ("session" in places or "user" in places)
 
 
-def _has_basket_header(table: Table) -> bool:
-    """Items, or Item 1, Item 2, ..., unless these turn up again as items."""
-    names = {plain(cell) for cell in table.head[0]} - {""}
-    numbered = all(name.rstrip("0123456789") in ("item", "items", "product", "products") for name in names)
-    return numbered and not any(names & set(map(plain, row)) for row in table.head[1:])
+def _basket_layout(table: Table, header: bool | None) -> Layout:
+    """A header names the items themselves above marks, or else is Items, or Item 1, Item 2, ..."""
+    first, *below = table.head
+    keyed = len(first) > 1 and plain(first[0]) in ("", "id", *vocabulary.LOG["session"], *vocabulary.LOG["user"])
+    names = {plain(cell) for cell in first[keyed:]} - {""}
+    cells = {cell.strip().lower() for row in below for cell in row[keyed:]}
+    if header is False or (header is None and names & set(map(plain, cells))):
+        return Layout({}, {}, 0, 0)
+    is_grid = all(len(row) == len(first) > 1 for row in below) and (header or not all(map(str.isdecimal, names)))
+    if is_grid and cells & {*vocabulary.MARKED} and cells <= {*vocabulary.MARKED, *vocabulary.UNMARKED}:
+        return Layout({}, {}, 1, 0, keyed=keyed, marked=first)
+    if header or all(name.rstrip("0123456789") in ("item", "items", "product", "products") for name in names):
+        return Layout({}, {}, 1, 0, keyed=keyed)
+    return Layout({}, {}, 0, 0)
 
 
 def _header_row(
@@ -132,6 +147,25 @@ def _match(cells: list[str], names: Vocabulary, given: dict[str, str]) -> dict[s
             free = (columns[name] for name in names[role] if name in columns and columns[name] not in places.values())
             if (place := next(free, None)) is not None:
                 places[role] = place
+    return _with_nested(cells, names, given, places)
+
+
+def _with_nested(cells: list[str], names: Vocabulary, given: dict[str, str], places: dict[str, int]) -> dict[str, int]:
+    """An order's lines have keys of their own: beside `lines.sku`, the quantity is `lines.quantity`.
+
+    Only a plural key holds lines: `product.date` is about the product, and not about what was done with it.
+    """
+    nested = [(place, *cell.rpartition(".")[::2]) for place, cell in enumerate(cells) if "." in cell]
+    for role in ("item", "time", "rating", "event", "quantity", "title"):
+        if nested and role in names and role not in places and role not in given:
+            parent = cells[places["item"]].rpartition(".")[0] if "item" in places else ""
+            keys = {
+                plain(key): place
+                for place, outer, key in nested
+                if place not in places.values() and (role == "item" or (outer == parent and parent.endswith("s")))
+            }
+            if name := next((name for name in names[role] if name in keys), None):
+                places[role] = keys[name]
     return places
 
 

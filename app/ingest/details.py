@@ -14,8 +14,9 @@ from app.ingest.cells import texts
 from app.ingest.cells.numbers import read_numbers
 from app.ingest.cells.times import EMPTY, moment, read_times, settle
 from app.ingest.columns import details_layout, first_usable
+from app.ingest.itemizing import is_list
 from app.ingest.options import FileOptions
-from app.ingest.rows import Rows, is_list
+from app.ingest.rows import Rows
 from app.ingest.sources import open_tables
 from app.ingest.table import Batch
 from app.ingest.vocabulary import plain

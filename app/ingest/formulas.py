@@ -18,6 +18,9 @@ def disarm(texts: pa.Array) -> pa.Array:
 
 
 def restore(texts: pa.Array) -> pa.Array:
+    """Other programs write ="007" to keep a spreadsheet from dropping the zeros."""
+    if pc.any(pc.starts_with(texts, '="')).as_py():
+        texts = pc.replace_substring_regex(texts, '^="([^"]*)"$', r"\1")
     if not pc.any(pc.starts_with(texts, "'")).as_py():
         return texts
     return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1", max_replacements=1)

@@ -8,7 +8,7 @@ import pyarrow as pa
 from app.ingest.cells.texts import rows_with
 from app.ingest.rows import Rows
 from app.ingest.vocabulary import plain
-from app.interactions import Labels
+from app.interactions import MISSING, Labels
 from app.validation import unknown
 from miners.arrays import Float32s
 
@@ -16,7 +16,7 @@ _UNDOING = re.compile(r"remov|return(?!ing)|refund|cancel|delet|dislike|thumbs?d
 _LISTED_TYPES = 30
 
 
-def choose_events(rows: Rows, events: Labels, wanted: list[str]) -> dict[str, int]:
+def choose_events(rows: Rows, events: Labels, items: Labels, wanted: list[str]) -> dict[str, int]:
     """Returns the commonest event types, with their rows."""
     names = events.ids.to_pylist()
     counts = np.bincount(events.codes[rows.kept] + 1, minlength=len(names) + 1)[1:]
@@ -33,6 +33,9 @@ def choose_events(rows: Rows, events: Labels, wanted: list[str]) -> dict[str, in
     else:
         undoing = pa.array([bool(_UNDOING.search(plain(name))) for name in names], pa.bool_())
         rows.leave_out(rows_with(events, undoing), "a removal or return as event type", bad=False)
+        has_items = np.bincount(events.codes[items.codes != MISSING] + 1, minlength=len(names) + 1)[1:] > 0
+        if has_items.any():
+            rows.leave_out(rows_with(events, pa.array(~has_items)), "an event type that never has an item", bad=False)
     return listed
 
 

@@ -1,6 +1,7 @@
 """A file of interactions in, typed columns and a report out. Every import goes through here."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from app.ingest.ordering import evident_order
 from app.ingest.report import Report
 from app.ingest.rows import Rows
 from app.ingest.sources import open_tables
-from app.ingest.table import Batch, Layout, line_numbers
+from app.ingest.table import Batch, Layout, Table, line_numbers
 from app.ingest.threads import in_order
 from app.interactions import MISSING, Interactions, Labels, Order
 from app.items import ItemDetails
@@ -56,11 +57,27 @@ def read_histories(path: Path, options: FileOptions) -> Interactions:
 def _read(path: Path, options: FileOptions, progress: Progress, histories: bool) -> Log:
     with open_tables(path, options) as tables:
         table, layout = first_usable(tables, partial(log_layout, options=options))
-        _check_needs(layout, options)
-        roles = dict.fromkeys([*layout.places, "item", *["session"] * options.baskets])
-        rows = Rows(table, layout, {role: partial(_convert, role) for role in roles if role != "date"}, progress)
-    notes: list[str] = []
-    log, titles, events = _assemble(rows, options, notes)
+        return _read_table(table, layout, options, progress, histories)
+
+
+def _read_table(
+    table: Table, layout: Layout, options: FileOptions, progress: Progress, histories: bool, empty: tuple[str, ...] = ()
+) -> Log:
+    """Exports carry columns that a shop never fills, so a mostly `empty` one gives way to the next usual name."""
+    _check_needs(layout, options)
+    roles = dict.fromkeys([*layout.places, "item", *["session"] * options.baskets])
+    rows = Rows(table, layout, {role: partial(_convert, role) for role in roles if role != "date"}, progress)
+    notes = [f"The column {name} is mostly empty, and was not used." for name in empty]
+    try:
+        log, titles, events = _assemble(rows, options, notes)
+    except InputError:
+        for role in _IDS:
+            name = None if getattr(options, f"{role}_column") else layout.names.get(role)
+            if name and name not in empty and rows.mostly_lack(role):
+                with suppress(InputError):
+                    other = log_layout(table, options, (*empty, name))
+                    return _read_table(table, other, options, progress, histories, (*empty, name))
+        raise
     log = _with_sessions(log, options, notes)
     order, reason = _order(log, options, histories)
     log = replace(log, order=order)
@@ -116,6 +133,7 @@ def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Inter
             del labels[role]
     grouped_by = "session" if "session" in labels else "user"
     _leave_out_headers(rows, {role: labels[role] for role in (grouped_by, "item")})
+    events = interest.choose_events(rows, labels["event"], labels["item"], options.event) if "event" in labels else {}
     for role in _IDS:
         if role in labels:
             rows.check_ids(role, labels[role], required=role in (grouped_by, "item"))
@@ -126,7 +144,6 @@ def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Inter
         interest.leave_out_returns(rows, quantities)
     if ratings is not None and options.min_rating is not None:
         interest.leave_out_low_ratings(rows, ratings, options.min_rating)
-    events = interest.choose_events(rows, labels["event"], options.event) if "event" in labels else {}
     columns = ", ".join(f"--{role}-column {name!r}" for role, name in rows.names.items() if role != "date")
     rows.refuse_if_unusable(columns and f"It was read as with {columns}. Choose other columns, or none, with these.")
 
@@ -149,10 +166,16 @@ def _assemble(rows: Rows, options: FileOptions, notes: list[str]) -> tuple[Inter
 
 
 def _leave_out_headers(rows: Rows, labels: dict[str, Labels]) -> None:
-    """Files that were joined end to end repeat their header."""
-    found = [texts.rows_with(column, pc.equal(column.ids, rows.names.get(role, ""))) for role, column in labels.items()]
-    if not rows.typed and found[0] is not None and found[1] is not None:
-        rows.leave_out(found[0] & found[1], "the header repeated")
+    """Files that were joined end to end repeat their header, and database shells underline it."""
+    if rows.typed:
+        return
+    for cause, marks in (
+        ("the header repeated", [pc.equal(column.ids, rows.names.get(role, "")) for role, column in labels.items()]),
+        ("only dashes", [pc.starts_with(column.ids, "---") for column in labels.values()]),
+    ):
+        first, second = map(texts.rows_with, labels.values(), marks)
+        if first is not None and second is not None:
+            rows.leave_out(first & second, cause)
 
 
 def _times(rows: Rows, options: FileOptions, notes: list[str]) -> Int64s | None:

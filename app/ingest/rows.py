@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from app.errors import InputError, TooLarge
 from app.ingest.cells import texts
+from app.ingest.itemizing import one_row_per_item
 from app.ingest.limits import MAX_ROWS
 from app.ingest.report import Skip
-from app.ingest.table import Batch, Layout, Part, Table, line_numbers
+from app.ingest.table import Batch, Layout, Part, Table
 from app.ingest.threads import in_order
 from app.interactions import MISSING, Labels
 from app.progress import Progress
@@ -28,7 +28,7 @@ class Rows:
 
     def __init__(self, table: Table, layout: Layout, converters: Mapping[str, Convert], progress: Progress) -> None:
         self.typed, self.names = table.typed, layout.names
-        self._listed = layout.listed
+        self._layout = layout
         self.parts: dict[str, list[Any]] = {role: [] for role in converters}
         self.skips: dict[str, Skip] = {}
         self._lines: list[range | Int64s] = []
@@ -64,6 +64,10 @@ class Rows:
         for flaw, ids in texts.flaws(labels.ids).items():
             self.leave_out(texts.rows_with(labels, ids), f"{'an' if role == 'item' else 'a'} {role} id {flaw}")
 
+    def mostly_lack(self, role: str) -> bool:
+        skip = self.skips.get(f"no {role}")
+        return skip is not None and 2 * skip.rows > self.total
+
     def refuse_if_unusable(self, advice: str = "") -> None:
         causes = "; ".join(map(str, self.skips.values()))
         if 2 * sum(skip.rows for skip in self.skips.values() if skip.bad) > self.total:
@@ -74,7 +78,7 @@ class Rows:
     def _convert(self, part: Part, converters: Mapping[str, Convert]) -> tuple[Batch, dict[str, Any]]:
         batch, values, role = part(), {}, "item"
         try:
-            batch = _one_row_per_item(batch, self._listed)
+            batch = one_row_per_item(batch, self._layout)
             for role, convert in converters.items():
                 values[role] = convert(batch)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
@@ -93,25 +97,3 @@ class Rows:
         skip = self.skips.setdefault(cause, Skip(cause=cause, rows=0, lines=[], bad=bad))
         skip.rows += rows
         skip.lines = (skip.lines + lines)[:_SHOWN_LINES]
-
-
-def is_list(cells: pa.Array) -> bool:
-    return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
-
-
-def _one_row_per_item(batch: Batch, listed: bool) -> Batch:
-    """Where a row lists several items, each becomes a row. A list's empty places are padding."""
-    lists = batch.cells["item"]
-    if listed:
-        bare = pc.replace_substring_regex(lists, r"""^\s*\[['"]?|['"]?\]\s*$""", "")
-        lists = pc.split_pattern_regex(bare, r"""['"], ?['"]|[,;|]""")
-    if not is_list(lists):
-        return batch
-    items = texts.as_text(lists.flatten())
-    filled = pc.not_equal(pc.utf8_trim_whitespace(items), "").fill_null(False)
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-    rows = np.repeat(np.arange(len(lists)), lengths)[np.asarray(filled)]
-    cells = {role: column.take(rows) for role, column in batch.cells.items() if role != "item"}
-    lines, empty = line_numbers(batch.lines), np.bincount(rows, minlength=len(lists)) == 0
-    broken = [*batch.broken, *(("no item", line) for line in lines[empty].tolist())]
-    return Batch(cells | {"item": items.filter(filled)}, lines[rows], broken)

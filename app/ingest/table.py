@@ -22,6 +22,8 @@ class Layout:
     start: int  # rows of the head above the data
     width: int
     listed: bool = False  # whether a cell of items lists several, in text
+    keyed: bool = False  # whether a basket begins with its number, which is no item
+    marked: Sequence[str] = ()  # the columns' names, where a basket marks its items with 1 and the others with 0
 
 
 @dataclass(frozen=True)

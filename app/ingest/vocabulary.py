@@ -38,15 +38,19 @@ _ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content
     "items",
     "products",
 ]
-_TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
+TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
 _DESCRIPTIONS = ["description", *_joined("item product", "description desc")]
 _HAPPENINGS = "event order invoice transaction purchase click view visit interaction review rating created session"
 _DATES = ["date", *_joined(_HAPPENINGS, "date"), "datum", "bestelldatum", "fecha", "tdat"]
 
+# The cells of a table of baskets that has a column for each item.
+MARKED = ["1", "1.0", "true", "yes"]
+UNMARKED = ["", "0", "0.0", "false", "no"]
+
 LOG: Vocabulary = {
     "session": [*_words("sessionid session usersession"), *_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
-    "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername"],
-    "item": [*_ITEM_IDS, *_ITEM_WORDS, "iid", "aid", *_TITLES, "artist", *_DESCRIPTIONS],
+    "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername", "email"],
+    "item": [*_ITEM_IDS, *_ITEM_WORDS, "iid", "aid", *TITLES, "artist", *_DESCRIPTIONS],
     "time": [
         *_words("timestamp datetime"),
         *_joined(_HAPPENINGS, "timestamp datetime time ts"),
@@ -68,12 +72,12 @@ LOG: Vocabulary = {
     ],
     "quantity": _words("quantity qty units itemquantity lineitemquantity quantityordered orderquantity orderqty")
     + _words("menge anzahl quantite cantidad"),
-    "title": [*_TITLES, *_ITEM_WORDS, *_DESCRIPTIONS],
+    "title": [*TITLES, *_ITEM_WORDS, *_DESCRIPTIONS],
 }
 
 DETAILS: Vocabulary = {
     "item": [*_ITEM_IDS, "id", *_ITEM_WORDS, "iid", "code"],
-    "title": [*_TITLES, "name", *_ITEM_WORDS, "label", *_DESCRIPTIONS],
+    "title": [*TITLES, "name", *_ITEM_WORDS, "label", *_DESCRIPTIONS],
     "categories": _words("categories category genres genre categoryname productcategory categorycode categoryid")
     + _words("producttype tags class department kategorie categorie categoria"),
     "available": _words("available availability isavailable instock isinstock active isactive stock inventory"),

@@ -15,6 +15,7 @@ from miners.arrays import Bools
 
 # What databases, data frames and spreadsheets write where there is no value. "NA" and "None" are ids.
 _NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]
+_NOT_SET = "(not set)"  # Google Analytics' word, in every format
 _CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\xa0])+")
 _PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 
@@ -34,7 +35,7 @@ def tidy(texts: pa.Array, typed: bool) -> pa.Array:
     texts = pc.utf8_trim(texts, _PADDING)
     if not typed:
         texts = formulas.restore(texts)
-    absent = pc.is_in(texts, pa.array([""] if typed else ["", *_NULLS], texts.type))
+    absent = pc.is_in(texts, pa.array(["", _NOT_SET, *([] if typed else _NULLS)], texts.type))
     return pc.if_else(absent, None, texts) if absent.true_count else texts
 
 

@@ -21,6 +21,7 @@ from miners.arrays import Int64s
 
 _EACH = "[*]"
 _DEPTH = 4
+_NUMBERS = ("time", "rating", "quantity")
 _STRUCTURE = "CASE WHEN json_valid(value) THEN json_structure(value)::VARCHAR END"
 _REMARKS = re.compile(rb"(\s*(//|#|```).*\n)*\s*")
 _OPENING = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"]|[0-9]+\s*[,\]])')
@@ -49,9 +50,9 @@ class JsonTable:
         self._paths = [list(paths) for _, paths in columns.values()]
 
     def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
-        fields = ", ".join(f'"{role}" := {_cell(self._paths[place])}' for role, place in layout.places.items())
+        row = _row({role: self._paths[place] for role, place in layout.places.items()})
         for records, lines, share in self._slices():
-            yield partial(_batch, records, lines, fields), share
+            yield partial(_batch, records, lines, row), share
 
     def _slices(self) -> Iterator[tuple[pa.Array, Int64s, float]]:
         if self._array is not None:
@@ -125,26 +126,41 @@ def _leaves(shape: Any, keys: tuple[str, ...], path: str) -> Iterator[tuple[str,
         yield ".".join(keys) or "items", path
 
 
-def _cell(paths: list[str]) -> str:
+def _row(paths: dict[str, list[str]]) -> str:
+    """SQL for a record's cells, or null if it is invalid. Each JSON function parses anew, so one fetches all values."""
+    single = [path for own in paths.values() for path in own if _EACH not in path] or ["$"]
+    texts = {path: f"texts[{place}]" for place, path in enumerate(single, 1)}
+    fields = ", ".join(f'"{role}" := {_cell(role, own, texts)}' for role, own in paths.items())
+    fetched = f"json_extract_string(value, [{', '.join(map(sql.literal, single))}])"
+    return f"CASE WHEN json_valid(value) THEN list_transform([{fetched}], lambda texts: struct_pack({fields}))[1] END"
+
+
+def _cell(role: str, paths: list[str], texts: dict[str, str]) -> str:
     """SQL for a column's value: a list if any record has a list there."""
-    lists = [path for path in paths if _EACH in path]
-    values = [_value(sql.literal(path)) for path in paths if path not in lists]
-    if not lists:
-        return f"coalesce({', '.join(values)})"
-    choices = [f"nullif(json_extract_string(value, {sql.literal(path)}), [])" for path in lists]
-    choices += [f"list_filter([{value}], lambda text: text <> '[]')" for value in values]
-    return f"coalesce({', '.join(choices)})"
+    values = [_value(role, texts[path], "value", path) for path in paths if _EACH not in path]
+    lists = [_list(role, *path.split(_EACH, 1)) for path in paths if _EACH in path]
+    if lists:
+        values = [f"list_filter([{value}], lambda text: text <> '[]')" for value in values]
+    return f"coalesce({', '.join(lists + values)})"
 
 
-def _value(path: str) -> str:
-    """The number 7.0 means 7, and the text "7.0" does not."""
-    text = f"json_extract_string(value, {path})"
-    whole = f"contains(value, '.0') AND ends_with({text}, '.0') AND json_type(value, {path}) = 'DOUBLE'"
-    return f"CASE WHEN {whole} THEN {text}[:-3] ELSE {text} END"
+def _list(role: str, outer: str, inner: str) -> str:
+    """An element that lacks the key keeps its place, so that the lists of an order's lines stay side by side."""
+    value = _value(role, f"json_extract_string(element, {sql.literal('$' + inner)})", "element", "$" + inner)
+    return f"nullif(list_transform(json_extract(value, {sql.literal(outer + _EACH)}), lambda element: {value}), [])"
 
 
-def _batch(records: pa.Array, lines: Int64s, fields: str) -> Batch:
-    rows = sql.compute(f"CASE WHEN json_valid(value) THEN struct_pack({fields}) END", records)
+def _value(role: str, text: str, document: str, path: str) -> str:
+    """As an id, the number 7.0 means 7 and the number NaN none, while the texts "7.0" and "NaN" are kept."""
+    if role in _NUMBERS:
+        return text
+    is_number = f"json_type({document}, {sql.literal(path)}) = 'DOUBLE'"
+    tidied = f"CASE WHEN NOT {is_number} THEN {text} WHEN {text} <> 'NaN' THEN ({text})[:-3] END"
+    return f"CASE WHEN ends_with({text}, '.0') OR {text} = 'NaN' THEN {tidied} ELSE {text} END"
+
+
+def _batch(records: pa.Array, lines: Int64s, row: str) -> Batch:
+    rows = sql.compute(row, records)
     valid = np.asarray(rows.is_valid())
     rows = rows.filter(valid)
     cells = {field.name: rows.field(field.name) for field in rows.type}
