@@ -73,7 +73,8 @@ def _read_table(
     except InputError:
         for role in _IDS:
             name = None if getattr(options, f"{role}_column") else layout.names.get(role)
-            if name and name not in empty and rows.mostly_lack(role):
+            # Where some rows have an item's id, the titles of the others may be those of pages.
+            if name and name not in empty and rows.mostly_lack(role) and not (role == "item" and rows.kept.any()):
                 with suppress(InputError):
                     other = log_layout(table, options, (*empty, name))
                     return _read_table(table, other, options, progress, histories, (*empty, name))

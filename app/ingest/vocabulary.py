@@ -34,10 +34,7 @@ _ITEMS = "item product sku stock movie track song article book film video game n
 _ITEMS += " artikel produkt produit producto anime recipe course listing business artist"
 _ITEM_IDS = [*_words("itemid productid sku"), *_ids(_ITEMS)]
 _ITEM_IDS += _words("productsku itemsku lineitemsku variantsku itemssku itemsid isbn asin ean upc gtin barcode")
-_ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant", "artist")] + [
-    "items",
-    "products",
-]
+_ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant", "artist")]
 TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
 _DESCRIPTIONS = ["description", *_joined("item product", "description desc")]
 _HAPPENINGS = "event order invoice transaction purchase click view visit interaction review rating created session"
@@ -50,7 +47,7 @@ UNMARKED = ["", "0", "0.0", "false", "no"]
 LOG: Vocabulary = {
     "session": [*_words("sessionid session usersession"), *_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
     "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername", "email"],
-    "item": [*_ITEM_IDS, *_ITEM_WORDS, "iid", "aid", *TITLES, "artist", *_DESCRIPTIONS],
+    "item": [*_ITEM_IDS, *_ITEM_WORDS, "items", "products", "iid", "aid", *TITLES, "artist", *_DESCRIPTIONS],
     "time": [
         *_words("timestamp datetime"),
         *_joined(_HAPPENINGS, "timestamp datetime time ts"),
@@ -76,7 +73,7 @@ LOG: Vocabulary = {
 }
 
 DETAILS: Vocabulary = {
-    "item": [*_ITEM_IDS, "id", *_ITEM_WORDS, "iid", "code"],
+    "item": [*_ITEM_IDS, "id", *_ITEM_WORDS, "items", "products", "iid", "code"],
     "title": [*TITLES, "name", *_ITEM_WORDS, "label", *_DESCRIPTIONS],
     "categories": _words("categories category genres genre categoryname productcategory categorycode categoryid")
     + _words("producttype tags class department kategorie categorie categoria"),

@@ -121,3 +121,17 @@ def test_items_that_are_titles_get_no_other(read):
 def test_an_underlined_header_and_ids_kept_as_formulas(read):
     log = read('user,item\n----,----\n1,="007"\n')
     assert (pairs(log), skips(log)) == ([("1", "007")], {"only dashes": [2]})
+
+
+def test_page_titles_do_not_stand_in_for_missing_item_ids(read):
+    with pytest.raises(InputError, match="2 rows with no item"):
+        read("user,item_id,title\n1,,Home\n1,,About\n1,5,Tea\n")
+
+
+def test_a_count_of_items_is_no_title(read):
+    assert read("order,sku,items\n1,a,3\n").items == []
+
+
+def test_a_key_that_looks_like_a_json_path_is_no_column(read):
+    with pytest.raises(InputError, match="no column"):
+        read(lines({"user": 1, "item": "a", "at[*]": 5}), time_column="at[*]")

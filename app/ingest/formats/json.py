@@ -117,7 +117,7 @@ def _leaves(shape: Any, keys: tuple[str, ...], path: str) -> Iterator[tuple[str,
     """The name and JSONPath of each value, or list of values, in a record's structure."""
     if isinstance(shape, dict):
         for key, inner in shape.items():
-            if key.isprintable() and key not in ("", "*") and not {'"', "\\"} & set(key) and len(keys) < _DEPTH:
+            if key and key.isprintable() and not {'"', "\\", "*"} & set(key) and len(keys) < _DEPTH:
                 yield from _leaves(inner, (*keys, key), f'{path}."{key}"')
     elif isinstance(shape, list):
         if _EACH not in path:
