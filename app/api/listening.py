@@ -19,7 +19,7 @@ class _Protocol(HttpToolsProtocol):
         """uvicorn's own is plain text, and names no cause."""
         response = problems.response_for(HTTPException(400, _UNREADABLE, {"Connection": "close"}), "none")
         head = b"".join(b"%b: %b\r\n" % header for header in response.raw_headers)
-        self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%b\r\n%b" % (head, response.body))
+        self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%b\r\n%b" % (head, bytes(response.body)))
         self.transport.close()
 
 
