@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from app.api.access import ReplicaDep, scoped_router
 from app.ingest.limits import MAX_TITLE_LENGTH
 from app.items import ItemDetails
-from app.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Moment
+from app.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
 from app.store import items, models
 
 MAX_ITEMS = 10_000
@@ -23,7 +23,7 @@ class ItemChange(Body):
 
     item: Id
     title: Annotated[str, Field(max_length=MAX_TITLE_LENGTH, pattern=PRINTABLE)] | None = None
-    categories: tuple[Id, ...] | None = Field(None, max_length=MAX_CATEGORIES, description="They replace the old.")
+    categories: Ids | None = Field(None, max_length=MAX_CATEGORIES, description="They replace the old.")
     available: bool | None = None
     available_until: Moment | None = Field(None, description="From then on, the item is not served.")
 
@@ -42,7 +42,9 @@ class ItemChanges(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"items": [{"item": "teapot", "available": False}]}]})
 
     dataset: DatasetName = None
-    items: list[ItemChange] = Field(max_length=MAX_ITEMS, description="Where an item comes twice, the last wins.")
+    items: list[ItemChange] = Field(
+        max_length=MAX_ITEMS, fail_fast=True, description="Where an item comes twice, the last wins."
+    )
 
 
 class Merged(BaseModel):

@@ -17,7 +17,7 @@ from app.serving import explaining
 from app.serving.answers import Answer, BatchAnswer, Verdict
 from app.serving.recommending import Context, answer_json, batch_json, context_of
 from app.serving.replica import Replica
-from app.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Id, RecommendRequest
+from app.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Ids, RecommendRequest
 from app.serving.users import NO_PAST
 
 # Within these, an answer takes about a millisecond at most. Longer rules match in more ways than a history has items.
@@ -28,9 +28,7 @@ router = scoped_router("recommend", tags=["Recommendations"])
 
 
 class RecommendQuery(RecommendRequest):
-    items: tuple[Id, ...] = Field(
-        (), alias="item", max_length=MAX_HISTORY, description="The history, oldest item first."
-    )
+    items: Ids = Field((), alias="item", max_length=MAX_HISTORY, description="The history, oldest item first.")
 
 
 def _is_quick(request: RecommendRequest, context: Context) -> bool:

@@ -36,6 +36,8 @@ _text_json = {"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH, "pat
 Id = Annotated[
     str, GetPydanticSchema(lambda *_: _id), WithJsonSchema({"anyOf": [_text_json, {"type": "integer"}]}, "validation")
 ]
+# Bad entries do not count towards a list's limit, and reporting a million of them would hold up every other request.
+Ids = Annotated[tuple[Id, ...], Field(fail_fast=True)]
 VersionNumber = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
 DatasetName = Annotated[Name | None, Field(description="By default, the dataset of the model `default`.")]
 Token = Annotated[str, Field(pattern="^[0-9A-Za-z_-]{1,64}$")]  # an id that whyrec made
@@ -66,16 +68,16 @@ class ListOptions(Body):
     offset: int = Field(0, ge=0, le=MAX_OFFSET, description="Places to skip. With `version`, pages are stable.")
     fill: bool = Field(True, description="Complete a short list with popular items.")
     trending: int = Field(0, ge=0, le=MAX_N, description="How many of the first page's last places go to rising items.")
-    exclude: tuple[Id, ...] = Field((), max_length=MAX_FILTER_ITEMS, description="Items to leave out.")
-    only: tuple[Id, ...] | None = Field(None, max_length=MAX_FILTER_ITEMS, description="The items to choose among.")
-    categories: tuple[Id, ...] = Field((), max_length=MAX_CATEGORIES, description="Keep items in any of these.")
+    exclude: Ids = Field((), max_length=MAX_FILTER_ITEMS, description="Items to leave out.")
+    only: Ids | None = Field(None, max_length=MAX_FILTER_ITEMS, description="The items to choose among.")
+    categories: Ids = Field((), max_length=MAX_CATEGORIES, description="Keep items in any of these.")
     allow_seen: bool = Field(False, description="Let items of the history into the list.")
     min_score: float | None = Field(None, ge=-1e30, le=1e30, description="The lowest score of an item from rules.")
     min_support: int = Field(0, ge=0, le=MAX_INTEGER, description="The lowest support of a rule that counts.")
 
 
 class Question(ListOptions):
-    items: tuple[Id, ...] = Field((), max_length=MAX_HISTORY, description="The history, oldest item first.")
+    items: Ids = Field((), max_length=MAX_HISTORY, description="The history, oldest item first.")
     user: Id | None = Field(None, description="Put this user's history before `items`. Needs the scope `users`.")
 
 
@@ -88,7 +90,7 @@ class RecommendRequest(Question):
 class BatchRequest(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"requests": [{"items": ["cups"]}, {"items": []}]}]})
 
-    requests: list[RecommendRequest] = Field(max_length=MAX_BATCH)
+    requests: list[RecommendRequest] = Field(max_length=MAX_BATCH, fail_fast=True)
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

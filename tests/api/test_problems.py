@@ -38,6 +38,19 @@ def test_a_body_over_the_limit_is_refused_with_the_limit(api, path):
         assert "4,194,304 bytes" in api.refused("POST", path, status=413, content=content)
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "field"),
+    [
+        *(("POST", "/recommend", field) for field in ("items", "exclude", "only", "categories")),
+        ("POST", "/recommend/batch", "requests"),
+        ("PATCH", "/items", "items"),
+    ],
+)
+def test_a_list_of_bad_entries_is_refused_at_its_first(api, method, path, field):
+    problem = api.request(method, path, json={field: [1.5] * 50}).json()
+    assert [fault["field"] for fault in problem["errors"]] == [f"{field}.0"]
+
+
 def test_a_batch_has_limits(api):
     assert "at most 1000" in api.refused("POST", "/recommend/batch", {"requests": [{}] * 1001})
     assert "100,000" in api.refused("POST", "/recommend/batch", {"requests": [{"n": 1000}] * 101})
