@@ -137,9 +137,11 @@ def _switch(connection: Connection, name: str, number: int) -> Version:
     if version.status != "ready" or version.to_retire:
         raise Conflict(f"Version {number} of model {name!r} is being removed.")
     values: dict[str, Any] = {"active_version": number, "previous_version": model.active_version}
-    # Going back leaves the dataset as it is: live events and availability have been arriving there.
+    # Only a version newer than all that have served moves the model: events and availability arrive where it is.
     has_dataset = exists().where(tables.datasets.c.name == version.dataset)
-    if number > (model.active_version or 0) and connection.scalar(select(has_dataset)):
+    replaced = select(func.max(versions.c.number)).filter_by(model=name).where(versions.c.deactivated_at.is_not(None))
+    is_newest = number > max(model.active_version or 0, connection.scalar(replaced) or 0)
+    if is_newest and connection.scalar(select(has_dataset)):
         values["dataset"] = version.dataset
     connection.execute(update(tables.models).filter_by(name=name).values(values))
     connection.execute(update(versions).filter_by(model=name, number=model.active_version).values(deactivated_at=now()))

@@ -106,6 +106,15 @@ def test_a_model_moves_to_a_dataset_with_its_version_and_a_rollback_leaves_it_th
     assert models.dataset_of(shop) == "next"
 
 
+def test_stepping_forward_among_earlier_versions_leaves_the_dataset_too(shop):
+    put(shop, baskets(), dataset="next")
+    for dataset in ("default", "default", "next"):
+        train(shop, dataset=dataset)
+    for number in (1, 2):
+        versions.activate(shop, "default", number)
+        assert models.dataset_of(shop) == "next"
+
+
 def test_deleting_a_model_frees_all_but_its_dataset(shop):
     catalogs.load(shop, train(shop))
     blocks.add(shop, "default", "pair", ["A"], "B")
