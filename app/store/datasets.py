@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, func, insert, select
 from app.errors import Conflict, NotFound
 from app.store import bundles
 from app.store.database import Store, current_revision
-from app.store.names import check_name
+from app.store.names import DEFAULT, check_name
 from app.store.records import Record, now
 from app.store.tables import datasets, events, imports, items, models
 
@@ -51,6 +51,14 @@ def ensure(connection: Connection, name: str) -> None:
     if check_name(name) not in names(connection):
         row = {"name": name, "created_revision": current_revision(connection), "created_at": now()}
         connection.execute(insert(datasets).values(row))
+
+
+def require_or_begin(connection: Connection, name: str) -> None:
+    """Live data may come before the first import. After it, a dataset made in passing would be one that no model reads.
+
+    Call it inside `store.change()`.
+    """
+    (ensure if name == DEFAULT and not names(connection) else require)(connection, name)
 
 
 def parts(connection: Connection, name: str) -> list[Row[Any]]:

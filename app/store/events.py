@@ -11,7 +11,6 @@ from app.errors import InputError, NotFound
 from app.store import datasets, live_cache, tables
 from app.store.database import Store
 from app.store.errors import Deadlock
-from app.store.names import DEFAULT
 from app.store.tables import events, imports
 
 _COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt")
@@ -47,10 +46,8 @@ def add(store: Store, dataset: str, batch: Sequence[Event]) -> int:
     except Deadlock:  # with a batch that holds the same ids in another order
         pass
     except NotFound:
-        if dataset != DEFAULT:
-            raise
         with store.change() as connection:
-            datasets.ensure(connection, dataset)
+            datasets.require_or_begin(connection, dataset)
     return _insert(store, dataset, batch, alone=True)
 
 

@@ -103,7 +103,7 @@ def load(store: Store, dataset: str) -> Loaded:
             number=current_revision(connection), imports=[part.id for part in held], last_event=last_event
         )
     logs = [read_part(store, part) for part in held]
-    if live := _live(store, dataset, last_event):
+    if live := _live(store, dataset, last_event, has_users=any(part.has_users for part in held)):
         logs.append(live)
     if not logs:
         raise InputError(f"Dataset {dataset!r} holds no interactions. Import a file into it.")
@@ -118,9 +118,11 @@ def without_users(log: Interactions, users: Collection[str]) -> Interactions:
     return log.take(~np.append(is_named, False)[log.users.codes]) if is_named.any() else log
 
 
-def _live(store: Store, dataset: str, last_event: int) -> Interactions | None:
+def _live(store: Store, dataset: str, last_event: int, *, has_users: bool) -> Interactions | None:
+    # Where users have a column of their own, a user's id could be the id of somebody else's session.
+    own_session = "'user:' || user_id" if has_users else "user_id"
     sql = (
-        "SELECT number, coalesce(session, user_id), user_id, item, time FROM events "
+        f"SELECT number, coalesce(session, {own_session}), user_id, item, time FROM events "
         f"WHERE number > ? AND number <= ? AND dataset = ? ORDER BY number LIMIT {_EVENTS_PER_FETCH}"
     )
     types = {"session": pa.large_string(), "user": pa.large_string(), "item": pa.large_string(), "time": pa.int64()}

@@ -11,7 +11,6 @@ from app.errors import Conflict
 from app.items import ItemDetails
 from app.store import datasets, tables
 from app.store.database import Store, current_revision
-from app.store.names import DEFAULT
 from app.store.tables import items
 
 # As `available_until`, it takes back an earlier end.
@@ -25,7 +24,7 @@ _MERGE = "ON CONFLICT (dataset, item) DO UPDATE SET revision = excluded.revision
 def merge(store: Store, dataset: str, details: Iterable[ItemDetails]) -> int:
     """Change the fields that are given; of two values for one, the later wins. Returns the number of items."""
     with store.change() as connection:
-        (datasets.ensure if dataset == DEFAULT else datasets.require)(connection, dataset)
+        datasets.require_or_begin(connection, dataset)
         return write(store, connection, dataset, details)
 
 

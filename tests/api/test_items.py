@@ -1,6 +1,6 @@
 import time
 
-from tests.api.shop import GOODS, eventually
+from tests.api.shop import GOODS, Shop, eventually
 
 
 def test_a_hidden_item_leaves_every_list_here_at_once_and_there_soon(shop):
@@ -66,3 +66,13 @@ def test_availability_outlasts_retraining(small_shop):
     small_shop.here.change({"item": "saucers", "available": False})
     small_shop.await_version(small_shop.train())
     assert small_shop.here.listed("cups", n=1) == ["teapot"]
+
+
+def test_without_a_default_model_or_dataset_live_data_must_name_its_dataset(sqlite_store, tmp_path):
+    with Shop(sqlite_store, tmp_path) as shop:
+        shop.load(dataset="shop").train(model="shop", dataset="shop")
+        api, hiding = shop.start().here, {"items": [{"item": "saucers", "available": False}]}
+        assert "The datasets are: shop" in api.refused("PATCH", "/items", hiding, 404)
+        assert "The datasets are: shop" in api.refused("POST", "/events", {"user": "bo", "item": "cups"}, 404)
+        api.ok("PATCH", "/items", hiding | {"dataset": "shop"})
+        assert api.listed("cups", model="shop", n=1) == ["teapot"]

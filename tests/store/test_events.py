@@ -28,10 +28,10 @@ for batch in itertools.count():
 
 
 def test_an_id_counts_once_in_a_dataset_and_events_without_one_all_count(store):
-    put(store, baskets(), dataset="other")
     batch = [Event("A", "ann", id="1"), Event("B", "ann", id="1"), Event("C", "ann"), Event("C", "ann")]
     assert events.add(store, "default", batch) == 3
     assert events.add(store, "default", batch[:2]) == 0
+    put(store, baskets(), dataset="other")
     assert events.add(store, "other", batch[:1]) == 1
     assert history(store, "ann") == "AC"
 
@@ -90,6 +90,14 @@ def test_a_session_serves_as_the_user_only_where_users_have_no_column(store):
         events.add(store, dataset, [Event("B", session="17")])
     assert (history(store, "17", "sessions"), history(store, "17", "customers")) == ("AB", "A")
     assert rows_of(interactions.load(store, "customers").interactions) == [("17", "A"), (None, "B")]
+
+
+def test_a_users_events_join_the_session_of_that_name_only_where_users_have_no_column(store):
+    put(store, baskets({"17": "A"}), dataset="sessions")
+    put(store, replace(baskets({"17": "A"}), user=Labels.encode(["ann"])), dataset="customers")
+    for dataset, sessions in {"sessions": [0, 0, 0], "customers": [0, 1, 1]}.items():
+        events.add(store, dataset, [Event("B", "17"), Event("C", "17")])
+        assert interactions.load(store, dataset).interactions.session.codes.tolist() == sessions
 
 
 def test_events_expire_by_their_arrival(store, monkeypatch):
