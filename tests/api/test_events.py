@@ -85,6 +85,15 @@ def test_trending_places_go_to_what_rises_even_if_the_model_has_never_seen_it(sh
     assert api.explain("g01", "hub", n=2, trending=2)["status"] == "outranked"
 
 
+def test_later_pages_that_exclude_the_first_ones_trending_items_outlast_a_change_of_trend(small_shop):
+    api = small_shop.here
+    api.tell({"user": "bo", "item": "g05"})
+    assert api.listed("hub", n=4, trending=1) == [*GOODS[:3], "g05"]
+    api.tell({"user": "cy", "item": "g06"}, {"user": "di", "item": "g06"})
+    eventually(lambda: api.listed("hub", n=4, trending=1)[-1] == "g06")
+    assert api.listed("hub", n=4, offset=3, exclude=["g05"]) == ["g03", "g04", "g06", "g07"]
+
+
 def test_an_item_that_was_left_out_of_training_never_trends(small_shop):
     small_shop.await_version(small_shop.train(exclude_items=["postage"]))
     small_shop.here.tell(*({"user": user, "item": "postage"} for user in "abc"), {"user": "d", "item": "news"})
