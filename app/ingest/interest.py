@@ -12,7 +12,10 @@ from app.interactions import MISSING, Labels
 from app.validation import unknown
 from miners.arrays import Float32s
 
-_UNDOING = re.compile(r"remov|return(?!ing)|refund|cancel|delet|dislike|thumbs?down|^un(like|fav|save|wish|cart)")
+# A column called type may hold kinds of products, such as paint remover or noise-cancelling headphones.
+_UNDOING = re.compile(
+    r"(remov|return|refund|cancel|delet)(?!er|l?ing|able)|dislike|thumbs?down|^un(like|fav|save|wish|cart)"
+)
 _LISTED_TYPES = 30
 
 

@@ -179,3 +179,9 @@ def test_a_file_of_many_parts_keeps_its_order_and_can_be_cancelled(file, monkeyp
 
     with pytest.raises(Cancelled):
         read_log(path, FileOptions(), cancel)
+
+
+def test_a_kind_of_product_is_no_removal(read):
+    kinds = ["Paint remover", "Noise-cancelling headphones", "Returnable bottles", "RemoveFromCart", "cancelled"]
+    log = read("user,item,type\n" + "".join(f"ann,{number},{kind}\n" for number, kind in enumerate(kinds)))
+    assert log.interactions.item.ids.to_pylist() == ["0", "1", "2"]
