@@ -14,14 +14,14 @@ from miners.settings import PairSettings
 from miners.shards import MapShards, running_total, split, stop_flag
 
 # A rule's statistics. AFTER, BEFORE and FADED each begin a run of columns.
-AFFINITY, SUPPORT, SHARE, RANK, CHAINS, SIBLINGS, AFTER, BEFORE, FADED, RULE_COLUMNS = 0, 1, 2, 3, 4, 5, 6, 10, 14, 16
-# An item's statistics.
-ITEM_SUPPORT, TOTAL_AFFINITY, LENGTH, PLACE, LAST, FIRST, RECENT, ITEM_COLUMNS = 0, 1, 2, 3, 4, 5, 6, 10
+AFFINITY, SUPPORT, SHARE, CHAINS, SIBLINGS, AFTER, BEFORE, FADED, RULE_COLUMNS = 0, 1, 2, 3, 4, 5, 9, 13, 15
+ITEM_SUPPORT = 0  # an item's first statistic; the others are its faded supports
 LOG_UNIT = 1 / 1024  # logarithms are kept as 16-bit multiples of this
 FARTHEST = 1_000  # greater gaps count as this one
 
 # In shares of the log. Counts are kept at each, and the fit decides which to believe.
 _HALF_LIVES = np.array([1 / 8, 1 / 48, 1 / 256, 1 / 1024])
+_SMOOTHING = 0.03  # gives a sum of nothing a logarithm
 _STEPS_PER_SPAN = 20
 _STEPS_PER_RULE = 40
 
@@ -68,10 +68,10 @@ def gather_evidence(
     census = Census(sessions, map_shards.during(0, 0.05))
     index = census.invert(WHOLE_SESSION)
     counting = _counting(census, sessions.ordered, ticks, settings)
-    sums = np.zeros((len(sessions.vocabulary), ITEM_COLUMNS))
-    blend.sum_items(np.require(sessions.starts, np.int64, ["C", "W"]), index.items, counting, sums)
+    faded = np.zeros((len(sessions.vocabulary), 0 if ticks is None else len(_HALF_LIVES)))
+    blend.sum_faded(index.items, counting, faded)
     # Popular items are everyone's partners, and those that are out of fashion nobody's.
-    freshness = 1 if ticks is None else (sums[:, RECENT + 1] + 0.1) / (census.supports + 1)
+    freshness = 1 if ticks is None else (faded[:, 1] + 0.1) / (census.supports + 1)
     counting = counting._replace(discounts=(freshness**0.5 / (census.supports + 1) ** 0.25).astype(np.float32))
 
     most_rules = np.minimum(census.partners, settings.k)
@@ -81,8 +81,7 @@ def gather_evidence(
     partners = Partners(running_total(lengths), *columns)
     parts = map_shards.during(0.45, 1)(_describe_shard, (index, counting, partners), shards)
     (rule_logs,) = joined(parts, map_shards.during(1, 1))
-    sums[:, TOTAL_AFFINITY] = partners.totals
-    item_logs = _item_logs(sums, sessions.ordered, ticks is not None)
+    item_logs = np.log(np.column_stack([census.supports + 1, faded + 0.1])).astype(np.float32)
     return Evidence(partners.starts, partners.consequents, partners.supports, rule_logs, census.supports, item_logs)
 
 
@@ -137,15 +136,7 @@ def _describe_shard(shared: tuple[Inverted, Counting, Partners], shard: tuple[in
 
     index, counting, partners = shared
     sums = blend.describe_rules(index, counting, partners, *shard, stop_flag.get())
-    sums += 0.03
+    sums += _SMOOTHING
     np.log(sums, out=sums)
     sums /= LOG_UNIT
     return [sums.astype(np.int16)]
-
-
-def _item_logs(sums: NDArray[np.float64], ordered: bool, timed: bool) -> Float32s:
-    """Sums over an item's sessions become means, drawn towards the mean of all items where there are few."""
-    supports, means = sums[:, [ITEM_SUPPORT]], sums[:, LENGTH : RECENT if ordered else PLACE]
-    means = (means + 2 * means.sum(axis=0) / supports.sum()) / (supports + 2)
-    recent = sums[:, RECENT : ITEM_COLUMNS if timed else RECENT] + 0.1
-    return np.log(np.hstack([supports + 1, sums[:, [TOTAL_AFFINITY]], means, recent])).astype(np.float32)

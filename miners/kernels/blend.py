@@ -5,7 +5,7 @@ A session adds 1 / (length - 1) to the affinity of each of its pairs, and more t
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, Whole
+from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, signed
 from miners.blend import (
     AFFINITY,
     AFTER,
@@ -13,13 +13,6 @@ from miners.blend import (
     CHAINS,
     FADED,
     FARTHEST,
-    FIRST,
-    ITEM_SUPPORT,
-    LAST,
-    LENGTH,
-    PLACE,
-    RANK,
-    RECENT,
     RULE_COLUMNS,
     SHARE,
     SIBLINGS,
@@ -36,28 +29,20 @@ _LINKS = 30  # how many of an antecedent's best partners lead on to theirs
 
 
 @lean
-def sum_items(starts: Int64s, items: UInt32s, counting: Counting, sums: Float64s) -> None:
-    for session in range(len(starts) - 1):
-        begin, end = starts[session], starts[session + 1]
-        for place in range(begin, end):
-            item = items[place]
-            sums[item, ITEM_SUPPORT] += 1
-            sums[item, LENGTH] += end - begin
-            sums[item, PLACE] += (place - begin + 0.5) / (end - begin)
-            sums[item, LAST] += place == end - 1
-            sums[item, FIRST] += place == begin
-            for pace in range(counting.fades.shape[1] if len(counting.ticks) else 0):
-                sums[item, RECENT + pace] += counting.fades[counting.ticks[place], pace]
+def sum_faded(items: UInt32s, counting: Counting, faded: Float64s) -> None:
+    for place in range(len(counting.ticks)):
+        for pace in range(faded.shape[1]):
+            faded[items[place], pace] += counting.fades[counting.ticks[place], pace]
 
 
 @inline
-def _locate(index: Inverted, span: int, item: int) -> tuple[Whole, Whole, Whole]:
+def _locate(index: Inverted, span: int, item: int) -> tuple[int, int, int]:
     """A session's begin and end, and the item's place in it."""
     session = places(index.items, index.spans, span)
-    begin = own = np.int64(session.start)
+    begin = own = signed(session.start)
     while index.items[np.uint64(own)] != item:
         own += 1
-    return begin, np.int64(session.stop), own
+    return begin, signed(session.stop), own
 
 
 @inline
@@ -92,7 +77,7 @@ def choose_partners(
 @lean
 def _sum_affinities(
     index: Inverted, counting: Counting, item: int, counts: UInt32s, affinities: Float32s, met: UInt32s
-) -> Whole:
+) -> int:
     count = np.uint64(0)
     counts[item] = 1  # so that it is never listed
     for span in range(index.span_starts[item], index.span_starts[item + 1]):
@@ -105,7 +90,7 @@ def _sum_affinities(
             counts[partner] += 1
             affinities[partner] += share + _nearness(counting, place - own)
     counts[item], affinities[item] = 0, 0
-    return np.int64(count)
+    return signed(count)
 
 
 @kernel
@@ -126,7 +111,6 @@ def describe_rules(
             slots[partners.consequents[begin + rank]] = rank + 1
             sums[rank + 1, AFFINITY] = partners.affinities[begin + rank]
             sums[rank + 1, SUPPORT] = partners.supports[begin + rank]
-            sums[rank + 1, RANK] = rank + 1
         _sum_sessions(index, counting, item, slots, sums)
         _sum_links(partners, item, slots, sums)
         for rank in range(count):

@@ -12,11 +12,11 @@ from miners.shards import MapShards
 Rehearsal = tuple[Fold, Evidence]
 
 _SHARDS = 2  # of a step; fixed, so that the result does not depend on the threads
-_ITEMS_PER_SHARD = 200
-_PASSES = 20  # more over the same held-out items would learn their noise
+_ITEMS_PER_SHARD = 256
+_PASSES = 25  # more over the same held-out items would learn their noise
 _THINNING = 8.0
 _RATE = 0.02
-_DECAY = 0.1
+_DECAY = 0.1  # of the networks' weights, towards the plain formula
 _WARM_STEPS = 10
 _MOMENTUM, _MEMORY = 0.9, 0.99
 

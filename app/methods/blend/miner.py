@@ -18,8 +18,8 @@ from miners.sessions import Sessions
 from miners.shards import MapShards, split
 
 _MOST_FOLDS = 10
-_FOLD_STEPS = 600_000_000  # the counting that all folds together may cost, unless one costs more
-_STEPS_PER_RULE = 60
+_FOLD_STEPS = 2_000_000_000  # the counting that all folds together may cost, unless one costs more
+_STEPS_PER_RULE = 200  # more than its time, as each rule of each fold stays in memory
 _LONGEST_WINDOW = 100  # of a history that is learned from; older items get the weights of the oldest
 _RULES_PER_SHARD = 50_000
 
