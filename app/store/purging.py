@@ -1,5 +1,6 @@
 """Removing a user from everything that is stored. Each step can be repeated after a crash."""
 
+import re
 from typing import Any
 
 from sqlalchemy import Connection, Row, select, update
@@ -8,7 +9,9 @@ from app.progress import Progress
 from app.store import bundles, datasets, erasures, interactions, live_cache, tables, uploads, versions
 from app.store.database import Store
 from app.store.errors import Superseded, starts_over
-from app.store.tables import events, receipts
+from app.store.tables import events, jobs, receipts
+
+_WITHHELD = "The message named a user who has since been erased."
 
 
 def purge(store: Store, erasure_id: str, progress: Progress) -> None:
@@ -39,6 +42,7 @@ def _remove_rows(store: Store, erasure_id: str, progress: Progress, clean: set[s
         _mark_versions(connection, erasure)
         bundles.drop_staged(connection, tables.bundles.c.kind == "interactions")
         uploads.discard_kept(connection)
+        _withhold_messages(connection, erasure.user_id)
         connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(user_id=None))
         names = _datasets(connection, erasure)
     for dataset in names:
@@ -75,6 +79,18 @@ def _remove_live_rows(store: Store, connection: Connection, erasure: Row[Any]) -
     count = connection.execute(theirs).rowcount
     connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(receipts=count))
     live_cache.void(store, connection)
+
+
+def _withhold_messages(connection: Connection, user: str) -> None:
+    """An import's error or notes may quote a cell of its file."""
+    mention = re.compile(rf"(?<!\w)({re.escape(user)}|{re.escape(repr(user)[1:-1])})(?!\w)")
+    for job in connection.execute(select(*jobs.c["id", "error", "result"]).filter_by(kind="import")).all():
+        this = update(jobs).filter_by(id=job.id)
+        if job.error and mention.search(job.error):
+            connection.execute(this.values(error=_WITHHELD))
+        if any(map(mention.search, notes := (job.result or {}).get("notes", []))):
+            kept = [_WITHHELD if mention.search(note) else note for note in notes]
+            connection.execute(this.values(result=job.result | {"notes": kept}))
 
 
 def _count(connection: Connection, erasure: Row[Any], dataset: str, rows: int) -> None:

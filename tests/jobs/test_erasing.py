@@ -94,6 +94,23 @@ def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request)
     assert rows_of(interactions.load(shop, "orders").interactions) == [(None, "B")]
 
 
+def test_messages_of_imports_that_quote_the_id_are_withheld(store):
+    user = "4711471147114711"
+    quoting = [f"The session '{user}' has too many rows.", f"Ids such as {user}.0 lost their point."]
+    others = [f"The session '{user}9' has too many rows.", "The column time is empty."]
+    for error in (quoting[0], others[0], None):
+        job = queue.submit_import(store, ImportRequest(), queue.Upload("log.csv", BytesIO(b"a,b")))
+        jobs.start(store, job.id, "worker")
+        if error:
+            jobs.fail(store, job.id, "worker", error)
+        else:
+            jobs.succeed(store, job.id, "worker", {"users": 2, "notes": [quoting[1], others[1]]})
+    erase_now(store, user)
+    withheld = "The message named a user who has since been erased."
+    assert {error for (error,) in store.fetch("SELECT error FROM jobs")} == {withheld, others[0], None}
+    assert jobs.get(store, job.id).result == {"users": 2, "notes": [withheld, others[1]]}
+
+
 def test_the_user_is_hidden_before_the_job_runs(shop):
     answer = Receipt(receipts.new_id(), "default", 1, USER, b"")
     receipts.add(shop, [answer])
