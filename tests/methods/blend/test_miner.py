@@ -63,9 +63,9 @@ def test_long_profiles_are_followed_from_their_latest_items():
 
 
 def test_new_habits_outweigh_more_numerous_old_ones_where_there_are_times():
-    # The step changes every 200 sessions, and the commonest one is long out of fashion.
+    # The step changes every 600 sessions, and the commonest one is long out of fashion.
     steps = [1] * 8 + [7, 11, 13, 17, 19, 23]
-    rows = [row for seed, step in enumerate(steps) for row in walks(200, step=step, length=3, seed=seed)]
+    rows = [row for seed, step in enumerate(steps) for row in walks(600, step=step, length=3, seed=seed)]
     sessions, histories = sessions_of(rows, times=hourly(rows)), [[item] for item in range(60)]
 
     def share_with_step(step, fade):
