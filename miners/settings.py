@@ -9,7 +9,8 @@ MAX_COUNT = 2**31 - 1
 
 def _count_of_sessions(value: Any) -> Any:
     """Other miners take a support as a share of the sessions, so users bring values such as 0.01."""
-    if isinstance(value, str | int | float) and not (float(value) >= 1 and float(value).is_integer()):
+    number = float(value) if isinstance(value, str) else value
+    if isinstance(number, int | float) and not (number >= 1 and number % 1 == 0):
         raise ValueError("a support is a count of sessions, a whole number from 1 up, and not a share")
     return value
 

@@ -80,6 +80,11 @@ def test_a_support_must_be_a_count(value):
         Recipe(method="rudin", settings={"min_support": value}).resolve()
 
 
+def test_a_support_too_large_for_a_float_is_refused():
+    with pytest.raises(InputError, match="min_support"):
+        Recipe(method="rudin", settings={"min_support": 10**400}).resolve()
+
+
 @pytest.mark.parametrize("method", MINERS)
 @pytest.mark.parametrize("log", [[], [""], ["a", "b"], ["ab", "cd"], 2 * ["ab", "bc", "ac"], 2 * ["abc", "abd", "acd"]])
 def test_a_level_without_candidates_ends_the_search(method, log):
