@@ -102,7 +102,8 @@ def _mine_shard(shared: tuple[Inverted, "Supports", "Goal"], shard: tuple[int, i
 def _refusal(settings: LinSettings, census: Census) -> InputError:
     consequents = int((census.partners > 0).sum())
     fits = settings.max_rules // max(consequents, 1)
-    advice = f"k_max = {fits} fits. You can also raise max_rules." if fits else "Raise max_rules."
+    lowered = "k_max" if fits >= settings.k_min else "k_min = k_max"
+    advice = f"{lowered} = {fits} fits. You can also raise max_rules." if fits else "Raise max_rules."
     return InputError(
         f"k_max = {settings.k_max} on {consequents:,} items gives more than max_rules = {settings.max_rules:,} rules. "
         + advice

@@ -77,6 +77,11 @@ def test_too_many_rules_an_item_are_refused_naming_a_number_that_fits(dense, met
     assert 5_000 < len(mined(method, dense, max_rules=10_000, **values)) <= 10_000
 
 
+def test_lin_names_k_min_too_when_that_is_above_what_fits(dense):
+    with pytest.raises(InputError, match=r"k_min = k_max = \d+ fits"):
+        mined("lin", dense, k_min=200, max_rules=10_000)
+
+
 def test_default_rules_count_towards_max_rules(dense):
     with pytest.raises(InputError, match="default rules alone"):
         mined("rudin", dense, max_rules=100)
