@@ -4,7 +4,7 @@ import pytest
 
 from app.dashboard import sign_in_link
 from app.dashboard.pages import ROUTERS
-from app.store import blocks, keys
+from app.store import blocks, blocks, keys
 from tests.api.shop import ADMIN_KEY
 
 ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
@@ -44,6 +44,13 @@ def test_a_key_opens_only_the_pages_of_its_scopes(shop, stranger, scopes, allowe
     home = stranger.read("/")
     assert ("Try it" in home, "Evaluations" in home) == ("recommend" in scopes, "read" in scopes)
     assert "Block" not in home
+
+
+def test_the_notes_of_blocks_are_for_admins_as_they_are_in_the_api(shop, stranger):
+    blocks.add(shop.store, "default", "rule", ["cups"], "saucers", "Supplier in dispute")
+    words = stranger.sign_in(new_key(stranger, "read")[1]).read("/dashboard/rules", item="cups")
+    assert "blocked" in words and "Supplier in dispute" not in words
+    assert "Supplier in dispute" in stranger.sign_in().read("/dashboard/rules")
 
 
 def test_no_form_is_taken_without_the_token_of_this_sign_in(stranger, shop):
