@@ -4,7 +4,7 @@ import pytest
 
 from app.dashboard import sign_in_link
 from app.dashboard.pages import ROUTERS
-from app.store import blocks, blocks, keys
+from app.store import blocks, keys
 from tests.api.shop import ADMIN_KEY
 
 ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
