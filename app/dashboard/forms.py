@@ -60,11 +60,11 @@ def controls(
             kind: Any = "text" if others else "choice" if choices else kinds.get(shape.get("type", ""), "text")
             default = None if field.is_required() else field.get_default(call_default_factory=True)
             default, value = (defaults or {}).get(name, default), (values or {}).get(name)
-            found.append(Control(name, kind, field.description or "", _text(default), _text(value), choices))
+            found.append(Control(name, kind, field.description or "", input_text(default), input_text(value), choices))
     return found
 
 
-def _text(value: Any) -> str:
+def input_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "\n".join(map(spelled, value))
     return "" if value is None else spelled(value)

@@ -163,6 +163,14 @@ def test_rules_are_paged_sorted_filtered_and_blocked(page):
     expect(page.get_by_label("Search")).to_have_value("{a}8")
 
 
+def test_another_preset_changes_the_defaults_and_keeps_what_was_typed(page):
+    page.goto("/dashboard/train")
+    page.get_by_label("Window").fill("90d")
+    page.get_by_label("Preset").select_option("f1")
+    expect(page.get_by_label("K", exact=True)).to_have_attribute("placeholder", "50")
+    assert page.get_by_label("Window").input_value() == "90d"
+
+
 def test_the_report_is_one_file_that_draws_what_the_page_does(browser, page, site, tmp_path):
     write_report(site.runs, tmp_path / "report.html")
     page.goto(site.with_text[-1])

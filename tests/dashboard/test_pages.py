@@ -78,6 +78,12 @@ def test_odd_ids_pass_through_the_address_and_the_curl_line_unchanged(admin):
     assert json.loads(words[-1]) == {"items": basket, "n": 10, "model": "default"}
 
 
+def test_the_curl_line_names_the_version_shown_when_none_is_active(stranger, sqlite_store, tmp_path):
+    Shop(sqlite_store, tmp_path).load().train(activate=False)
+    stranger.app.state.replica.refresh()
+    assert '"model": "default", "version": 1' in stranger.sign_in().read("/", item="cups")
+
+
 def test_a_new_title_can_be_searched_for_at_once(admin, shop):
     assert "No item has" in admin.read("/dashboard/suggestions", slot="item", words="brown betty")
     items.merge(shop.store, "default", [ItemDetails("teapot", "Betty, brown")])
@@ -150,6 +156,33 @@ def test_a_job_can_be_cancelled_and_a_failed_one_gives_its_cause(admin, shop):
     assert re.search(
         "Training default with lin failed.*Training default with lin cancelled", admin.read("/dashboard/jobs")
     )
+
+
+def test_a_failed_training_leads_back_to_the_form_as_it_was_filled_in(admin, shop):
+    form = {"method": "mob", "preset": "f1", "set.min_support": "99999", "exclude_items": "hub\r\nkg/s"}
+    job = admin.submit("/dashboard/train", **form)
+    run_queued(shop.store)
+    again = admin.get(unescape(re.search(r'href="([^"]*)">Back to the form', admin.get(job).text)[1])).text
+    assert 'value="mob" checked' in again and 'value="f1" selected' in again and ">hub\nkg/s</textarea>" in again
+    assert re.search(r'name="set.min_support"[^>]* value="99999"', again)
+
+
+def test_leaving_an_item_out_starts_from_the_version_shown_and_not_the_active_one(admin, shop):
+    job = admin.submit("/dashboard/train", method="ar", **{"set.k": "7"})
+    run_queued(shop.store)
+    assert "did not activate it" in admin.read(job)
+    again = admin.get(unescape(re.search(r'href="([^"]*)">Leave out', admin.get(job).text)[1])).text
+    assert 'value="ar" checked' in again and re.search(r'name="set.k"[^>]* value="7"', again)
+    assert 'name="activate" checked' not in again and 'name="activate" checked' in admin.get("/dashboard/train").text
+
+
+def test_a_finished_import_names_the_rows_that_it_left_out(stranger, sqlite_store):
+    rows = "".join(f"{number},{'' if number == 50 else 'tea'}\n" for number in range(100))
+    job = stranger.sign_in().submit("/dashboard/imports", {"file": ("log.csv", f"session,item\n{rows}".encode())})
+    run_queued(sqlite_store)
+    job = stranger.submit(job.replace("jobs", "imports"))
+    run_queued(sqlite_store)
+    assert re.search(r"Imported into default .* Left out 1 row with .*\(line 52\)", stranger.read(job))
 
 
 def test_an_erasure_shows_as_a_job_that_cannot_be_cancelled_and_names_nobody(admin, shop):

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from app.dashboard.access import Visit, VisitDep, page_router
-from app.dashboard.forms import controls
+from app.dashboard.forms import controls, input_text
+from app.dashboard.rendering import link
 from app.ingest.options import FileOptions
 from app.ingest.report import Report
 from app.store import datasets, jobs, workers
@@ -35,12 +36,32 @@ def show(visit: VisitDep, job_id: str) -> Response:
     if visit.is_partial:
         return follow(visit, job)
     visit.replica.refresh()  # the links on this page lead to what the job has made
-    return visit.page("job.html", job=job, **(_reading(visit, job) if job.kind == "import" else {}))
+    reading = _reading(visit, job) if job.kind == "import" else {}
+    return visit.page("job.html", job=job, form=_form(job), training_form=_training_form, **reading)
 
 
 @router.post("/dashboard/jobs/{job_id}/cancel")
 def cancel(visit: VisitDep, job_id: str) -> Response:
     return follow(visit, jobs.cancel(visit.store, job_id))
+
+
+def _form(job: Job) -> str | None:
+    """Where to ask for the job again. A training's form is filled in as it was."""
+    asked = job.request
+    match job.kind:
+        case "import":
+            return "/dashboard/data"
+        case "evaluate":
+            return link("/dashboard/evaluations/new", dataset=asked.get("dataset"), protocol=asked.get("protocol"))
+        case "train":
+            return _training_form(asked, exclude=input_text(asked.get("exclude_items")) or None)
+    return None
+
+
+def _training_form(asked: dict[str, Any], exclude: str | None) -> str:
+    choices = {name: asked.get(name) for name in ("model", "dataset", "method", "preset", "activate")}
+    settings = {f"set.{name}": input_text(value) for name, value in asked.get("settings", {}).items()}
+    return link("/dashboard/train", choices | settings, exclude=exclude)
 
 
 def _reading(visit: Visit, job: Job) -> dict[str, Any]:

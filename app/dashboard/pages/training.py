@@ -26,8 +26,9 @@ def show_form(
     method: str = "",
     preset: str = "recall",
     exclude: str = "",
+    activate: bool = True,
 ) -> Response:
-    """It starts from the choices that made the model's active version."""
+    """It starts from the choices that made the model's active version, or from those in the address."""
     known = {one.name: one for one in models.listed(visit.store)}
     if model is None:
         on_this_dataset = [one.name for one in known.values() if dataset in (None, one.dataset)]
@@ -37,7 +38,8 @@ def show_form(
     recipe = Recipe(**last.recipe) if last else Recipe(method=method) if method else Recipe()
     chosen = method_named(recipe.method)
     preset = recipe.preset if last else preset if preset in chosen.presets else recipe.preset
-    settings = controls(chosen.settings, recipe.settings, chosen.presets[preset], _NOT_IN_THE_FORM)
+    values = recipe.settings | filled(chosen.settings, visit.request.query_params, "set.")
+    settings = controls(chosen.settings, values, chosen.presets[preset], _NOT_IN_THE_FORM)
     return visit.page(
         "train.html",
         datasets=[one.name for one in datasets.listed(visit.store)],
@@ -45,6 +47,7 @@ def show_form(
         model=model,
         known=known,
         exclude=exclude,
+        activate=activate,
         methods=METHODS,
         method=chosen,
         preset=preset,

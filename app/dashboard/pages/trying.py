@@ -94,7 +94,7 @@ def _column(visit: Visit, trial: Trial, model: ServedModel) -> Column:
 
 def _curl(visit: Visit, trial: Trial, model: ServedModel) -> str:
     body: dict[str, Any] = {"items": trial.item, "n": trial.n, "model": model.name}
-    if ":" in (trial.model or ""):
+    if ":" in (trial.model or next(iter(menu(visit)))):
         body["version"] = model.version
     return " \\\n  ".join(
         [
