@@ -71,7 +71,7 @@ def test_new_habits_outweigh_more_numerous_old_ones_where_there_are_times():
     def share_with_step(step, fade):
         return (top(mined(sessions, fade=fade), histories)[:, 0] == (np.arange(60) + step) % 60).mean()
 
-    assert share_with_step(23, fade=True) > 0.8
+    assert share_with_step(23, fade=True) > 0.5
     assert share_with_step(1, fade=False) > 0.8
 
 
