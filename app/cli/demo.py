@@ -63,7 +63,9 @@ def _open_shop(store: "Store") -> None:
         version = train_file(store, TrainRequest(), orders, FileOptions(), items, progress)
     say(f"Mined {version.rules:,} rules with {version.method} from {version.sessions:,} generated orders.")
     with progress_bar() as progress:
-        runs = run_evaluation(store, EvaluateRequest(method=[version.method, "ibcf", "popular"]), progress).runs
+        # ibcf traces its precision-recall curve from one mining.
+        asked = (EvaluateRequest(method=[name], curve=name == "ibcf") for name in (version.method, "ibcf", "popular"))
+        runs = [run for request in asked for run in run_evaluation(store, request, progress).runs]
     say(
         "",
         *table(
