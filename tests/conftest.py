@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 # Set before numba loads. Its cache does not record bounds checks, so checked code gets a folder of its own.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
@@ -16,6 +17,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from the modules loaded so far, so inputs would depend on the tests before.
+providers._get_local_constants = lambda: providers._local_constants
 
 pytest_plugins = ["tests.services"]
 

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from secrets import token_hex
@@ -13,6 +15,7 @@ from pyarrow import csv
 
 from app.errors import InputError
 from app.ingest import formulas, sql
+from app.ingest.threads import in_order
 
 Rows: TypeAlias = pa.Table | pa.RecordBatchReader
 _BATCH_ROWS = 2**18
@@ -55,8 +58,13 @@ def csv_chunks(rows: Rows) -> Iterator[bytes]:
     names = formulas.disarm(pa.array(reader.schema.names, pa.string())).to_pylist()
     plain = all(name.isidentifier() for name in names)
     yield f"{','.join(names)}\n".encode() if plain else _csv_lines([pa.array([name]) for name in names])
-    for batch in reader:
-        yield _csv_lines([_cells(column) for column in batch.columns])
+    yield from _encoded(reader, lambda batch: _csv_lines([_cells(column) for column in batch.columns]))
+
+
+def _encoded(rows: Rows, encode: Callable[[pa.RecordBatch], bytes]) -> Iterator[bytes]:
+    """Other threads encode. The reader runs on this one, so that its errors reach the caller as they are."""
+    for chunk, _ in in_order((partial(encode, batch), None) for batch in _reader(rows)):
+        yield chunk
 
 
 def _reader(rows: Rows) -> pa.RecordBatchReader:
@@ -82,11 +90,9 @@ def _cells(column: pa.Array) -> pa.Array:
     return column
 
 
-def _json_lines_chunks(rows: Rows) -> Iterator[bytes]:
-    # Batch by batch, so that the reader runs on this thread and its errors reach the caller as they are.
-    for batch in _reader(rows):
-        lines = sql.compute("to_json(value)::VARCHAR || chr(10)", batch.to_struct_array())
-        yield pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes()
+def _json_lines(batch: pa.RecordBatch) -> bytes:
+    lines = sql.compute("to_json(value)::VARCHAR || chr(10)", batch.to_struct_array())
+    return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes())
 
 
 def _parquet_chunks(rows: Rows) -> Iterator[bytes]:
@@ -98,16 +104,22 @@ def _parquet_chunks(rows: Rows) -> Iterator[bytes]:
         return chunk
 
     sink, reader = BytesIO(), _reader(rows)
-    with ParquetWriter(sink, reader.schema) as writer:
+    # Dictionaries and statistics inside lists take most of the time and save little.
+    flat = [field.name for field in reader.schema if not pa.types.is_nested(field.type)]
+    writer = ParquetWriter(sink, reader.schema, use_dictionary=flat, write_statistics=flat)
+    with writer, ThreadPoolExecutor(1) as beside:
+        writing = beside.submit(lambda: None)
         for batch in reader:
-            writer.write_batch(batch)
-            yield written()
+            writing.result()
+            chunk, writing = written(), beside.submit(writer.write_batch, batch)
+            yield chunk
+        writing.result()
     yield written()
 
 
 _FORMATS: dict[str, Callable[[Rows], Iterator[bytes]]] = {
     ".csv": csv_chunks,
-    ".jsonl": _json_lines_chunks,
-    ".ndjson": _json_lines_chunks,
+    ".jsonl": partial(_encoded, encode=_json_lines),
+    ".ndjson": partial(_encoded, encode=_json_lines),
     ".parquet": _parquet_chunks,
 }

@@ -13,7 +13,7 @@ from miners.catalog import NO_ITEM
 from miners.shards import MapShards
 
 _REASONS = 3
-_ROWS_PER_BATCH = 2**18
+_ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(
     {
         "rule": pa.large_string(),
