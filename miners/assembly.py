@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from miners.shards import MapShards, running_total
 
+_BYTES_WORTH_THREADS = 2**23
+
 
 def budget(limit: int, refusal: Exception) -> Callable[[Sequence[Sized]], None]:
     """Watches results that are columns side by side, and raises once they have more than `limit` rows in all."""
@@ -24,6 +26,8 @@ def budget(limit: int, refusal: Exception) -> Callable[[Sequence[Sized]], None]:
 
 def joined(parts: Sequence[Sequence[NDArray[Any]]], map_shards: MapShards) -> list[NDArray[Any]]:
     """Each column of the parts, end to end. Threads share the copying, most of which is waiting for fresh pages."""
+    if sum(column.nbytes for part in parts for column in part) < _BYTES_WORTH_THREADS:
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
     starts = [running_total([len(part) for part in column]) for column in zip(*parts, strict=True)]
     wholes = [np.empty((at[-1], *part.shape[1:]), part.dtype) for at, part in zip(starts, parts[0], strict=True)]
 

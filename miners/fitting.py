@@ -5,7 +5,7 @@ A seeded sample says where to search. The search's own counts then settle the va
 
 from bisect import bisect_left
 from contextlib import suppress
-from math import ceil, inf
+from math import ceil, comb, inf
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -48,6 +48,9 @@ class Search(Protocol[Found]):
 
 def lowest_fit(search: Search[Found], low: int, max_rules: int, max_itemsets: int) -> tuple[int, Found]:
     """The support, from `low` up, and a search's result that holds its itemsets."""
+    width = len(search.ranked.frequent(low))
+    if sum(size * comb(width, size) for size in range(2, search.settings.max_size + 1)) <= max_rules:
+        return low, search.run(low, max_itemsets)
     high = max(low, int(search.ranked.supports.max(initial=0)) + 1)  # known to fit, as all below `low` is known not to
     sample = _Sample(search, low, high)
     overshoot = _OVERSHOOT

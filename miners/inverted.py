@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s
+from miners.arrays import Int64s, UInt32s, UInt64s
 from miners.errors import InputError
 from miners.sessions import Sessions
 from miners.shards import MapShards, running_total, split
@@ -22,6 +22,13 @@ class Inverted(NamedTuple):
     spans: UInt32s  # [occurrences, 2], begin and end in items; an item's spans are in session order
 
 
+class BitVectors(NamedTuple):
+    """A bit for each session and each of the commonest items. A word of every item lies side by side."""
+
+    bits: UInt64s  # [1, words, columns]; the last column is the last rank's, and the first is scratch
+    supports: Int64s  # [items], by rank
+
+
 class Census:
     """Counts the items, block by block, so that threads can then fill an index without meeting."""
 
@@ -33,40 +40,66 @@ class Census:
         self._map = map_shards.local
         self._items = np.require(sessions.items, np.uint32, ["C", "W"])
         starts = np.require(sessions.starts, np.int64, ["C", "W"])
+        self._starts = starts
         runs = split(starts, min(map_shards.threads, 1 + len(sessions.items) // _LEAST_BLOCK))
         self._blocks = [starts[first : last + 1] for first, last in runs]
         counts = np.zeros((2, len(runs), len(sessions.vocabulary)), np.int64)
         self._map(lambda _, n: inverting.tally(self._blocks[n], self._items, *counts[:, n]), None, range(len(runs)))
-        self._block_supports = counts[0]
+        self._block_supports, self.words = counts[0], len(sessions) // 64 + 1
         self.supports: Int64s = counts[0].sum(axis=0)
         self.partners: Int64s = counts[1].sum(axis=0)  # the other items of an item's sessions, repeats included
 
     def invert(self, reach: int) -> Inverted:
         """By item code, with sessions in their own order."""
-        return self._index(self._items, self._block_supports, reach)
+        return self._index(self._blocks, self._items, self._block_supports, reach)
 
-    def rarest_first(self) -> tuple[UInt32s, Inverted]:
-        """Each rank's item code, and an index by rank whose spans hold the commoner items of a session, ascending."""
+    def rarest_first(self) -> UInt32s:
+        """Each rank's item code."""
+        keys = np.sort(self.supports.astype(np.uint64) << 32 | np.arange(len(self.supports), dtype=np.uint64))
+        return keys.astype(np.uint32)
+
+    def invert_ranks(self, codes: UInt32s, low: int) -> Inverted:
+        """By rank, with only the ranks from `low`. A span holds the commoner items of a session, ascending."""
         from miners.kernels import inverting
 
-        keys = np.sort(self.supports.astype(np.uint64) << 32 | np.arange(len(self.supports), dtype=np.uint64))
-        codes = keys.astype(np.uint32)
-        ranks, ranked = np.empty_like(codes), np.empty_like(self._items)
-        ranks[codes] = np.arange(len(codes))
-        self._map(
-            lambda _, block: inverting.sort_by_rank(block, self._items, ranks, np.empty_like(ranks), ranked),
-            None,
-            self._blocks,
+        ranks, block_supports = _ranks(codes), self._block_supports.take(codes, axis=1)
+        block_supports[:, :low] = 0
+        begins = running_total(block_supports.sum(axis=1))
+        ranked, blocks = (
+            np.empty(begins[-1], np.uint32),
+            [np.full_like(*pair) for pair in zip(self._blocks, begins, strict=False)],
         )
-        return codes, self._index(ranked, self._block_supports.take(codes, axis=1), ALL_LATER)
 
-    def _index(self, items: UInt32s, block_supports: Int64s, reach: int) -> Inverted:
+        def sort(_: None, n: int) -> None:
+            inverting.sort_by_rank(self._blocks[n], self._items, ranks, low, np.empty_like(ranks), blocks[n], ranked)
+
+        self._map(sort, None, range(len(blocks)))
+        return self._index(blocks, ranked, block_supports, ALL_LATER)
+
+    def bit_vectors(self, codes: UInt32s, low: int) -> BitVectors:
+        """Of the ranks from `low`."""
+        from miners.kernels import inverting
+
+        columns = np.maximum(_ranks(codes) + 1, low) - np.uint32(low)
+        bits = np.zeros((1, self.words, 1 + len(codes) - low), np.uint64)
+
+        def mark(_: None, run: tuple[int, int]) -> None:
+            inverting.mark(self._starts[64 * run[0] : 64 * run[1] + 1], self._items, columns, bits[0, run[0] :])
+
+        self._map(mark, None, split(np.append(self._starts[::64], self._starts[-1]), len(self._blocks)))
+        return BitVectors(bits, self.supports[codes])
+
+    def _index(self, blocks: list[Int64s], items: UInt32s, block_supports: Int64s, reach: int) -> Inverted:
         from miners.kernels import inverting
 
         span_starts = running_total(block_supports.sum(axis=0))
         free = span_starts[:-1] + block_supports.cumsum(axis=0) - block_supports
         spans = np.empty((len(items), 2), np.uint32)
-        self._map(
-            lambda _, n: inverting.place_spans(self._blocks[n], items, reach, free[n], spans), None, range(len(free))
-        )
+        self._map(lambda _, n: inverting.place_spans(blocks[n], items, reach, free[n], spans), None, range(len(free)))
         return Inverted(items, span_starts, spans)
+
+
+def _ranks(codes: UInt32s) -> UInt32s:
+    ranks = np.empty_like(codes)
+    ranks[codes] = np.arange(len(codes))
+    return ranks

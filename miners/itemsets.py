@@ -33,7 +33,7 @@ def mine_itemsets(
     defaults = np.flatnonzero(census.supports) if default_rules else np.empty(0, np.int64)
     if len(defaults) > settings.max_rules:
         raise InputError(f"The {len(defaults):,} default rules alone are more than max_rules = {settings.max_rules:,}.")
-    ranked = Ranked.of(census)
+    ranked = Ranked(census, settings.min_support)
     search = _Search(ranked, _shares(ranked.supports, beta), settings, map_shards)
     limit = max(settings.max_rules, _LEAST_ITEMSET_LIMIT)
     min_support, found = lowest_fit(search, settings.min_support, settings.max_rules - len(defaults), limit)

@@ -1,7 +1,7 @@
 """Frequent itemsets: how they are held, and the search for them."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from miners.arrays import Int32s, Int64s, UInt32s
 from miners.assembly import budget, joined
-from miners.inverted import Census, Inverted
+from miners.inverted import BitVectors, Census, Inverted
 from miners.shards import MapShards, running_total, split, stop_flag
 
 MAX_PREFIX = SUPPORT = 4
 _FIRST_ROOM = 1_000_000
 _STEPS_PER_SPAN = 10
+_WORDS_PER_STEP = 16  # words are intersected in vectors, and a step reads its item twice
 
 
 class Lattice(NamedTuple):
@@ -35,22 +36,29 @@ class TooMany(Exception):
     """A search passed its limit."""
 
 
-@dataclass(frozen=True)
 class Ranked:
-    """Sessions made ready for the search."""
+    """Sessions made ready for searches at `min_support` or above."""
 
-    codes: UInt32s  # [items], each rank's item code
-    index: Inverted
-    partners: Int64s  # [items]
-
-    @classmethod
-    def of(cls, census: Census) -> "Ranked":
-        codes, index = census.rarest_first()
-        return cls(codes, index, census.partners[codes])
+    def __init__(self, census: Census, min_support: int = 0) -> None:
+        self._census, self.codes = census, census.rarest_first()  # each rank's item code
+        self.supports, self.partners = census.supports[self.codes], census.partners[self.codes]
+        self._low = int(np.searchsorted(self.supports, min_support))
+        commoner_share = 1 - running_total(self.supports)[:-1] / max(self.supports.sum(), 1)
+        self._steps = (self.partners * commoner_share).astype(np.int64) + _STEPS_PER_SPAN * self.supports
 
     @cached_property
-    def supports(self) -> Int64s:
-        return np.diff(self.index.span_starts)
+    def index(self) -> Inverted:
+        return self._census.invert_ranks(self.codes, self._low)
+
+    @cached_property
+    def _searched(self) -> Inverted | BitVectors:
+        """Where few items are frequent, intersecting every triple of them is cheaper than walking the sessions."""
+        width = len(self.codes) - self._low
+        if (comb(width, 3) + width * width) * self._census.words < _WORDS_PER_STEP * int(
+            self._steps[self._low :].sum()
+        ):
+            return self._census.bit_vectors(self.codes, self._low)
+        return self.index
 
     def frequent(self, min_support: int) -> Int64s:
         """The ranks of the items that reach it."""
@@ -58,12 +66,13 @@ class Ranked:
 
     def search(self, firsts: Int64s, thresholds: Int64s, max_size: int, limit: int, map_shards: MapShards) -> Lattice:
         """The itemsets that begin with one of `firsts` and reach its threshold. Raises TooMany past `limit`."""
-        commoner_share = 1 - self.index.span_starts[firsts] / max(len(self.index.items), 1)
-        steps = self.partners[firsts] * commoner_share + _STEPS_PER_SPAN * self.supports[firsts]
-        runs = split(running_total(steps.astype(np.int64) * (max_size - 1) ** 2))
+        steps = self._steps[firsts] * (max_size - 1) ** 2
+        if isinstance(self._searched, BitVectors):
+            steps = np.minimum(steps, (len(self.codes) - firsts) ** 2 * self._census.words // 64)
+        runs = split(running_total(steps))
         parts = map_shards.during(0, 0.95)(
             _search_shard,
-            (self.index, max_size, limit),
+            (self._searched, len(self.codes), max_size, limit),
             [(firsts[begin:end], thresholds[begin:end]) for begin, end in runs],
             budget(limit, TooMany()),
         )
@@ -72,17 +81,18 @@ class Ranked:
         return Lattice(items, supports, prefixes, running_total(sizes), family_starts, self.supports)
 
 
-def _search_shard(shared: tuple[Inverted, int, int], shard: tuple[Int64s, Int64s]) -> list[NDArray[Any]]:
-    from miners.kernels.itemsets import Found, search
+def _search_shard(shared: tuple[Any, int, int, int], shard: tuple[Int64s, Int64s]) -> list[NDArray[Any]]:
+    from miners.kernels.itemsets import Found, search, search_vectors
 
-    (index, max_size, limit), stop = shared, stop_flag.get()
+    (index, item_count, max_size, limit), stop = shared, stop_flag.get()
+    kernel = search_vectors if isinstance(index, BitVectors) else search
     room = min(limit, _FIRST_ROOM)
     while True:
         # The kernel stops where one more family might not fit, and a family has less than all items.
-        size = room + len(index.span_starts)
+        size = room + item_count + 1
         items, supports, sizes = (np.empty(size, np.uint32) for _ in range(3))
         found = Found(items, supports, np.empty((size, MAX_PREFIX + 1), np.int32), sizes, np.zeros(2, np.int64))
-        if search(index, *shard, max_size, stop, found):
+        if kernel(index, *shard, max_size, stop, found):
             itemsets, families = found.used
             columns = items[:itemsets], supports[:itemsets], found.prefixes[:families], sizes[:families]
             return [column.copy() for column in columns]

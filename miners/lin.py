@@ -77,7 +77,7 @@ def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards
     """A pair that is missing at a threshold of 2 was seen once, so a search rarely has to count a pair itself."""
     from miners.kernels.adaptive import Supports
 
-    ranked, threshold = Ranked.of(census), 2 if settings.max_size > 2 else 2**32
+    ranked, threshold = Ranked(census), 2 if settings.max_size > 2 else 2**32
     while True:
         firsts = ranked.frequent(threshold)
         try:

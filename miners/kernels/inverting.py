@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s
+from miners.arrays import Int64s, UInt32s, UInt64s
 from miners.kernels.jit import lean
 
 
@@ -30,14 +30,30 @@ def place_spans(starts: Int64s, items: UInt32s, reach: int, free: Int64s, spans:
 
 
 @lean
-def sort_by_rank(starts: Int64s, items: UInt32s, ranks: UInt32s, unsorted: UInt32s, ranked: UInt32s) -> None:
-    """Write each session as ascending ranks. Counting the lower ranks needs no branch, and so beats a sort."""
+def sort_by_rank(
+    starts: Int64s, items: UInt32s, ranks: UInt32s, low: int, unsorted: UInt32s, new_starts: Int64s, ranked: UInt32s
+) -> None:
+    """Write each session's ranks from `low`, ascending, beginning at `new_starts[0]`.
+
+    Counting the lower ranks needs no branch, and so beats a sort.
+    """
     for session in range(len(starts) - 1):
-        begin, length = np.uint64(starts[session]), np.uint64(starts[session + 1] - starts[session])
-        for place in range(length):
-            unsorted[place] = ranks[items[begin + place]]
+        begin, length = np.uint64(new_starts[session]), np.uint64(0)
+        for place in range(np.uint64(starts[session]), np.uint64(starts[session + 1])):
+            rank = unsorted[length] = ranks[items[place]]
+            length += np.uint64(rank >= low)
         for place in range(length):
             rank, lower = unsorted[place], np.uint32(0)
             for other in range(length):
                 lower = np.uint32(lower + (unsorted[other] < rank))
             ranked[begin + np.uint32(lower)] = rank
+        new_starts[session + 1] = begin + length
+
+
+@lean
+def mark(starts: Int64s, items: UInt32s, columns: UInt32s, bits: UInt64s) -> None:
+    """Set each session's bit in its items' columns."""
+    for session in range(len(starts) - 1):
+        word, bit = np.uint64(session >> 6), np.uint64(1) << np.uint64(session & 63)
+        for place in range(np.uint64(starts[session]), np.uint64(starts[session + 1])):
+            bits[word, columns[items[place]]] |= bit

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Int32s, Int64s, UInt32s, signed
+from miners.arrays import Bools, Int32s, Int64s, UInt32s, UInt64s, signed
 from miners.catalog import NO_ITEM
-from miners.inverted import Inverted
+from miners.inverted import BitVectors, Inverted
 from miners.kernels.counting import NO_SLOT, count_items, deliver, popcount, rewrite
-from miners.kernels.jit import kernel, lean
+from miners.kernels.jit import inline, kernel, lean
 from miners.lattice import MAX_PREFIX, SUPPORT
 
 ITEMSETS, FAMILIES = range(2)
@@ -139,13 +139,69 @@ def _search_bits(
     items: UInt32s, rows: UInt32s, width: int, prefix: Int32s, max_size: int, threshold: int, stop: Bools, found: Found
 ) -> bool:
     """Eclat under `prefix`, whose family of `width` items is the last in `found`. The rows hold places in it."""
-    words, base = len(rows) // 64 + 1, 1 if prefix[1] == NO_ITEM else 2
-    levels = max_size - base - 1
+    base = 1 if prefix[1] == NO_ITEM else 2
     # A word of every item lies side by side, so one item meets all others in vector steps.
-    bits = np.zeros((levels, words, width), np.uint64)
+    bits = np.zeros((max_size - base - 1, len(rows) // 64 + 1, width), np.uint64)
     for row in range(len(rows)):
         for place in range(np.uint64(rows[row, 0]), np.uint64(rows[row, 1])):
             bits[0, row >> 6, items[place]] |= np.uint64(1) << np.uint64(row & 63)
+    return _eclat(bits, prefix, base, threshold, stop, found)
+
+
+@kernel
+def search_vectors(
+    index: BitVectors, firsts: Int64s, thresholds: Int64s, max_size: int, stop: Bools, found: Found
+) -> bool:
+    """`search`, for a log that is bit vectors from the start."""
+    _, words, columns = index.bits.shape
+    offset, prefix = len(index.supports) - columns, np.full(MAX_PREFIX + 1, NO_ITEM, np.int32)
+    shared, picks = np.empty(columns, np.int64), np.empty(columns, np.uint32)
+    for number in range(len(firsts)):
+        first, threshold, at = firsts[number], thresholds[number], found.used[ITEMSETS]
+        if stop[0] or not _has_room(found, columns - 1):
+            return False
+        kept = _meet(index.bits, 0, first - offset, columns, threshold, shared, picks)
+        for pick in range(kept):
+            found.items[at + pick], found.supports[at + pick] = picks[pick] + offset, shared[picks[pick]]
+        prefix[0] = first
+        _add_family(found, prefix, index.supports[first], kept)
+        if kept > 1 and max_size > 2:
+            bits = np.empty((max_size - 2, words, kept), np.uint64)
+            _narrow(index.bits, 0, first - offset, picks, kept, bits, 0)
+            if not _eclat(bits, prefix, signed(1), threshold, stop, found):
+                return False
+    return True
+
+
+@inline
+def _meet(bits: UInt64s, level: int, own: int, size: int, threshold: int, shared: Int64s, picks: UInt32s) -> int:
+    """Count the rows that a column shares with each later one, and pick the frequent ones. Returns their number."""
+    others = range(np.uint64(own + 1), np.uint64(size))
+    for other in others:
+        shared[other] = 0
+    for word in range(bits.shape[1]):
+        own_word = bits[level, word, own]
+        if own_word:
+            for other in others:
+                shared[other] += popcount(own_word & bits[level, word, other])
+    kept = 0
+    for other in others:
+        picks[np.uint64(kept)] = other
+        kept += shared[other] >= threshold
+    return kept
+
+
+@inline
+def _narrow(bits: UInt64s, level: int, own: int, picks: UInt32s, kept: int, target: UInt64s, below: int) -> None:
+    for word in range(bits.shape[1]):
+        for pick in range(kept):
+            target[below, word, pick] = bits[level, word, own] & bits[level, word, picks[pick]]
+
+
+@kernel
+def _eclat(bits: UInt64s, prefix: Int32s, base: int, threshold: int, stop: Bools, found: Found) -> bool:
+    """Search under the `base` items of `prefix`, whose family is the last in `found` and is level 0 of `bits`."""
+    levels, _, width = bits.shape
     shared, picks = np.empty(width, np.int64), np.empty(width, np.uint32)
     # For each level: where its items begin in `found`, their number, and the next to take.
     stack = np.empty((levels, 3), np.int64)
@@ -160,27 +216,14 @@ def _search_bits(
         if stop[0] or not _has_room(found, size):
             return False
         stack[level, 2] += 1
-        others, at = range(np.uint64(own + 1), np.uint64(size)), found.used[ITEMSETS]
-        for other in others:
-            shared[other] = 0
-        for word in range(words):
-            own_word = bits[level, word, own]
-            if own_word:
-                for other in others:
-                    shared[other] += popcount(own_word & bits[level, word, other])
-        kept = 0
-        for other in others:
-            picks[np.uint64(kept)] = other
-            kept += shared[other] >= threshold
+        at, kept = found.used[ITEMSETS], _meet(bits, level, own, size, threshold, shared, picks)
         for pick in range(kept):
             found.items[np.uint64(at + pick)] = found.items[np.uint64(begin + picks[pick])]
             found.supports[np.uint64(at + pick)] = shared[picks[pick]]
         prefix[base + level] = found.items[begin + own]
         _add_family(found, prefix, signed(found.supports[begin + own]), kept)
         if kept > 1 and level + 1 < levels:
-            for word in range(words):
-                for pick in range(kept):
-                    bits[level + 1, word, pick] = bits[level, word, own] & bits[level, word, picks[pick]]
+            _narrow(bits, level, own, picks, kept, bits, level + 1)
             level += 1
             stack[level, 0], stack[level, 1], stack[level, 2] = at, kept, 0
     return True

@@ -1,9 +1,11 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miners import ar, ibcf, lin, mob, rudin, shards, sr
+from miners import ar, ibcf, lattice, lin, mob, rudin, shards, sr
 from miners.shards import MapShards
 from tests.miners import twin
 
@@ -33,6 +35,7 @@ def small_shards(monkeypatch):
     monkeypatch.setattr(shards, "_SET_UP_STEPS", 10)
     monkeypatch.setattr(shards, "_USUAL_SHARDS", 5)
     monkeypatch.setattr("miners.inverted._LEAST_BLOCK", 10)
+    monkeypatch.setattr("miners.assembly._BYTES_WORTH_THREADS", 1_000)
 
 
 def drawn_settings(name):
@@ -57,7 +60,10 @@ def check(name, log, settings):
     catalog = miner.mine(sessions, settings, MapShards(1))
     assert twin.rules_of(catalog) == getattr(twin, name)(log, settings)
     assert catalog.item_supports.tolist() == [sum(item in items for items in log) for item in sessions.vocabulary]
-    assert columns(miner.mine(sessions, settings, MapShards(3))) == columns(catalog)
+    # Itemsets are searched in sessions or in bit vectors, whichever is cheaper: force each.
+    for words_per_step in 0, 10**6:
+        with patch.object(lattice, "_WORDS_PER_STEP", words_per_step):
+            assert columns(miner.mine(sessions, settings, MapShards(3))) == columns(catalog)
 
 
 @pytest.mark.parametrize("name", MINERS)
