@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from app.progress import Progress
+from app.progress import Progress, silent
 
 # Ids and titles are users' text: a terminal must not obey what they hold.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -57,6 +57,9 @@ def _cell(value: Any) -> str:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar for the current stage, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
     from rich import progress
     from rich.console import Console
 
@@ -67,7 +70,6 @@ def progress_bar() -> Iterator[Progress]:
         progress.TimeElapsedColumn(),
     )
     console = Console(stderr=True)
-    hidden = not console.is_terminal
-    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda stage, share: bar.update(task, description=printable(stage), completed=min(share, 0.999))

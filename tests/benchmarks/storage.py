@@ -23,6 +23,7 @@ from app.store.events import Event
 from app.store.histories import Histories
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log
 from tests.services import PostgresServer
+from tests.stack.processes import ADMIN_KEY, Api
 
 BATCHES, BATCH = 60, 1_000
 LARGE_CATALOG = TrainRequest(method="ar", settings={"k": 320})
@@ -42,6 +43,7 @@ def measure(data):
                 yield from training_rows
                 if url:
                     yield from catalog_load(store, version)
+                    yield second_process(folder, store, version, postgres.new_database())
                 else:
                     yield history_lookup(store, log)
                     yield events_during_publishing(store, version)
@@ -92,12 +94,16 @@ def resident(field):
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
+def train_tiny(store, name):
+    with interactions.staged(store, generated_log(0.0001)) as rows, store.change() as connection:
+        interactions.publish(connection, name, rows, "new")
+    run_training(store, LARGE_CATALOG.model_copy(update={"model": name, "dataset": name}))
+
+
 def training(config, database):
     """In a fresh process, whose idle size is taken after a tiny training has loaded all the code."""
     with Store.open(config) as store:
-        with interactions.staged(store, generated_log(0.001)) as rows, store.change() as connection:
-            interactions.publish(connection, "tiny", rows, "new")
-        run_training(store, LARGE_CATALOG.model_copy(update={"model": "tiny", "dataset": "tiny"}))
+        train_tiny(store, "tiny")
         idle = resident("VmRSS")
         Path("/proc/self/clear_refs").write_text("5")
         version = run_training(store, LARGE_CATALOG)
@@ -186,6 +192,28 @@ def catalog_load(store, version):
         seconds, stored = best_of(ours), f"chunks WHERE bundle = '{version.catalog}'"
         yield Row.cost(path, data, seconds, "fetching its compressed chunks", fetching(stored), 3)
         yield Row.cost(path, data, seconds, "fetching its arrays uncompressed", fetching("plain"), 3)
+
+
+def second_process(folder, store, version, empty_url):
+    """Shared pages count once. An idle process is one that serves a tiny model."""
+
+    def memory(url, processes):
+        words = ["serve", "--port", 0, "--no-worker", "--workers", processes]
+        api = Api(folder / secrets.token_hex(4), words, WHYREC_ADMIN_KEY=ADMIN_KEY, WHYREC_DATABASE_URL=url)
+        try:
+            for item in range(0, 34_000, 100):
+                # A new connection each time, so that every process answers.
+                api.call("POST", "/recommend", json={"items": [f"i{item:07}"]}, headers={"Connection": "close"})
+            return sum(process.memory_full_info().pss for process in api.answering_processes()) / 2**20
+        finally:
+            api.stop()
+
+    with opened(folder, empty_url) as idle:
+        train_tiny(idle, "default")
+    url = store.config.database_url.get_secret_value()
+    added = (memory(url, 2) - memory(url, 1)) - (memory(empty_url, 2) - memory(empty_url, 1))
+    size, data = bundles.describe(store, version.catalog).size / 2**20, f"{version.rules / 1e6:.1f}M rules, Postgres"
+    return Row.cost("a second API process, above an idle one", data, added, "the catalog", size, 0.2, "MB")
 
 
 def history_lookup(store, log):
