@@ -1,22 +1,18 @@
 """`blend` beside implicit's cosine item-kNN on 10 million interactions: training, and batch lists."""
 
-import warnings
-
 from app.methods.registry import Recipe
 from app.methods.training import train
 from miners.shards import MapShards
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log
-from tests.benchmarks.lists import against_implicit, matrix_of
+from tests.benchmarks.lists import against_implicit, fitted_implicit, matrix_of
+from tests.benchmarks.mining import growth_rows, memory_rows
 
 
 def training(name, log):
     """Ours runs from the log's rows to the index; implicit is handed its matrix."""
-    from implicit.nearest_neighbours import CosineRecommender
-
     settings, matrix = Recipe(method="blend").resolve(), matrix_of(log.sessions())
     ours = best_of(lambda: train("blend", settings, log, MapShards(THREADS)), 2)
-    with warnings.catch_warnings(action="ignore"):
-        theirs = best_of(lambda: CosineRecommender(K=200, num_threads=THREADS).fit(matrix, show_progress=False), 2)
+    theirs = best_of(lambda: fitted_implicit(matrix), 2)
     return Row.cost("training, `blend`", name, ours, "implicit", theirs, 5)
 
 
@@ -25,3 +21,6 @@ def measure(data):
     log = generated_log()
     yield training("generated, 10M", log)
     yield against_implicit("generated, 10M", log, "blend", 5)
+    tenth = generated_log(0.1)
+    yield from growth_rows(log.sessions(), tenth.sessions(), ["blend"])
+    yield from memory_rows(log, tenth, ["blend"])

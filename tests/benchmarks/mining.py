@@ -15,7 +15,6 @@ from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_
 from tests.logs import log_of
 
 SETS = ("retailrocket", "rsc15-1_64", "fimi-retail", "completejourney-baskets", "onlineretail", "ml-1m")
-ITEMSET_SETS = ("retailrocket", "rsc15-1_64", "fimi-retail", "onlineretail", "ml-1m")
 MINERS = ("ar", "sr", "ibcf", "mob", "lin", "rudin")
 LARGE, TENTH = "generated, 10M", "generated, 1M"
 PATIENCE = 12  # a peer is stopped at this many times our time, so a ratio of 12 is a lower bound
@@ -76,13 +75,13 @@ def itemset_rows(sets, size):
     yield mean_of(f"`rudin`, d = {size}", rows, 6)
 
 
-def growth_rows(large, tenth):
-    times = {method: ours(method, large) for method in MINERS}
-    for method in ("mob", "lin"):
+def growth_rows(large, tenth, methods=MINERS):
+    times = {method: ours(method, large) for method in methods}
+    for method in [method for method in ("mob", "lin") if method in methods]:
         yield Row.cost(f"`{method}`", LARGE, times[method], "our `rudin`", times["rudin"], 3)
-    for method in MINERS:
+    for method in methods:
         yield Row.speedup(f"`{method}`, two threads", LARGE, times[method], "one", ours(method, large, 1), 1.7)
-    for method in MINERS:
+    for method in methods:
         # A fixed support gives more than ten times the rules on ten times the data, and time may keep step with them.
         bound = max(12, round(len(mined(method, large)) / len(mined(method, tenth))))
         yield Row.cost(f"`{method}`, ten times the data", LARGE, times[method], TENTH, ours(method, tenth), bound)
@@ -108,9 +107,9 @@ def training_memory(method, log):
     return peak, (inputs + catalog) / 2**20
 
 
-def memory_rows(large, tenth):
+def memory_rows(large, tenth, methods=MINERS):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
-        for method in MINERS:
+        for method in methods:
             (peak, held), (small_peak, small_held) = fresh.map(training_memory, [method] * 2, [large, tenth])
             yield Row.cost(f"`{method}`, peak memory in training", LARGE, peak, "log and catalog", held, 3, "MB")
             bound = max(12, round(held / small_held))
@@ -125,6 +124,6 @@ def measure(data):
         mined(method, sets[TENTH])
     yield from pair_rows(sets | {LARGE: large_sessions})
     for size in 3, 4:
-        yield from itemset_rows({name: sets[name] for name in (ITEMSET_SETS if data else [TENTH])}, size)
+        yield from itemset_rows({name: sets[name] for name in (SETS if data else [TENTH])}, size)
     yield from growth_rows(large_sessions, sets[TENTH])
     yield from memory_rows(large, tenth)
