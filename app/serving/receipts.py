@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import orjson
+from pydantic_core import to_json
 
 from app.errors import Gone
 from app.serving.listing import Listing
@@ -75,5 +76,6 @@ def _row(
     blocks = [block.model_dump() for block in model.blocks_touching(history)] if model.blocks else ()
     listed = listing.ranking.items[0].tolist(), listing.trending, listing.cut
     stock = model.dataset, model.stock.revision, model.now
-    body = orjson.dumps((_FORMAT, options, history, *listed, *stock, blocks))
+    # Many may wait, and each result of orjson holds on to a page of memory.
+    body = to_json((_FORMAT, options, history, *listed, *stock, blocks))
     return receipts.Receipt(receipt_id, model.name, model.version, request.user, body)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-import orjson
+from pydantic_core import to_json
 
 from app.rfer import rules
 from app.rfer.index import Index
@@ -23,7 +23,8 @@ class Renderer:
     """Holds every item's id and title as JSON."""
 
     def __init__(self, index: Index, titles: Mapping[str, str]) -> None:
-        texts = [orjson.dumps(text) for item in index.vocabulary for text in (item, titles.get(item))]
+        # Not orjson, each of whose results holds on to a page of memory.
+        texts = [to_json(text) for item in index.vocabulary for text in (item, titles.get(item))]
         lengths = np.array([0, *map(len, texts)], np.int64)
         self._index = index
         self._tables = (

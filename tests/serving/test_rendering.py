@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 from hypothesis import example, given
@@ -33,3 +34,13 @@ def test_any_id_title_and_number_reads_back_unchanged(ids, title, score, support
 
 def test_a_number_has_no_more_digits_than_it_needs():
     assert [shown(value) for value in (0.62, 1 / 3, 1e-7, 1500.0, -0.1)] == [0.62, 0.33333334, 1e-7, 1500.0, -0.1]
+
+
+def test_preparing_an_item_costs_little_memory():
+    vocabulary = [f"{code:05}" for code in range(5_000)]
+    index = build_index(catalog_of([Rule(("00000",), "00001", (0.5,))], vocabulary, 1))
+    tracemalloc.start()
+    Renderer(index, {})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 500 * len(vocabulary)
