@@ -89,9 +89,9 @@ def imports(folder, log):
         yield Row.cost("import, storing alone", data, seconds["store"], "its reading", seconds["read"], 1)
 
 
-def resident(field):
-    """Bytes, from Linux's account of this process."""
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
+def resident(field, process="self"):
+    """Bytes, from Linux's account of a process."""
+    return int(Path(f"/proc/{process}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def train_tiny(store, name):
@@ -195,7 +195,7 @@ def catalog_load(store, version):
 
 
 def second_process(folder, store, version, empty_url):
-    """Shared pages count once. An idle process is one that serves a tiny model."""
+    """The processes' own memory, and the files that they map. An idle process is one that serves a tiny model."""
 
     def memory(url, processes):
         words = ["serve", "--port", 0, "--no-worker", "--workers", processes]
@@ -204,7 +204,8 @@ def second_process(folder, store, version, empty_url):
             for item in range(0, 34_000, 100):
                 # A new connection each time, so that every process answers.
                 api.call("POST", "/recommend", json={"items": [f"i{item:07}"]}, headers={"Connection": "close"})
-            return sum(process.memory_full_info().pss for process in api.answering_processes()) / 2**20
+            own = sum(resident("RssAnon", process.pid) for process in api.answering_processes())
+            return (own + sum(file.stat().st_size for file in api.home.rglob("*.arrays"))) / 2**20
         finally:
             api.stop()
 

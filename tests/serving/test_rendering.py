@@ -10,6 +10,7 @@ from app.rfer.retrieval import Histories, recommend
 from app.rfer.strategy import Strategy
 from app.serving.rendering import REASONS, Renderer, shown
 from miners.catalog import Catalog
+from tests.rfer.twin import Rule, catalog_of
 
 SCORES = st.floats(width=32, allow_nan=False, allow_infinity=False)
 
