@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 from pydantic import ValidationError
@@ -25,6 +26,8 @@ for group in GROUPS:
 
 def main(words: list[str] | None = None) -> None:
     """Bad input exits with 2, and a fault of the machine or the database with 1."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a title may not fit the terminal's encoding
     try:
         cli(words, prog_name="whyrec")
     except (InputError, ValidationError, Unavailable, OSError) as error:

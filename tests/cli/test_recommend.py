@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 
 import duckdb
@@ -96,3 +97,11 @@ def test_bad_requests_name_their_cause(trained, whyrec, tmp_path):
 
 def test_without_a_model_it_says_to_train(whyrec):
     assert "whyrec train" in whyrec("recommend", "a", code=2).err
+
+
+def test_a_terminal_that_lacks_a_letter_gets_its_escape(whyrec, tmp_path, monkeypatch):
+    whyrec("train", write(tmp_path / "log.csv", {"s1": "aé", "s2": "aé"}), "--method", "ibcf")
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr("sys.stdout", terminal)
+    whyrec("recommend", "a")
+    assert rb"\xe9" in terminal.buffer.getvalue()
