@@ -4,6 +4,7 @@ A session adds 1 / (length - 1) to the affinity of each of its pairs, and more t
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, signed
 from miners.blend import (
@@ -26,6 +27,14 @@ from miners.kernels.jit import inline, kernel, lean
 from miners.kernels.pairs import VECTOR_STEP, Rules, choose, copy_chosen
 
 _LINKS = 30  # how many of an antecedent's best partners lead on to theirs
+
+
+@lean
+def hold_up(starts: Int64s, ticks: NDArray[np.uint16]) -> None:
+    """Raise each tick to the highest before it in its session."""
+    for session in range(len(starts) - 1):
+        for place in range(starts[session] + 1, starts[session + 1]):
+            ticks[place] = max(ticks[place], ticks[place - 1])
 
 
 @lean

@@ -47,6 +47,12 @@ class Fold:
         """The interactions that it holds out."""
         return int((self.reach - self.mined[self.held]).sum())
 
+    def teaches(self, item_supports: Int64s) -> bool:
+        """Whether an item to foresee was mined. No other can be recommended, so no other has a gradient."""
+        starts = self.sessions.starts[self.held]
+        spans = zip(starts + self.mined[self.held].clip(1), starts + self.reach, strict=True)
+        return any(item_supports[self.sessions.items[begin:end]].any() for begin, end in spans)
+
     def draw(self, random: np.random.Generator, window: int, size: int) -> Examples:
         """From as many sessions as have about `size` items in their windows, cut in the second half."""
         drawn = random.integers(len(self.held), size=size)
@@ -68,6 +74,8 @@ class Fold:
 
 def ticks_of(sessions: Sessions) -> Ticks | None:
     """Each interaction's time as a share of the log, so that neither a lull nor a stray date matters."""
+    from miners.kernels.blend import hold_up
+
     if sessions.times is None:
         return None
     times = sessions.times
@@ -75,7 +83,10 @@ def ticks_of(sessions: Sessions) -> Ticks | None:
         # A basket is mined or held out whole.
         times = np.repeat(times[sessions.starts[:-1].clip(max=len(times) - 1)], np.diff(sessions.starts))
     sample = np.sort(times[:: 1 + len(times) // _SAMPLED_TIMES])
-    return np.searchsorted(sample[np.arange(1, _TICKS) * len(sample) // _TICKS], times).astype(np.uint16)
+    ticks = np.searchsorted(sample[np.arange(1, _TICKS) * len(sample) // _TICKS], times).astype(np.uint16)
+    # Folds mine the first items of a session, so its ticks must not fall, as times in the order of a file may.
+    hold_up(sessions.starts, ticks)
+    return ticks
 
 
 def folds_in_time(sessions: Sessions, ticks: Ticks, count: int) -> list[Fold]:

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from app.errors import InputError
 from app.methods.blend.fitting import fit
 from app.methods.blend.folds import Fold, Ticks, folds_in_time, random_folds, ticks_of
+from app.methods.blend.known import Known
 from app.methods.blend.model import STRENGTHS, Model
 from app.methods.blend.settings import Blend
 from miners.arrays import Float32s, Int64s
@@ -34,12 +35,16 @@ def mine(sessions: Sessions, settings: Blend, map_shards: MapShards) -> Catalog:
     folds, ticks = _folds(sessions, settings, int(np.clip(_FOLD_STEPS // cost, 1, _MOST_FOLDS)), random)
     # BLAS would round differently with each number of its own threads. Lifting the limit would race with other fits.
     threadpool_limits(1, "blas")
-    model = _learn(folds, ticks, settings, random, map_shards.during(0.02, 0.75))
+    learned = _learn(folds, ticks, settings, random, map_shards.during(0.02, 0.75))
     evidence = gather_evidence(sessions, ticks, settings, map_shards.during(0.75, 0.95))
     if not len(evidence.consequents):
         shares = (evidence.item_supports[:, None] / len(sessions)).astype(np.float32)
         return _catalog(sessions, evidence, shares, np.ones((1, 1), np.float32), adjusted)
-    model = model or Model.untrained(evidence, _ages(sessions, settings), random)
+    if learned:
+        model, known = learned
+        known.confine(evidence)
+    else:
+        model = Model.untrained(evidence, _ages(sessions, settings), random)
     return _apply(model, sessions, evidence, adjusted, map_shards.during(0.95, 1))
 
 
@@ -78,13 +83,13 @@ def _folds(
 
 def _learn(
     folds: list[Fold], ticks: Ticks | None, settings: Blend, random: np.random.Generator, map_shards: MapShards
-) -> Model | None:
-    """None if no fold has a rule."""
+) -> tuple[Model, Known] | None:
+    """None if no fold has both a rule and something to teach."""
     rehearsals = []
     for number, fold in enumerate(folds):
         stage = map_shards.during(0, 0.5).during(number / len(folds), (number + 1) / len(folds))
         evidence = gather_evidence(*fold.mined_part(ticks), settings, stage)
-        if len(evidence.consequents):
+        if len(evidence.consequents) and fold.teaches(evidence.item_supports):
             rehearsals.append((fold, evidence))
     if not rehearsals:
         return None
@@ -93,7 +98,7 @@ def _learn(
     fit(
         model, rehearsals, _window(sessions, settings), settings.fit_steps, settings.fit_seed, map_shards.during(0.5, 1)
     )
-    return model
+    return model, Known.of([evidence for _, evidence in rehearsals])
 
 
 def _apply(

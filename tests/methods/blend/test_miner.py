@@ -62,17 +62,31 @@ def test_long_profiles_are_followed_from_their_latest_items():
     assert set(top(catalog, [np.arange(100, 350)], 10)[0]) <= set(range(350, 380))
 
 
-def test_new_habits_outweigh_more_numerous_old_ones_where_there_are_times():
+@pytest.mark.parametrize("stray_date", [False, True])
+def test_new_habits_outweigh_more_numerous_old_ones_where_there_are_times(stray_date):
     # The step changes every 600 sessions, and the commonest one is long out of fashion.
     steps = [1] * 8 + [7, 11, 13, 17, 19, 23]
     rows = [row for seed, step in enumerate(steps) for row in walks(600, step=step, length=3, seed=seed)]
     sessions, histories = sessions_of(rows, times=hourly(rows)), [[item] for item in range(60)]
+    # In the order of a file, an old session may begin in the far future.
+    sessions.times[30] += stray_date * 10**16
 
     def share_with_step(step, fade):
         return (top(mined(sessions, fade=fade), histories)[:, 0] == (np.arange(60) + step) % 60).mean()
 
     assert share_with_step(23, fade=True) > 0.5
     assert share_with_step(1, fade=False) > 0.8
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [[np.random.default_rng(0).permutation(2_000)], np.arange(60, 3_060).reshape(-1, 2)],
+    ids=["a robot's session", "only new items"],
+)
+def test_an_ending_unlike_the_rest_leaves_the_old_rules_working(ending):
+    rows = [*walks(1_500, length=5), *ending]
+    lists = top(mined(sessions_of(rows, times=hourly(rows)), fit_steps=300), [[item] for item in range(60)])
+    assert (lists[:, 0] == (np.arange(60) + 1) % 60).mean() > 0.8
 
 
 def test_one_time_for_all_is_as_good_as_none():
