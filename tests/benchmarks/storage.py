@@ -17,6 +17,7 @@ import pyarrow as pa
 from app.config import Config
 from app.jobs.importing import ImportRequest, run_import
 from app.jobs.training import TrainRequest, run_training
+from app.serving.loading import Loader
 from app.store import bundles, catalogs, events, interactions, snapshots
 from app.store.database import Store
 from app.store.events import Event
@@ -176,7 +177,7 @@ def catalog_load(store, version):
 
     def ours():
         store.cache_folder = store.config.home / secrets.token_hex(4)
-        catalogs.load(store, version)
+        Loader(store).load(version, warm=True)
 
     with driver(store) as connection:
         connection.execute("CREATE TABLE plain (data BYTEA); ALTER TABLE plain ALTER data SET STORAGE EXTERNAL")
@@ -188,7 +189,7 @@ def catalog_load(store, version):
         def fetching(rows):
             return best_of(lambda: connection.execute(f"SELECT data FROM {rows}", binary=True).fetchall())
 
-        path, data = "catalog to index, empty cache", f"{version.rules / 1e6:.1f}M rules, Postgres"
+        path, data = "catalog to first answer, empty cache", f"{version.rules / 1e6:.1f}M rules, Postgres"
         seconds, stored = best_of(ours), f"chunks WHERE bundle = '{version.catalog}'"
         yield Row.cost(path, data, seconds, "fetching its compressed chunks", fetching(stored), 3)
         yield Row.cost(path, data, seconds, "fetching its arrays uncompressed", fetching("plain"), 3)
