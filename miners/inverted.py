@@ -1,5 +1,6 @@
 """The inverted index that every miner searches."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,22 +54,28 @@ class Census:
         """By item code, with sessions in their own order."""
         return self._index(self._blocks, self._items, self._block_supports, reach)
 
-    def rarest_first(self) -> UInt32s:
-        """Each rank's item code."""
+    @cached_property
+    def codes(self) -> UInt32s:
+        """Each rank's item code, rarest first."""
         keys = np.sort(self.supports.astype(np.uint64) << 32 | np.arange(len(self.supports), dtype=np.uint64))
         return keys.astype(np.uint32)
 
-    def invert_ranks(self, codes: UInt32s, low: int) -> Inverted:
+    @cached_property
+    def ranks(self) -> UInt32s:
+        """Each item code's rank."""
+        ranks = np.empty_like(self.codes)
+        ranks[self.codes] = np.arange(len(ranks))
+        return ranks
+
+    def invert_ranks(self, low: int) -> Inverted:
         """By rank, with only the ranks from `low`. A span holds the commoner items of a session, ascending."""
         from miners.kernels import inverting
 
-        ranks, block_supports = _ranks(codes), self._block_supports.take(codes, axis=1)
+        ranks, block_supports = self.ranks, self._block_supports.take(self.codes, axis=1)
         block_supports[:, :low] = 0
         begins = running_total(block_supports.sum(axis=1))
-        ranked, blocks = (
-            np.empty(begins[-1], np.uint32),
-            [np.full_like(*pair) for pair in zip(self._blocks, begins, strict=False)],
-        )
+        ranked = np.empty(begins[-1], np.uint32)
+        blocks = [np.full_like(block, begin) for block, begin in zip(self._blocks, begins[:-1], strict=True)]
 
         def sort(_: None, n: int) -> None:
             inverting.sort_by_rank(self._blocks[n], self._items, ranks, low, np.empty_like(ranks), blocks[n], ranked)
@@ -76,18 +83,18 @@ class Census:
         self._map(sort, None, range(len(blocks)))
         return self._index(blocks, ranked, block_supports, ALL_LATER)
 
-    def bit_vectors(self, codes: UInt32s, low: int) -> BitVectors:
+    def bit_vectors(self, low: int) -> BitVectors:
         """Of the ranks from `low`."""
         from miners.kernels import inverting
 
-        columns = np.maximum(_ranks(codes) + 1, low) - np.uint32(low)
-        bits = np.zeros((1, self.words, 1 + len(codes) - low), np.uint64)
+        columns = np.maximum(self.ranks + 1, low) - np.uint32(low)
+        bits = np.zeros((1, self.words, 1 + len(columns) - low), np.uint64)
 
         def mark(_: None, run: tuple[int, int]) -> None:
             inverting.mark(self._starts[64 * run[0] : 64 * run[1] + 1], self._items, columns, bits[0, run[0] :])
 
         self._map(mark, None, split(np.append(self._starts[::64], self._starts[-1]), len(self._blocks)))
-        return BitVectors(bits, self.supports[codes])
+        return BitVectors(bits, self.supports[self.codes])
 
     def _index(self, blocks: list[Int64s], items: UInt32s, block_supports: Int64s, reach: int) -> Inverted:
         from miners.kernels import inverting
@@ -97,9 +104,3 @@ class Census:
         spans = np.empty((len(items), 2), np.uint32)
         self._map(lambda _, n: inverting.place_spans(blocks[n], items, reach, free[n], spans), None, range(len(free)))
         return Inverted(items, span_starts, spans)
-
-
-def _ranks(codes: UInt32s) -> UInt32s:
-    ranks = np.empty_like(codes)
-    ranks[codes] = np.arange(len(codes))
-    return ranks

@@ -40,7 +40,7 @@ class Ranked:
     """Sessions made ready for searches at `min_support` or above."""
 
     def __init__(self, census: Census, min_support: int = 0) -> None:
-        self._census, self.codes = census, census.rarest_first()  # each rank's item code
+        self._census, self.codes = census, census.codes  # each rank's item code
         self.supports, self.partners = census.supports[self.codes], census.partners[self.codes]
         self._low = int(np.searchsorted(self.supports, min_support))
         commoner_share = 1 - running_total(self.supports)[:-1] / max(self.supports.sum(), 1)
@@ -48,17 +48,14 @@ class Ranked:
 
     @cached_property
     def index(self) -> Inverted:
-        return self._census.invert_ranks(self.codes, self._low)
+        return self._census.invert_ranks(self._low)
 
     @cached_property
     def _searched(self) -> Inverted | BitVectors:
         """Where few items are frequent, intersecting every triple of them is cheaper than walking the sessions."""
         width = len(self.codes) - self._low
-        if (comb(width, 3) + width * width) * self._census.words < _WORDS_PER_STEP * int(
-            self._steps[self._low :].sum()
-        ):
-            return self._census.bit_vectors(self.codes, self._low)
-        return self.index
+        words, steps = (comb(width, 3) + width * width) * self._census.words, int(self._steps[self._low :].sum())
+        return self._census.bit_vectors(self._low) if words < _WORDS_PER_STEP * steps else self.index
 
     def frequent(self, min_support: int) -> Int64s:
         """The ranks of the items that reach it."""

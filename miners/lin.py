@@ -85,7 +85,7 @@ def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards
         except TooMany:
             threshold *= 2
         else:
-            ranks, starts = np.argsort(ranked.codes), pairs.starts[pairs.family_starts]
+            ranks, starts = census.ranks.astype(np.int64), pairs.starts[pairs.family_starts]
             return Supports(census.supports, ranks, threshold, starts, pairs.items, pairs.supports)
 
 

@@ -112,13 +112,7 @@ def _account(result: "Trained") -> Iterator[str]:
     yield from table(["item", "lists", "title" * any(title for *_, title in rows)], rows)
 
 
-@dataset_commands.callback(invoke_without_command=True)
-def datasets_or_command(context: typer.Context, as_json: options.Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_datasets(as_json)
-
-
-@dataset_commands.command("list")
+@options.listing(dataset_commands)
 def list_datasets(as_json: options.Json = False) -> None:
     """List the datasets."""
     from app.store import datasets

@@ -13,13 +13,7 @@ group = typer.Typer(help="List, create or revoke API keys.")
 commands.add_typer(group, name="keys")
 
 
-@group.callback(invoke_without_command=True)
-def keys_or_command(context: typer.Context, as_json: options.Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_keys(as_json)
-
-
-@group.command("list")
+@options.listing(group)
 def list_keys(as_json: options.Json = False) -> None:
     """List the keys. Their secrets are not stored."""
     from app.store import keys

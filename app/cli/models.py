@@ -16,13 +16,7 @@ group = typer.Typer(help="List models and their versions, or choose the version 
 commands.add_typer(group, name="models")
 
 
-@group.callback(invoke_without_command=True)
-def models_or_command(context: typer.Context, as_json: options.Json = False) -> None:
-    if context.invoked_subcommand is None:
-        list_models(as_json)
-
-
-@group.command("list")
+@options.listing(group)
 def list_models(as_json: options.Json = False) -> None:
     """List the models, each with its active version."""
     from app.store import models, versions

@@ -54,6 +54,20 @@ def setting_value(text: str) -> Any:
     return text
 
 
+def listing(group: typer.Typer) -> Callable[[Callable[[bool], None]], Callable[[bool], None]]:
+    """Make a command the group's `list`, which also runs when no command is named."""
+
+    def register(command: Callable[[bool], None]) -> Callable[[bool], None]:
+        @group.callback(invoke_without_command=True)
+        def list_or_command(context: typer.Context, as_json: Json = False) -> None:
+            if context.invoked_subcommand is None:
+                command(as_json)
+
+        return group.command("list")(command)
+
+    return register
+
+
 def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's parameter `file_options: FileOptions` into one option for each field of that class."""
 

@@ -17,7 +17,7 @@ from app.rfer.retrieval import Filters, Histories, recommend
 from miners.arrays import Float64s
 from miners.catalog import NO_ITEM, Catalog
 from miners.sessions import Sessions
-from miners.shards import MapShards
+from miners.shards import MapShards, running_total
 
 _SAMPLED_SESSIONS = 1_000
 _SAMPLED_ITEMS = 20
@@ -142,7 +142,7 @@ def most_recommended(trained: Trained, count: int = 10) -> list[tuple[str, float
     chosen = np.unique(np.linspace(0, len(sessions) - 1, _SAMPLED_SESSIONS).astype(np.int64))
     halves = [sessions.items[sessions.starts[session] : sessions.starts[session + 1]] for session in chosen]
     halves = [items[: (len(items) + 1) // 2][-_SAMPLED_ITEMS:] for items in halves]
-    histories = Histories(np.cumsum([0, *map(len, halves)]), np.concatenate(halves).astype(np.int32))
+    histories = Histories(running_total([len(half) for half in halves]), np.concatenate(halves).astype(np.int32))
     # An item that is in most baskets is in most histories too, and must show all the same.
     lists = recommend(trained.index, histories, strategy, 10, Filters(allow_seen=True))
     counts = np.bincount(lists.items[lists.by_rule], minlength=1)

@@ -8,11 +8,10 @@ import pyarrow as pa
 from app.progress import Progress, silent
 from app.rfer import rules
 from app.rfer.index import NO_RULE, Index
-from app.rfer.retrieval import Histories, Lists, Retriever
+from app.rfer.retrieval import REASONS, Histories, Lists, Retriever
 from miners.catalog import NO_ITEM
-from miners.shards import MapShards
+from miners.shards import MapShards, running_total
 
-_REASONS = 3
 _ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(
     {
@@ -52,7 +51,7 @@ def list_rows(
         for first in range(0, len(sessions), step):
             progress("recommending", first / len(sessions))
             some = Histories(histories.starts[first : first + step + 1], histories.items)
-            yield _rows(index, vocabulary, sessions[first : first + step], retriever(some, n, _REASONS, map_shards))
+            yield _rows(index, vocabulary, sessions[first : first + step], retriever(some, n, REASONS, map_shards))
 
     return pa.RecordBatchReader.from_batches(_SCHEMA, batches())
 
@@ -71,7 +70,7 @@ def _rows(index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists) 
         ],
         fields=list(_REASON),
     )
-    offsets = np.concatenate([[0], np.cumsum(counted.sum(axis=2)[listed])]).astype(np.int32)
+    offsets = running_total(counted.sum(axis=2)[listed]).astype(np.int32)
     columns = [
         sessions.take(owners),
         ranks.astype(np.int32) + 1,

@@ -18,8 +18,9 @@ from miners.catalog import NO_ITEM
 from miners.sessions import Sessions
 from miners.shards import MapShards
 
-__all__ = ["NO_FILTERS", "Filters", "Histories", "Lists", "Retriever", "ranks", "recommend"]
+__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Retriever", "ranks", "recommend"]
 
+REASONS = 3  # the contributions that a list shows for an item
 _RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
 _DEFAULT_RULES = {"off": layout.OFF, "complete": layout.COMPLETE, "add": layout.ADD}
 _WHOLE_HISTORY = 2**31

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import orjson
 
-from app.rfer.retrieval import Histories, Lists
+from app.rfer.retrieval import REASONS, Histories, Lists
 from app.serving.model import ServedModel
-from app.serving.rendering import REASONS
 from app.serving.requests import ListOptions
 
 

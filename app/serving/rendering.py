@@ -7,10 +7,8 @@ from pydantic_core import to_json
 
 from app.rfer import rules
 from app.rfer.index import Index
-from app.rfer.retrieval import Lists
+from app.rfer.retrieval import REASONS, Lists
 from app.serving import kernels
-
-REASONS = 3
 
 
 def shown(value: float) -> float:

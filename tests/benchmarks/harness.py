@@ -3,6 +3,7 @@
 import gc
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,11 @@ def best_of(work, repeats=3, enough=10.0):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def resident(field, process="self"):
+    """Bytes, from Linux's account of a process."""
+    return int(Path(f"/proc/{process}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def real_log(data, name):

@@ -11,7 +11,7 @@ from app.methods.registry import METHODS, Recipe
 from app.methods.training import train
 from miners.shards import MapShards
 from tests.benchmarks import peers
-from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
+from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log, resident
 from tests.logs import log_of
 
 SETS = ("retailrocket", "rsc15-1_64", "fimi-retail", "completejourney-baskets", "onlineretail", "ml-1m")
@@ -87,11 +87,6 @@ def growth_rows(large, tenth, methods=MINERS):
         yield Row.cost(f"`{method}`, ten times the data", LARGE, times[method], TENTH, ours(method, tenth), bound)
 
 
-def resident(field):
-    [line] = [line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field)]
-    return int(line.split()[1]) / 1024
-
-
 def training_memory(method, log):
     """In MB: the peak above an idle process that has loaded its kernels, and the log and catalog together."""
     settings = Recipe(method=method).resolve()
@@ -99,12 +94,12 @@ def training_memory(method, log):
     inputs = sum(
         column.nbytes for column in (log.session.codes, log.session.ids, log.item.codes, log.item.ids, log.time)
     )
-    idle = resident("VmRSS") - inputs / 2**20
+    idle = resident("VmRSS") - inputs
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     sessions = train(method, settings, log, MapShards(THREADS)).sessions
     peak = resident("VmHWM") - idle
     catalog = sum(value.nbytes for value in vars(mined(method, sessions)).values() if isinstance(value, np.ndarray))
-    return peak, (inputs + catalog) / 2**20
+    return peak / 2**20, (inputs + catalog) / 2**20
 
 
 def memory_rows(large, tenth, methods=MINERS):

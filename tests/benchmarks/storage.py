@@ -22,7 +22,7 @@ from app.store import bundles, catalogs, events, interactions, snapshots
 from app.store.database import Store
 from app.store.events import Event
 from app.store.histories import Histories
-from tests.benchmarks.harness import THREADS, Row, best_of, generated_log
+from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, resident
 from tests.services import PostgresServer
 from tests.stack.processes import ADMIN_KEY, Api
 
@@ -88,11 +88,6 @@ def imports(folder, log):
         data, total = f"10M CSV rows, {layout}", sum(seconds.values())
         yield Row.cost("import, reading and storing", data, total, "duckdb read_csv into a table", best_of(theirs), 3)
         yield Row.cost("import, storing alone", data, seconds["store"], "its reading", seconds["read"], 1)
-
-
-def resident(field, process="self"):
-    """Bytes, from Linux's account of a process."""
-    return int(Path(f"/proc/{process}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
 
 def train_tiny(store, name):

@@ -6,9 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from app.rfer.index import build_index
-from app.rfer.retrieval import Histories, recommend
+from app.rfer.retrieval import REASONS, Histories, recommend
 from app.rfer.strategy import Strategy
-from app.serving.rendering import REASONS, Renderer, shown
+from app.serving.rendering import Renderer, shown
 from miners.catalog import Catalog
 from tests.rfer.twin import Rule, catalog_of
 
