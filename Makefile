@@ -35,6 +35,9 @@ $(VENV)/bin/uv:
 
 EXTRAS_dev = [cluster,dev]
 EXTRAS_bench = [cluster,dev,bench]
-$(VENV)/%.installed: pyproject.toml constraints.txt | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python --constraint constraints.txt --editable '.$(EXTRAS_$*)'
+# The install links each source file into one package, whyrec. A new file changes its folder, and so renews the links.
+FOLDERS := $(shell find app miners migrations -type d -not -name __pycache__ -not -path '*/__pycache__/*')
+$(VENV)/%.installed: pyproject.toml constraints.txt $(FOLDERS) | $(VENV)/bin/uv
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python --constraint constraints.txt \
+		--reinstall-package whyrec --config-settings-package whyrec:editable_mode=strict --editable '.$(EXTRAS_$*)'
 	touch $@

@@ -9,11 +9,11 @@ from platformdirs import user_data_path
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from app.durations import Duration
-from app.progress import Progress, silent
+from whyrec.durations import Duration
+from whyrec.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from miners.shards import MapShards
+    from whyrec.miners.shards import MapShards
 
 
 def _usable_cores() -> int:
@@ -44,6 +44,6 @@ class Config(BaseSettings):
     log_json: bool = Field(False, description="Write logs as JSON lines.")
 
     def map_shards(self, stage: str = "", progress: Progress = silent) -> "MapShards":
-        from miners.shards import MapShards
+        from whyrec.miners.shards import MapShards
 
         return MapShards(self.threads, self.dask_scheduler, partial(progress, stage))

@@ -1,6 +1,6 @@
 """Domain errors. The command line turns them into an exit code, and the API into a status, in one place each."""
 
-from miners.errors import Cancelled, InputError
+from whyrec.miners.errors import Cancelled, InputError
 
 __all__ = ["Cancelled", "Conflict", "Gone", "InputError", "NotFound", "TooLarge", "Unavailable"]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from miners.arrays import Bools, Float32s, Int32s, Int64s
-from miners.sessions import Sessions
+from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s
+from whyrec.miners.sessions import Sessions
 
 Order = Literal["time", "file", "none"]
 MISSING = -1
@@ -93,7 +93,7 @@ class Interactions:
 
     def session_rows(self, keep: Literal["first", "last"] = "first") -> tuple[Int64s, Int64s]:
         """Each session's offset, and its row numbers, oldest first, with one row for each of its items."""
-        from miners.kernels import grouping
+        from whyrec.miners.kernels import grouping
 
         starts, rows = grouping.rows_by_session(self.session.codes, len(self.session.ids))
         if self.order == "time" and self.time is not None:

@@ -5,7 +5,7 @@ import logging
 import traceback
 from datetime import UTC, datetime
 
-from app.errors import Unavailable
+from whyrec.errors import Unavailable
 
 
 def start_logging(*, as_json: bool) -> None:
@@ -13,7 +13,7 @@ def start_logging(*, as_json: bool) -> None:
     handler.setFormatter(Formatter(as_json=as_json))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    logging.getLogger("app").setLevel(logging.INFO)
+    logging.getLogger("whyrec").setLevel(logging.INFO)
 
 
 def log_failure(log: logging.Logger, what: str, error: Exception) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from app.errors import InputError
+from whyrec.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 

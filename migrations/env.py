@@ -1,4 +1,4 @@
-"""Runs the migrations on the connection that app.store.schema hands over, inside its transaction."""
+"""Runs the migrations on the connection that whyrec.store.schema hands over, inside its transaction."""
 
 from alembic import context
 

@@ -3,11 +3,11 @@
 score(i -> j) = support(i, j) / the sum of length - 1 over the sessions with i
 """
 
-from miners.catalog import Catalog
-from miners.pairs import SHARE, mine_pairs
-from miners.sessions import Sessions
-from miners.settings import PairSettings
-from miners.shards import MapShards
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.pairs import SHARE, mine_pairs
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import PairSettings
+from whyrec.miners.shards import MapShards
 
 
 class ArSettings(PairSettings):

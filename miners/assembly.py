@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.shards import MapShards, running_total
+from whyrec.miners.shards import MapShards, running_total
 
 _BYTES_WORTH_THREADS = 2**23
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miners import pairs
-from miners.arrays import Float32s, Int64s, UInt8s, UInt32s
-from miners.assembly import joined
-from miners.inverted import WHOLE_SESSION, Census, Inverted
-from miners.sessions import Sessions
-from miners.settings import PairSettings
-from miners.shards import MapShards, running_total, split, stop_flag
+from whyrec.miners import pairs
+from whyrec.miners.arrays import Float32s, Int64s, UInt8s, UInt32s
+from whyrec.miners.assembly import joined
+from whyrec.miners.inverted import WHOLE_SESSION, Census, Inverted
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import PairSettings
+from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 # A rule's statistics. AFTER, BEFORE and FADED each begin a run of columns.
 AFFINITY, SUPPORT, SHARE, CHAINS, SIBLINGS, AFTER, BEFORE, FADED, RULE_COLUMNS = 0, 1, 2, 3, 4, 5, 9, 13, 15
@@ -63,7 +63,7 @@ def gather_evidence(
     sessions: Sessions, ticks: NDArray[np.uint16] | None, settings: PairSettings, map_shards: MapShards
 ) -> Evidence:
     """`ticks` tell each interaction's time, in equal shares of the log. Without them, nothing fades."""
-    from miners.kernels import blend
+    from whyrec.miners.kernels import blend
 
     census = Census(sessions, map_shards.during(0, 0.05))
     index = census.invert(WHOLE_SESSION)
@@ -116,8 +116,8 @@ def _normal(weights: NDArray[np.float64]) -> Float32s:
 
 
 def _choose_shard(shared: tuple[Inverted, Counting, Int64s], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from miners.kernels import blend
-    from miners.kernels.pairs import Rules
+    from whyrec.miners.kernels import blend
+    from whyrec.miners.kernels.pairs import Rules
 
     (index, counting, most_rules), (first, last) = shared, shard
     room = 1 + most_rules[first:last].sum()
@@ -132,7 +132,7 @@ def _choose_shard(shared: tuple[Inverted, Counting, Int64s], shard: tuple[int, i
 
 
 def _describe_shard(shared: tuple[Inverted, Counting, Partners], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from miners.kernels import blend
+    from whyrec.miners.kernels import blend
 
     index, counting, partners = shared
     sums = blend.describe_rules(index, counting, partners, *shard, stop_flag.get())

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Int32s, UInt32s
+from whyrec.miners.arrays import Bools, Float32s, Int32s, UInt32s
 
 NO_ITEM = -1
 

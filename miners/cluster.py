@@ -10,9 +10,9 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from miners.arrays import Bools
-from miners.errors import InputError
-from miners.shards import Arrivals, arrivals, run_shard
+from whyrec.miners.arrays import Bools
+from whyrec.miners.errors import InputError
+from whyrec.miners.shards import Arrivals, arrivals, run_shard
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120

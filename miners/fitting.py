@@ -10,9 +10,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s
-from miners.lattice import Lattice, Ranked, TooMany
-from miners.settings import ItemsetSettings
+from whyrec.miners.arrays import Int64s, UInt32s
+from whyrec.miners.lattice import Lattice, Ranked, TooMany
+from whyrec.miners.settings import ItemsetSettings
 
 _SEED = 0
 _MAX_STRIDE = 32

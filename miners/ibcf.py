@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from miners.catalog import Catalog
-from miners.pairs import COSINE, mine_pairs
-from miners.sessions import Sessions
-from miners.settings import PairSettings, RulesPerItem
-from miners.shards import MapShards
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.pairs import COSINE, mine_pairs
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import PairSettings, RulesPerItem
+from whyrec.miners.shards import MapShards
 
 
 class IbcfSettings(PairSettings):
@@ -30,7 +30,7 @@ def mine(sessions: Sessions, settings: IbcfSettings, map_shards: MapShards) -> C
 
 def restrict(catalog: Catalog, sessions: Sessions, settings: IbcfSettings) -> Catalog:
     """The threshold tests the raw cosine, which the counts give back."""
-    from miners.kernels import pairs
+    from whyrec.miners.kernels import pairs
 
     products = catalog.antecedent_supports.astype(np.float64) * catalog.item_supports[catalog.consequents]
     cosines = (catalog.supports / np.sqrt(products)).astype(np.float32)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s, UInt64s
-from miners.errors import InputError
-from miners.sessions import Sessions
-from miners.shards import MapShards, running_total, split
+from whyrec.miners.arrays import Int64s, UInt32s, UInt64s
+from whyrec.miners.errors import InputError
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.shards import MapShards, running_total, split
 
 MAX_INTERACTIONS = 2**32 - 1
 WHOLE_SESSION, ALL_LATER = 0, MAX_INTERACTIONS
@@ -34,7 +34,7 @@ class Census:
     """Counts the items, block by block, so that threads can then fill an index without meeting."""
 
     def __init__(self, sessions: Sessions, map_shards: MapShards) -> None:
-        from miners.kernels import inverting
+        from whyrec.miners.kernels import inverting
 
         if len(sessions.items) > MAX_INTERACTIONS:
             raise InputError(f"{len(sessions.items):,} interactions are more than the {MAX_INTERACTIONS:,} supported.")
@@ -69,7 +69,7 @@ class Census:
 
     def invert_ranks(self, low: int) -> Inverted:
         """By rank, with only the ranks from `low`. A span holds the commoner items of a session, ascending."""
-        from miners.kernels import inverting
+        from whyrec.miners.kernels import inverting
 
         ranks, block_supports = self.ranks, self._block_supports.take(self.codes, axis=1)
         block_supports[:, :low] = 0
@@ -85,7 +85,7 @@ class Census:
 
     def bit_vectors(self, low: int) -> BitVectors:
         """Of the ranks from `low`."""
-        from miners.kernels import inverting
+        from whyrec.miners.kernels import inverting
 
         columns = np.maximum(self.ranks + 1, low) - np.uint32(low)
         bits = np.zeros((1, self.words, 1 + len(columns) - low), np.uint64)
@@ -97,7 +97,7 @@ class Census:
         return BitVectors(bits, self.supports[self.codes])
 
     def _index(self, blocks: list[Int64s], items: UInt32s, block_supports: Int64s, reach: int) -> Inverted:
-        from miners.kernels import inverting
+        from whyrec.miners.kernels import inverting
 
         span_starts = running_total(block_supports.sum(axis=0))
         free = span_starts[:-1] + block_supports.cumsum(axis=0) - block_supports

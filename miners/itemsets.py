@@ -5,15 +5,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s
-from miners.catalog import NO_ITEM, Catalog
-from miners.errors import InputError
-from miners.fitting import lowest_fit
-from miners.inverted import Census
-from miners.lattice import Lattice, Ranked
-from miners.sessions import Sessions
-from miners.settings import ItemsetSettings
-from miners.shards import MapShards, running_total, split, stop_flag
+from whyrec.miners.arrays import Int64s, UInt32s
+from whyrec.miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.errors import InputError
+from whyrec.miners.fitting import lowest_fit
+from whyrec.miners.inverted import Census
+from whyrec.miners.lattice import Lattice, Ranked
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import ItemsetSettings
+from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 # Under a high min_confidence few itemsets give a rule, yet all take memory.
 _LEAST_ITEMSET_LIMIT = 20_000_000
@@ -96,7 +96,7 @@ class _Search:
         return self._search(firsts, min_support, limit, self.map_shards.during(0.05, 0.1).local)
 
     def run(self, min_support: int, limit: int) -> _Found:
-        from miners.kernels import rules
+        from whyrec.miners.kernels import rules
 
         firsts = self.ranked.frequent(min_support)
         lattice = self._search(firsts, min_support, limit, self.map_shards.during(0.1, 0.7))
@@ -124,7 +124,7 @@ class _Search:
         return _Found(lattice, subsets, runs, on_threads.during(0.8, 0.85)(tally, None, runs))
 
     def write(self, found: _Found, min_support: int, damping: float, catalog: Catalog) -> None:
-        from miners.kernels import rules
+        from whyrec.miners.kernels import rules
 
         limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))
         starts = running_total([tally[min_support:].sum() for tally in found.tallies])
@@ -151,7 +151,7 @@ class _Search:
 
     def _count_tails(self, lattice: Lattice, families: Int64s, tails: UInt32s) -> None:
         """Antecedents that are not frequent themselves."""
-        from miners.kernels import rules
+        from whyrec.miners.kernels import rules
 
         keys = np.sort(lattice.prefixes[families, 1].astype(np.int64) << 32 | families)
         seconds, families = keys >> 32, keys & 0xFFFFFFFF

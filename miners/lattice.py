@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Int32s, Int64s, UInt32s
-from miners.assembly import budget, joined
-from miners.inverted import BitVectors, Census, Inverted
-from miners.shards import MapShards, running_total, split, stop_flag
+from whyrec.miners.arrays import Int32s, Int64s, UInt32s
+from whyrec.miners.assembly import budget, joined
+from whyrec.miners.inverted import BitVectors, Census, Inverted
+from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 MAX_PREFIX = SUPPORT = 4
 _FIRST_ROOM = 1_000_000
@@ -79,7 +79,7 @@ class Ranked:
 
 
 def _search_shard(shared: tuple[Any, int, int, int], shard: tuple[Int64s, Int64s]) -> list[NDArray[Any]]:
-    from miners.kernels.itemsets import Found, search, search_vectors
+    from whyrec.miners.kernels.itemsets import Found, search, search_vectors
 
     (index, item_count, max_size, limit), stop = shared, stop_flag.get()
     kernel = search_vectors if isinstance(index, BitVectors) else search

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from miners.assembly import budget, joined
-from miners.catalog import Catalog
-from miners.errors import InputError
-from miners.inverted import WHOLE_SESSION, Census, Inverted
-from miners.lattice import Ranked, TooMany
-from miners.sessions import Sessions
-from miners.settings import HigherOrderSettings
-from miners.shards import MapShards, running_total, split, stop_flag
+from whyrec.miners.assembly import budget, joined
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.errors import InputError
+from whyrec.miners.inverted import WHOLE_SESSION, Census, Inverted
+from whyrec.miners.lattice import Ranked, TooMany
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import HigherOrderSettings
+from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 if TYPE_CHECKING:
-    from miners.kernels.adaptive import Goal, Supports
+    from whyrec.miners.kernels.adaptive import Goal, Supports
 
 _MOST_PAIRS = 20_000_000
 _STEPS_PER_SPAN = 20
@@ -42,7 +42,7 @@ F1_PRESET = {"min_confidence": 0.25, "k_min": 5, "k_max": 50}
 
 
 def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Catalog:
-    from miners.kernels.adaptive import Goal
+    from whyrec.miners.kernels.adaptive import Goal
 
     census = Census(sessions, map_shards.during(0, 0.05))
     known = _known_supports(census, settings, map_shards.during(0.05, 0.3))
@@ -75,7 +75,7 @@ def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Ca
 
 def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards) -> "Supports":
     """A pair that is missing at a threshold of 2 was seen once, so a search rarely has to count a pair itself."""
-    from miners.kernels.adaptive import Supports
+    from whyrec.miners.kernels.adaptive import Supports
 
     ranked, threshold = Ranked(census), 2 if settings.max_size > 2 else 2**32
     while True:
@@ -90,7 +90,7 @@ def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards
 
 
 def _mine_shard(shared: tuple[Inverted, "Supports", "Goal"], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from miners.kernels import adaptive
+    from whyrec.miners.kernels import adaptive
 
     (first, last), goal = shard, shared[2]
     rules = np.empty((min((last - first) * goal.k_max, goal.max_rules + goal.k_max), adaptive.WIDTH + 1), np.int32)

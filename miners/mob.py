@@ -6,11 +6,11 @@ score(X -> y) = support(X, y) / support(X)
 
 from pydantic import Field
 
-from miners.catalog import Catalog
-from miners.itemsets import mine_itemsets
-from miners.sessions import Sessions
-from miners.settings import ItemsetSettings, MinSupport
-from miners.shards import MapShards
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.itemsets import mine_itemsets
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import ItemsetSettings, MinSupport
+from whyrec.miners.shards import MapShards
 
 
 class MobSettings(ItemsetSettings):

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Float64s, Int64s
-from miners.assembly import budget, joined
-from miners.catalog import Catalog
-from miners.errors import InputError
-from miners.inverted import WHOLE_SESSION, Census, Inverted
-from miners.sessions import Sessions
-from miners.settings import PairSettings
-from miners.shards import MapShards, running_total, split, stop_flag
+from whyrec.miners.arrays import Float64s, Int64s
+from whyrec.miners.assembly import budget, joined
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.errors import InputError
+from whyrec.miners.inverted import WHOLE_SESSION, Census, Inverted
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import PairSettings
+from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 SHARE, SEQUENCE, COSINE = range(3)
 _STEPS_PER_SPAN = 10  # a span begins with a cache miss
@@ -38,7 +38,7 @@ def mine_pairs(
     reach: int = WHOLE_SESSION,
     normalize: bool = False,
 ) -> Catalog:
-    from miners.kernels import pairs
+    from whyrec.miners.kernels import pairs
 
     census = Census(sessions, map_shards.during(0, 0.1))
     scoring = Scoring(
@@ -81,7 +81,7 @@ def mine_pairs(
 
 
 def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from miners.kernels import pairs
+    from whyrec.miners.kernels import pairs
 
     (index, scoring), (first, last) = shared, shard
     room = min(np.minimum(scoring.partners[first:last], scoring.k).sum(), scoring.max_rules + scoring.k)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s
+from whyrec.miners.arrays import Int64s, UInt32s
 
 
 @dataclass(frozen=True)

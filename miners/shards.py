@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Bools
-from miners.errors import Cancelled
+from whyrec.miners.arrays import Bools
+from whyrec.miners.errors import Cancelled
 
 Shared = TypeVar("Shared")
 Shard = TypeVar("Shard")
@@ -52,7 +52,7 @@ class MapShards:
         watch: Callable[[Result], None] = lambda result: None,
     ) -> list[Result]:
         if self.scheduler:
-            from miners.cluster import on_cluster
+            from whyrec.miners.cluster import on_cluster
 
             running = on_cluster(self.scheduler, kernel, shared, shards)
         else:

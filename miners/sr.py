@@ -6,13 +6,13 @@ score(i -> j) = the sum of 1 / gap over the sessions with i before j, / support(
 import numpy as np
 from pydantic import Field
 
-from miners.catalog import Catalog
-from miners.errors import InputError
-from miners.inverted import ALL_LATER
-from miners.pairs import SEQUENCE, mine_pairs
-from miners.sessions import Sessions
-from miners.settings import MAX_COUNT, PairSettings
-from miners.shards import MapShards
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.errors import InputError
+from whyrec.miners.inverted import ALL_LATER
+from whyrec.miners.pairs import SEQUENCE, mine_pairs
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import MAX_COUNT, PairSettings
+from whyrec.miners.shards import MapShards
 
 
 class SrSettings(PairSettings):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-# Set before numba loads. Its cache does not record bounds checks, so checked code gets a folder of its own.
+# Set before numba loads.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
-os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".cache" / "numba-checked"))
+os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parent.parent / ".cache" / "numba"))
 for name in [name for name in os.environ if name.startswith("WHYREC_")]:
     del os.environ[name]
 
@@ -33,7 +33,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def whyrec(capsys):
     """Runs the command line in this process, expecting an exit code. With --json, `.json` is the parsed output."""
-    from app.cli.main import main
+    from whyrec.cli.main import main
 
     def run(*words, code=0):
         capsys.readouterr()

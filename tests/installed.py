@@ -56,7 +56,7 @@ def check_demo(folder):
 def main(sources):
     with TemporaryDirectory() as name:
         scratch = Path(name)
-        subprocess.run([UV, "build", "--quiet", "--wheel", "--out-dir", scratch, ROOT], check=True)
+        subprocess.run([UV, "build", "--quiet", "--out-dir", scratch, ROOT], check=True)
         requirements = {"wheel": next(scratch.glob("*.whl")), "git": f"git+{ROOT.as_uri()}"}
         for source in sources or requirements:
             install(requirements[source], scratch / source)

@@ -1,6 +1,6 @@
 """Small logs, written as lists."""
 
-from app.interactions import Interactions, Labels
+from whyrec.interactions import Interactions, Labels
 
 
 def log_of(sessions, order="file"):

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from app.config import Config
-from app.methods.method import MethodSettings
-from app.methods.reference import setting_rows
-from app.methods.registry import METHODS
+from whyrec.config import Config
+from whyrec.methods.method import MethodSettings
+from whyrec.methods.reference import setting_rows
+from whyrec.methods.registry import METHODS
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 _FOR_DATA = ("window", "max_session_length", "exclude_items", "max_rules", "min_antecedent_support")

@@ -17,8 +17,8 @@ import psycopg
 import pytest
 import redis
 
-from app.config import Config
-from app.store.database import Store
+from whyrec.config import Config
+from whyrec.store.database import Store
 
 
 def free_port():

@@ -3,8 +3,8 @@ from pathlib import Path
 
 from typer.main import get_command
 
-from app.cli.main import cli
 from tests import reference
+from whyrec.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

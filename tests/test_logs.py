@@ -1,11 +1,11 @@
 import json
 import logging
 
-from app.logs import Formatter
+from whyrec.logs import Formatter
 
 
 def record(message, error=None, **facts):
-    made = logging.LogRecord("app.x", logging.ERROR, "", 0, message, (), error and (type(error), error, None))
+    made = logging.LogRecord("whyrec.x", logging.ERROR, "", 0, message, (), error and (type(error), error, None))
     made.facts = facts
     return made
 

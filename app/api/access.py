@@ -9,8 +9,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from app.api.problems import documented
-from app.serving.replica import Replica
+from whyrec.api.problems import documented
+from whyrec.serving.replica import Replica
 
 
 async def _replica(request: Request) -> Replica:

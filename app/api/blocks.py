@@ -4,15 +4,15 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.paging import Page, PagingDep
-from app.errors import NotFound
-from app.rfer import rules
-from app.serving.model import ServedModel
-from app.serving.requests import PRINTABLE, Body, Id, Token
-from app.store import blocks
-from app.store.blocks import Block
-from app.store.names import Name
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import Page, PagingDep
+from whyrec.errors import NotFound
+from whyrec.rfer import rules
+from whyrec.serving.model import ServedModel
+from whyrec.serving.requests import PRINTABLE, Body, Id, Token
+from whyrec.store import blocks
+from whyrec.store.blocks import Block
+from whyrec.store.names import Name
 
 MAX_NOTE_LENGTH = 1_000
 

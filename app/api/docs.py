@@ -8,7 +8,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from app.api.problems import Problem
+from whyrec.api.problems import Problem
 
 _KEY_SCHEME = {"type": "http", "scheme": "bearer", "description": "A key with the scope that the route names."}
 
@@ -22,7 +22,7 @@ def complete(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def install(app: FastAPI) -> None:
-    app.mount("/docs/static", StaticFiles(directory=Path(__file__).parent / "static" / "swagger"))
+    app.mount("/docs/static", StaticFiles(directory=Path(__file__).parent / "static" / "swagger", follow_symlink=True))
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.jobs.erasing import request_erasure
-from app.serving.requests import Body, Id
-from app.store.jobs import Job
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.jobs.erasing import request_erasure
+from whyrec.serving.requests import Body, Id
+from whyrec.store.jobs import Job
 
 router = scoped_router("admin", tags=["Live data"])
 

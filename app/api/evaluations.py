@@ -1,11 +1,11 @@
 """Evaluation runs. A job of the kind `evaluate` makes them."""
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.paging import Page, PagingDep
-from app.evaluation.diff import Diff
-from app.evaluation.run import Manifest, Run
-from app.store import evaluations
-from app.store.names import Name
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import Page, PagingDep
+from whyrec.evaluation.diff import Diff
+from whyrec.evaluation.run import Manifest, Run
+from whyrec.store import evaluations
+from whyrec.store.names import Name
 
 router = scoped_router("read", prefix="/evaluations", tags=["Evaluations"])
 

@@ -18,12 +18,12 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.problems import Fault, faults
-from app.durations import MICROSECONDS
-from app.serving.requests import Body, DatasetName, Id, Moment, ReceiptId
-from app.store import events, models
-from app.store.events import Event
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.problems import Fault, faults
+from whyrec.durations import MICROSECONDS
+from whyrec.serving.requests import Body, DatasetName, Id, Moment, ReceiptId
+from whyrec.store import events, models
+from whyrec.store.events import Event
 
 MAX_EVENTS = 10_000
 _MOST_SECONDS_AHEAD = 86_400

@@ -4,8 +4,8 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 
-from app.serving.replica import Replica
-from app.serving.users import Past
+from whyrec.serving.replica import Replica
+from whyrec.serving.users import Past
 
 
 class Gatherer:

@@ -5,9 +5,9 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from app.api.access import ReplicaDep
-from app.api.problems import documented
-from app.errors import Unavailable
+from whyrec.api.access import ReplicaDep
+from whyrec.api.problems import documented
+from whyrec.errors import Unavailable
 
 router = APIRouter(prefix="/health", tags=["Health"])
 

@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import Form, Response, UploadFile
 from pydantic import Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.jobs import IdempotencyKey, accepted
-from app.ingest.options import FileOptions
-from app.jobs import queue
-from app.jobs.importing import ImportRequest, Mode
-from app.store import uploads
-from app.store.jobs import Job
-from app.store.names import Name
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.jobs import IdempotencyKey, accepted
+from whyrec.ingest.options import FileOptions
+from whyrec.jobs import queue
+from whyrec.jobs.importing import ImportRequest, Mode
+from whyrec.store import uploads
+from whyrec.store.jobs import Job
+from whyrec.store.names import Name
 
 router = scoped_router("admin", prefix="/admin/datasets/{name}/imports", tags=["Jobs"])
 

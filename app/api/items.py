@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from app.api.access import ReplicaDep, scoped_router
-from app.ingest.limits import MAX_TITLE_LENGTH
-from app.items import ItemDetails
-from app.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
-from app.store import items, models
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.ingest.limits import MAX_TITLE_LENGTH
+from whyrec.items import ItemDetails
+from whyrec.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
+from whyrec.store import items, models
 
 MAX_ITEMS = 10_000
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)

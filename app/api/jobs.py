@@ -5,13 +5,13 @@ from typing import Annotated, Literal
 from fastapi import Body, Header, Response
 from pydantic import Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.paging import Page, PagingDep
-from app.jobs import queue
-from app.jobs.evaluating import EvaluateRequest
-from app.jobs.training import TrainRequest
-from app.store import jobs
-from app.store.jobs import Job, Kind, Status
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import Page, PagingDep
+from whyrec.jobs import queue
+from whyrec.jobs.evaluating import EvaluateRequest
+from whyrec.jobs.training import TrainRequest
+from whyrec.store import jobs
+from whyrec.store.jobs import Job, Kind, Status
 
 router = scoped_router("admin", prefix="/admin/jobs", tags=["Jobs"])
 

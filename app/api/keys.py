@@ -2,11 +2,11 @@
 
 from pydantic import ConfigDict, Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.paging import Page, PagingDep
-from app.serving.requests import PRINTABLE, Body, Token
-from app.store import keys
-from app.store.keys import Key, Scope
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import Page, PagingDep
+from whyrec.serving.requests import PRINTABLE, Body, Token
+from whyrec.store import keys
+from whyrec.store.keys import Key, Scope
 
 router = scoped_router("admin", prefix="/admin/keys", tags=["Keys"])
 

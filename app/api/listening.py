@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.api import problems
+from whyrec.api import problems
 
 _KEEP_ALIVE_SECONDS = 75  # above the idle timeout of common load balancers, which would else reuse a closing connection
 _UNREADABLE = "The request is not valid HTTP, or its URL is longer than 65,535 bytes. Send long lists in a POST's body."

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.types import ASGIApp
 
-from app.api import (
+from whyrec.api import (
     blocks,
     docs,
     erasures,
@@ -29,12 +29,12 @@ from app.api import (
     rules,
     schedules,
 )
-from app.api.gateway import MAX_BODY_BYTES, Gateway
-from app.api.meter import Meter
-from app.config import Config
-from app.serving.following import following
-from app.serving.replica import Replica
-from app.store.database import Store
+from whyrec.api.gateway import MAX_BODY_BYTES, Gateway
+from whyrec.api.meter import Meter
+from whyrec.config import Config
+from whyrec.serving.following import following
+from whyrec.serving.replica import Replica
+from whyrec.store.database import Store
 
 ROUTERS = (
     recommend.router,

@@ -10,12 +10,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.meter import BOUNDS, Meter
-from app.errors import Unavailable
-from app.serving.replica import Replica
-from app.store import jobs, workers
-from app.store.database import Store
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.meter import BOUNDS, Meter
+from whyrec.errors import Unavailable
+from whyrec.serving.replica import Replica
+from whyrec.store import jobs, workers
+from whyrec.store.database import Store
 
 router = scoped_router("read", tags=["Health"])
 

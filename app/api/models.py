@@ -2,15 +2,15 @@
 
 from pydantic import Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.paging import Page, PagingDep
-from app.serving.requests import Body, VersionNumber
-from app.store import datasets, models, receipts, versions
-from app.store.datasets import Dataset
-from app.store.models import Model
-from app.store.names import Name
-from app.store.receipts import ClickThrough
-from app.store.versions import Version
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import Page, PagingDep
+from whyrec.serving.requests import Body, VersionNumber
+from whyrec.store import datasets, models, receipts, versions
+from whyrec.store.datasets import Dataset
+from whyrec.store.models import Model
+from whyrec.store.names import Name
+from whyrec.store.receipts import ClickThrough
+from whyrec.store.versions import Version
 
 router = scoped_router("read", prefix="/models", tags=["Models"])
 admin_router = scoped_router("admin", prefix="/admin", tags=["Models"])

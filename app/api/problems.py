@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from app.errors import Conflict, Gone, InputError, NotFound, TooLarge, Unavailable
+from whyrec.errors import Conflict, Gone, InputError, NotFound, TooLarge, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = (InputError, Unavailable, HTTPException, RequestValidationError)

@@ -10,15 +10,15 @@ from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope
 
-from app.api.access import ReplicaDep, demand, scoped_router
-from app.api.gateway import Shortcut, read_body
-from app.api.gathering import Gatherer
-from app.serving import explaining
-from app.serving.answers import Answer, BatchAnswer, Verdict
-from app.serving.recommending import Context, answer_json, batch_json, context_of
-from app.serving.replica import Replica
-from app.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Ids, RecommendRequest
-from app.serving.users import NO_PAST
+from whyrec.api.access import ReplicaDep, demand, scoped_router
+from whyrec.api.gateway import Shortcut, read_body
+from whyrec.api.gathering import Gatherer
+from whyrec.serving import explaining
+from whyrec.serving.answers import Answer, BatchAnswer, Verdict
+from whyrec.serving.recommending import Context, answer_json, batch_json, context_of
+from whyrec.serving.replica import Replica
+from whyrec.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Ids, RecommendRequest
+from whyrec.serving.users import NO_PAST
 
 # Within these, an answer takes about a millisecond at most. Longer rules match in more ways than a history has items.
 _QUICK_PLACES, _QUICK_HISTORY, _QUICK_HISTORY_FOR_PAIRS = 200, 200, 2_000

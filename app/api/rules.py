@@ -6,18 +6,18 @@ from fastapi import Path, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.paging import MAX_LIMIT, Page
-from app.errors import InputError
-from app.ingest.export import chunks
-from app.serving.browsing.comparison import Comparison, compare
-from app.serving.browsing.names import named_index
-from app.serving.browsing.pages import page
-from app.serving.browsing.query import RuleFilter, RuleQuery
-from app.serving.browsing.rows import Rule, export
-from app.serving.model import ServedModel
-from app.serving.requests import MAX_INTEGER, VersionNumber
-from app.store.names import Name
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import MAX_LIMIT, Page
+from whyrec.errors import InputError
+from whyrec.ingest.export import chunks
+from whyrec.serving.browsing.comparison import Comparison, compare
+from whyrec.serving.browsing.names import named_index
+from whyrec.serving.browsing.pages import page
+from whyrec.serving.browsing.query import RuleFilter, RuleQuery
+from whyrec.serving.browsing.rows import Rule, export
+from whyrec.serving.model import ServedModel
+from whyrec.serving.requests import MAX_INTEGER, VersionNumber
+from whyrec.store.names import Name
 
 router = scoped_router("read", prefix="/models/{name}", tags=["Rules"])
 

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from app.api.access import ReplicaDep, scoped_router
-from app.api.jobs import JobRequest
-from app.api.paging import Page, PagingDep
-from app.jobs.queue import set_schedule
-from app.store import schedules
-from app.store.names import Name
-from app.store.schedules import Schedule
-from miners.settings import Settings
+from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.jobs import JobRequest
+from whyrec.api.paging import Page, PagingDep
+from whyrec.jobs.queue import set_schedule
+from whyrec.miners.settings import Settings
+from whyrec.store import schedules
+from whyrec.store.names import Name
+from whyrec.store.schedules import Schedule
 
 router = scoped_router("admin", prefix="/admin/schedules", tags=["Jobs"])
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli import options
-from app.cli.output import progress_bar, report, table
-from app.cli.stored import opened_store
-from app.errors import InputError
-from app.ingest.options import FileOptions
-from app.store.names import check_name
-from app.validation import validated
+from whyrec.cli import options
+from whyrec.cli.output import progress_bar, report, table
+from whyrec.cli.stored import opened_store
+from whyrec.errors import InputError
+from whyrec.ingest.options import FileOptions
+from whyrec.store.names import check_name
+from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from app.jobs.training import Trained
+    from whyrec.jobs.training import Trained
 
 commands = typer.Typer()
 dataset_commands = typer.Typer(help="List datasets, or change one.")
@@ -38,7 +38,7 @@ def import_file(
     file_options: FileOptions,
 ) -> None:
     """Store a file's interactions in a dataset."""
-    from app.jobs.importing import ImportRequest, read_files, run_import
+    from whyrec.jobs.importing import ImportRequest, read_files, run_import
 
     if append and replace:
         raise InputError("Give --append or --replace, not both.")
@@ -75,7 +75,7 @@ def train(
     file_options: FileOptions,
 ) -> None:
     """Mine a model's next version. Without a file or --method, it keeps the active version's method and settings."""
-    from app.jobs.training import TrainRequest, run_training, train_file
+    from whyrec.jobs.training import TrainRequest, run_training, train_file
 
     if file is None and (details or file_options.model_fields_set):
         raise InputError("File options need a file. To add titles to a dataset, use: whyrec datasets items FILE")
@@ -115,7 +115,7 @@ def _account(result: "Trained") -> Iterator[str]:
 @options.listing(dataset_commands)
 def list_datasets(as_json: options.Json = False) -> None:
     """List the datasets."""
-    from app.store import datasets
+    from whyrec.store import datasets
 
     with opened_store() as store:
         found = datasets.listed(store)
@@ -134,9 +134,9 @@ def merge_items(
     as_json: options.Json = False,
 ) -> None:
     """Merge item details into a dataset. They hold at once, without training."""
-    from app.ingest.details import read_details
-    from app.ingest.report import counted
-    from app.store import items, models
+    from whyrec.ingest.details import read_details
+    from whyrec.ingest.report import counted
+    from whyrec.store import items, models
 
     details = read_details(file)
     with opened_store() as store:
@@ -152,7 +152,7 @@ def merge_items(
 @dataset_commands.command("delete")
 def delete_dataset(name: str, as_json: options.Json = False) -> None:
     """Delete a dataset that no model trains on, with its live events and item details."""
-    from app.store import datasets, versions
+    from whyrec.store import datasets, versions
 
     with opened_store() as store:
         datasets.delete(store, name)

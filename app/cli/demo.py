@@ -9,10 +9,10 @@ from urllib.parse import urlencode
 
 import typer
 
-from app.cli.output import progress_bar, say, table
+from whyrec.cli.output import progress_bar, say, table
 
 if TYPE_CHECKING:
-    from app.store.database import Store
+    from whyrec.store.database import Store
 
 commands = typer.Typer()
 
@@ -20,11 +20,11 @@ commands = typer.Typer()
 @commands.command()
 def demo(port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8000) -> None:
     """Train on a generated shop, evaluate, and serve it. Your own data is left alone."""
-    from app.cli.server import run_server
-    from app.cli.shop import SAMPLE_BASKET
-    from app.config import Config
-    from app.dashboard import sign_in_link
-    from app.store.database import Store
+    from whyrec.cli.server import run_server
+    from whyrec.cli.shop import SAMPLE_BASKET
+    from whyrec.config import Config
+    from whyrec.dashboard import sign_in_link
+    from whyrec.store.database import Store
 
     def invite(url: str) -> None:
         basket = urlencode({"item": SAMPLE_BASKET}, doseq=True)
@@ -49,11 +49,11 @@ def demo(port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any 
 
 
 def _open_shop(store: "Store") -> None:
-    from app.cli.shop import item_table, order_table
-    from app.ingest.export import write_table
-    from app.ingest.options import FileOptions
-    from app.jobs.evaluating import EvaluateRequest, run_evaluation
-    from app.jobs.training import TrainRequest, train_file
+    from whyrec.cli.shop import item_table, order_table
+    from whyrec.ingest.export import write_table
+    from whyrec.ingest.options import FileOptions
+    from whyrec.jobs.evaluating import EvaluateRequest, run_evaluation
+    from whyrec.jobs.training import TrainRequest, train_file
 
     say("The demo's shop is imaginary: its orders are generated from a seed.")
     orders, items = store.config.home / "generated-orders.csv", store.config.home / "generated-items.csv"

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.options import Assignments, DetailsFile, Json, Preset, assignments, setting_value, with_file_options
-from app.cli.output import progress_bar, remark, report, table
-from app.cli.stored import opened_store
-from app.errors import InputError
-from app.ingest.options import FileOptions
-from app.validation import validated
+from whyrec.cli.options import Assignments, DetailsFile, Json, Preset, assignments, setting_value, with_file_options
+from whyrec.cli.output import progress_bar, remark, report, table
+from whyrec.cli.stored import opened_store
+from whyrec.errors import InputError
+from whyrec.ingest.options import FileOptions
+from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from app.jobs.evaluating import Files
+    from whyrec.jobs.evaluating import Files
 
 commands = typer.Typer()
 
@@ -77,8 +77,8 @@ def evaluate(
     file_options: FileOptions,
 ) -> None:
     """Compare methods on hidden data. A setting for one method alone is written `--set METHOD.KEY=VALUE`."""
-    from app.ingest.export import check_output
-    from app.jobs.evaluating import Files
+    from whyrec.ingest.export import check_output
+    from whyrec.jobs.evaluating import Files
 
     if export_lists:
         check_output(export_lists)
@@ -116,9 +116,9 @@ def tune(
     file_options: FileOptions,
 ) -> None:
     """Choose settings on a part of the training data, then evaluate the best on the test."""
-    from app.evaluation.settings import THRESHOLDS
-    from app.jobs.evaluating import Files
-    from app.methods.registry import METHODS
+    from whyrec.evaluation.settings import THRESHOLDS
+    from whyrec.jobs.evaluating import Files
+    from whyrec.methods.registry import METHODS
 
     if not grid and (set(method).isdisjoint(METHODS) if method else protocol == "ratings"):
         raise InputError("Only rule methods have a default grid. Name the values to try with --grid KEY=A,B,C.")
@@ -135,9 +135,9 @@ def tune(
 def _run(
     asked: dict[str, Any], files: "Files", format: Format, manifest: Path | None, html: Path | None, as_json: bool
 ) -> None:
-    from app.cli import evaluate_output
-    from app.evaluation.run import Manifest
-    from app.jobs.evaluating import EvaluateRequest, log_file, run_evaluation
+    from whyrec.cli import evaluate_output
+    from whyrec.evaluation.run import Manifest
+    from whyrec.jobs.evaluating import EvaluateRequest, log_file, run_evaluation
 
     _require_one_source(files.log, asked["dataset"])
     inputs = [path.resolve() for path in (files.log, files.details, *files.lists.values()) if path]
@@ -150,7 +150,7 @@ def _run(
     if manifest:
         manifest.write_text(Manifest(runs=evaluation.runs).model_dump_json(indent=1), "utf-8")
     if html:
-        from app.dashboard.report import write_report
+        from whyrec.dashboard.report import write_report
 
         write_report(evaluation.runs, html)
     report(evaluation.model_dump(mode="json"), as_json, evaluate_output.FORMATS[format](evaluation.runs))
@@ -184,9 +184,9 @@ def replay(
     file_options: FileOptions,
 ) -> None:
     """Repeat recorded runs, and say whether each figure matches. If one does not, the exit code is 1."""
-    from app.cli.evaluate_output import replay_lines
-    from app.jobs.evaluating import Files
-    from app.jobs.replaying import recorded, run_replay
+    from whyrec.cli.evaluate_output import replay_lines
+    from whyrec.jobs.evaluating import Files
+    from whyrec.jobs.replaying import recorded, run_replay
 
     _require_one_source(file, dataset)
     files = Files(file, file_options, details, _named_files(lists))
@@ -204,9 +204,9 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Say which settings and which figures differ between two runs. Of a manifest, the first run is taken."""
-    from app.cli.evaluate_output import diff_lines
-    from app.evaluation.diff import diff as difference
-    from app.jobs.replaying import recorded
+    from whyrec.cli.evaluate_output import diff_lines
+    from whyrec.evaluation.diff import diff as difference
+    from whyrec.jobs.replaying import recorded
 
     with opened_store() as store:
         found = difference(recorded(store, first)[0], recorded(store, second)[0])
@@ -220,8 +220,8 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List the stored evaluation runs, newest first."""
-    from app.cli.evaluate_output import as_text
-    from app.store import evaluations
+    from whyrec.cli.evaluate_output import as_text
+    from whyrec.store import evaluations
 
     with opened_store() as store:
         found = [evaluations.get(store, id)] if id else evaluations.latest(store, limit)

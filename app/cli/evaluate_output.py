@@ -5,13 +5,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from app.cli.output import table
-from app.evaluation.account import figure, spelled
-from app.evaluation.diff import Diff
-from app.evaluation.replay import Replay
-from app.evaluation.run import CurvePoint, PairedTest, Run
-from app.ingest.export import csv_chunks
-from app.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER
+from whyrec.cli.output import table
+from whyrec.evaluation.account import figure, spelled
+from whyrec.evaluation.diff import Diff
+from whyrec.evaluation.replay import Replay
+from whyrec.evaluation.run import CurvePoint, PairedTest, Run
+from whyrec.ingest.export import csv_chunks
+from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER
 
 _STEPS = ("train", "recommend")
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli import options
-from app.cli.output import remark, report, table
-from app.cli.stored import opened_store
+from whyrec.cli import options
+from whyrec.cli.output import remark, report, table
+from whyrec.cli.stored import opened_store
 
 commands = typer.Typer()
 group = typer.Typer(help="List, create or revoke API keys.")
@@ -16,7 +16,7 @@ commands.add_typer(group, name="keys")
 @options.listing(group)
 def list_keys(as_json: options.Json = False) -> None:
     """List the keys. Their secrets are not stored."""
-    from app.store import keys
+    from whyrec.store import keys
 
     with opened_store() as store:
         found = keys.listed(store)
@@ -43,7 +43,7 @@ def create(
     as_json: options.Json = False,
 ) -> None:
     """Make a key, and print its secret alone on standard output."""
-    from app.store import keys
+    from whyrec.store import keys
 
     with opened_store() as store:
         key, secret = keys.create(store, name, ",".join(scope or ["recommend"]).split(","))
@@ -57,7 +57,7 @@ def revoke(
     id: Annotated[str, typer.Argument(help="As `whyrec keys` lists it.")], as_json: options.Json = False
 ) -> None:
     """Stop a key from working. Running servers follow by themselves."""
-    from app.store import keys
+    from whyrec.store import keys
 
     with opened_store() as store:
         key = keys.revoke(store, id)

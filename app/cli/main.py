@@ -7,9 +7,9 @@ from io import TextIOWrapper
 import typer
 from pydantic import ValidationError
 
-from app.cli.output import remark
-from app.errors import InputError, Unavailable
-from app.validation import problems
+from whyrec.cli.output import remark
+from whyrec.errors import InputError, Unavailable
+from whyrec.validation import problems
 
 GROUPS = ("demo", "data", "recommend", "rules", "evaluate", "methods", "models", "keys", "users", "serve", "worker")
 
@@ -21,7 +21,7 @@ cli = typer.Typer(
     rich_markup_mode="markdown",
 )
 for group in GROUPS:
-    cli.add_typer(import_module(f"app.cli.{group}").commands)
+    cli.add_typer(import_module(f"whyrec.cli.{group}").commands)
 
 
 def main(words: list[str] | None = None) -> None:

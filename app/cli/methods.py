@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import Json
-from app.cli.output import report, table
+from whyrec.cli.options import Json
+from whyrec.cli.output import report, table
 
 commands = typer.Typer()
 
@@ -13,8 +13,8 @@ commands = typer.Typer()
 @commands.command()
 def methods(name: Annotated[str | None, typer.Argument(help="A method.")] = None, as_json: Json = False) -> None:
     """List the methods, or one method's settings."""
-    from app.methods.reference import setting_rows
-    from app.methods.registry import DEFAULT_METHOD, METHODS, method_named
+    from whyrec.methods.reference import setting_rows
+    from whyrec.methods.registry import DEFAULT_METHOD, METHODS, method_named
 
     if name is None:
         summaries = {method.name: method.summary for method in METHODS.values()}

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli import options
-from app.cli.output import report, table
-from app.cli.stored import opened_store
+from whyrec.cli import options
+from whyrec.cli.output import report, table
+from whyrec.cli.stored import opened_store
 
 if TYPE_CHECKING:
-    from app.store.versions import Version
+    from whyrec.store.versions import Version
 
 commands = typer.Typer()
 group = typer.Typer(help="List models and their versions, or choose the version that serves.")
@@ -19,7 +19,7 @@ commands.add_typer(group, name="models")
 @options.listing(group)
 def list_models(as_json: options.Json = False) -> None:
     """List the models, each with its active version."""
-    from app.store import models, versions
+    from whyrec.store import models, versions
 
     with opened_store() as store:
         found = [
@@ -34,7 +34,7 @@ def list_models(as_json: options.Json = False) -> None:
 @group.command("versions")
 def list_versions(model: options.Model = "default", as_json: options.Json = False) -> None:
     """List a model's versions, newest first."""
-    from app.store import versions
+    from whyrec.store import versions
 
     with opened_store() as store:
         found = versions.listed(store, model)
@@ -46,7 +46,7 @@ def list_versions(model: options.Model = "default", as_json: options.Json = Fals
 @group.command()
 def show(model: options.Model = "default", version: options.Version = None, as_json: options.Json = False) -> None:
     """Show a version's data and every setting that it was mined with."""
-    from app.store import versions
+    from whyrec.store import versions
 
     with opened_store() as store:
         found = versions.get(store, model, version)
@@ -60,7 +60,7 @@ def activate(
     version: Annotated[int, typer.Argument(min=1)], model: options.Model = "default", as_json: options.Json = False
 ) -> None:
     """Serve this version. Running servers follow by themselves."""
-    from app.store import versions
+    from whyrec.store import versions
 
     with opened_store() as store:
         _report_active(versions.activate(store, model, version), as_json)
@@ -69,7 +69,7 @@ def activate(
 @group.command()
 def rollback(model: options.Model = "default", as_json: options.Json = False) -> None:
     """Serve the version that was active before this one."""
-    from app.store import versions
+    from whyrec.store import versions
 
     with opened_store() as store:
         _report_active(versions.roll_back(store, model), as_json)
@@ -78,7 +78,7 @@ def rollback(model: options.Model = "default", as_json: options.Json = False) ->
 @group.command()
 def delete(name: str, as_json: options.Json = False) -> None:
     """Delete a model with its versions, blocks and receipts. Its dataset stays."""
-    from app.store import models, versions
+    from whyrec.store import models, versions
 
     with opened_store() as store:
         models.delete(store, name)

@@ -8,9 +8,9 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from app.errors import InputError
-from app.ingest.options import FileOptions
-from app.validation import validated
+from whyrec.errors import InputError
+from whyrec.ingest.options import FileOptions
+from whyrec.validation import validated
 
 _FILE_PANEL = "File options"
 

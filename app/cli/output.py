@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from app.progress import Progress, silent
+from whyrec.progress import Progress, silent
 
 # Ids and titles are users' text: a terminal must not obey what they hold.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

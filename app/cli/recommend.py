@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import Json, Model, Version, with_file_options
-from app.cli.output import progress_bar, remark, report, table
-from app.errors import InputError
-from app.ingest.options import FileOptions
-from app.validation import validated
+from whyrec.cli.options import Json, Model, Version, with_file_options
+from whyrec.cli.output import progress_bar, remark, report, table
+from whyrec.errors import InputError
+from whyrec.ingest.options import FileOptions
+from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from app.serving.answers import Answer, FullReason, Verdict
-    from app.serving.model import ServedModel
-    from app.serving.replica import Replica
-    from app.serving.requests import ListOptions
+    from whyrec.serving.answers import Answer, FullReason, Verdict
+    from whyrec.serving.model import ServedModel
+    from whyrec.serving.replica import Replica
+    from whyrec.serving.requests import ListOptions
 
 commands = typer.Typer()
 
@@ -46,8 +46,8 @@ def recommend(
     if not batch and file_options != FileOptions():
         raise InputError("File options describe the file of --batch, and there is none.")
 
-    from app.serving import recommending
-    from app.serving.requests import RecommendRequest
+    from whyrec.serving import recommending
+    from whyrec.serving.requests import RecommendRequest
 
     asked = {"items": items or (), "user": user, "n": n, "fill": fill, "model": model, "version": version}
     request = validated(RecommendRequest, asked)
@@ -73,8 +73,8 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Say why an item is recommended for a history, or why it is not."""
-    from app.serving import explaining
-    from app.serving.requests import ExplainRequest
+    from whyrec.serving import explaining
+    from whyrec.serving.requests import ExplainRequest
 
     asked = {"items": history or (), "user": user, "n": n, "fill": fill, "model": model, "version": version}
     request = validated(ExplainRequest, asked | {"item": item})
@@ -85,9 +85,9 @@ def explain(
 
 @contextmanager
 def _replica() -> Iterator["Replica"]:
-    from app.config import Config
-    from app.serving.replica import Replica
-    from app.store.database import Store
+    from whyrec.config import Config
+    from whyrec.serving.replica import Replica
+    from whyrec.store.database import Store
 
     config = Config()
     with Store.open(config) as store:
@@ -97,10 +97,10 @@ def _replica() -> Iterator["Replica"]:
 def _recommend_batch(
     options: "ListOptions", batch: Path, file_options: FileOptions, output: Path, as_json: bool
 ) -> None:
-    from app.ingest.export import check_output, write_table
-    from app.ingest.reader import read_histories
-    from app.rfer.batches import list_rows
-    from app.rfer.retrieval import Histories
+    from whyrec.ingest.export import check_output, write_table
+    from whyrec.ingest.reader import read_histories
+    from whyrec.rfer.batches import list_rows
+    from whyrec.rfer.retrieval import Histories
 
     check_output(output)
     if output.exists() and batch.exists() and output.samefile(batch):

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.options import Json, Model, Version
-from app.cli.output import report, table
-from app.cli.stored import opened_store
-from app.errors import NotFound
-from app.serving.browsing.query import Conditions, Measure, RuleQuery, Side
-from app.validation import validated
+from whyrec.cli.options import Json, Model, Version
+from whyrec.cli.output import report, table
+from whyrec.cli.stored import opened_store
+from whyrec.errors import NotFound
+from whyrec.serving.browsing.query import Conditions, Measure, RuleQuery, Side
+from whyrec.validation import validated
 
 commands = typer.Typer()
 
@@ -42,11 +42,11 @@ def rules(
     """Show a model's rules, search them, or export them."""
     query = validated(RuleQuery, {name: context.params[name] for name in RuleQuery.model_fields})
 
-    from app.ingest.export import write_table
-    from app.serving.browsing.names import NamedIndex
-    from app.serving.browsing.pages import page
-    from app.serving.browsing.rows import export
-    from app.store import catalogs, items, versions
+    from whyrec.ingest.export import write_table
+    from whyrec.serving.browsing.names import NamedIndex
+    from whyrec.serving.browsing.pages import page
+    from whyrec.serving.browsing.rows import export
+    from whyrec.store import catalogs, items, versions
 
     with opened_store() as store:
         chosen = versions.get(store, model, version)

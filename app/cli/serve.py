@@ -15,7 +15,7 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Also run a worker for imports, training and other jobs.")] = True,
 ) -> None:
     """Serve the API and the dashboard."""
-    from app.cli.server import run_server
-    from app.config import Config
+    from whyrec.cli.server import run_server
+    from whyrec.config import Config
 
     run_server(Config(), host=host, port=port, workers=workers, with_worker=worker)

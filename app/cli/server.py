@@ -13,13 +13,13 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from app.cli.output import remark
-from app.config import Config
-from app.errors import InputError, Unavailable
-from app.jobs.processes import run_child, stop_signals
-from app.logs import start_logging
-from app.store import keys
-from app.store.database import Store
+from whyrec.cli.output import remark
+from whyrec.config import Config
+from whyrec.errors import InputError, Unavailable
+from whyrec.jobs.processes import run_child, stop_signals
+from whyrec.logs import start_logging
+from whyrec.store import keys
+from whyrec.store.database import Store
 
 _DRAIN_SECONDS = 20
 _STOP_SECONDS = _DRAIN_SECONDS + 10
@@ -125,9 +125,9 @@ def _first_key(config: Config) -> None:
 
 
 def _answer(config: Config, listener: socket.socket, counts: Path, report_start: Connection) -> None:
-    from app.api.listening import listen
-    from app.api.main import create_app
-    from app.dashboard import install
+    from whyrec.api.listening import listen
+    from whyrec.api.main import create_app
+    from whyrec.dashboard import install
 
     app = create_app(config, extend=install)
     app.state.meter.folder = counts
@@ -135,6 +135,6 @@ def _answer(config: Config, listener: socket.socket, counts: Path, report_start:
 
 
 def _work(config: Config) -> None:
-    from app.jobs.worker import run_worker
+    from whyrec.jobs.worker import run_worker
 
     run_worker(config)

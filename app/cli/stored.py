@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from app.store.database import Store
+    from whyrec.store.database import Store
 
 
 def opened_store() -> "Store":
-    from app.config import Config
-    from app.store.database import Store
+    from whyrec.config import Config
+    from whyrec.store.database import Store
 
     return Store.open(Config())

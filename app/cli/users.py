@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli import options
-from app.cli.output import progress_bar, report, table
-from app.cli.stored import opened_store
+from whyrec.cli import options
+from whyrec.cli.output import progress_bar, report, table
+from whyrec.cli.stored import opened_store
 
 commands = typer.Typer()
 group = typer.Typer(help="Show a user's history, or erase the user.", no_args_is_help=True)
@@ -16,8 +16,8 @@ commands.add_typer(group, name="users")
 @group.command()
 def history(user: str, model: options.Model = "default", as_json: options.Json = False) -> None:
     """Show the items that a model takes as this user's history, oldest first."""
-    from app.store import items, models, snapshots
-    from app.store.histories import Histories
+    from whyrec.store import items, models, snapshots
+    from whyrec.store.histories import Histories
 
     with opened_store() as store:
         dataset = models.get(store, model).dataset
@@ -35,7 +35,7 @@ def erase(
     as_json: options.Json = False,
 ) -> None:
     """Remove a user's interactions and receipts, retrain, and retire the versions that were mined with them."""
-    from app.jobs.erasing import erase_now
+    from whyrec.jobs.erasing import erase_now
 
     with opened_store() as store, progress_bar() as progress:
         result = erase_now(store, user, dataset, progress)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.output import say
+from whyrec.cli.output import say
 
 commands = typer.Typer()
 
@@ -16,22 +16,22 @@ def worker(
     ] = False,
 ) -> None:
     """Run the jobs that the API and the dashboard queue, and the schedules."""
-    from app.config import Config
+    from whyrec.config import Config
 
     config = Config()
     if check:
         import socket
 
-        from app.store import workers
-        from app.store.database import Store
+        from whyrec.store import workers
+        from whyrec.store.database import Store
 
         with Store.open(config) as store:
             here = [name for name in workers.alive(store) if name.partition("/")[0] == socket.gethostname()]
         say(f"Workers alive on this host: {len(here)}.")
         raise typer.Exit(0 if here else 1)
 
-    from app.jobs.worker import run_worker
-    from app.logs import start_logging
+    from whyrec.jobs.worker import run_worker
+    from whyrec.logs import start_logging
 
     start_logging(as_json=config.log_json)
     run_worker(config)

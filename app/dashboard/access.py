@@ -13,10 +13,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from app.api import problems
-from app.dashboard.rendering import link, templates
-from app.serving.replica import Replica
-from app.store.database import Store
+from whyrec.api import problems
+from whyrec.dashboard.rendering import link, templates
+from whyrec.serving.replica import Replica
+from whyrec.store.database import Store
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from app.dashboard.rendering import figure, percent
-from app.evaluation.run import Run
+from whyrec.dashboard.rendering import figure, percent
+from whyrec.evaluation.run import Run
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from app.serving.browsing.neighbourhood import Neighbourhood
-    from app.serving.browsing.rows import Rule
+    from whyrec.serving.browsing.neighbourhood import Neighbourhood
+    from whyrec.serving.browsing.rows import Rule
 
 Chart = dict[str, Any]
 

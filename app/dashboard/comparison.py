@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from app.dashboard import charts
-from app.evaluation.diff import Diff
-from app.evaluation.run import Run
-from app.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
+from whyrec.dashboard import charts
+from whyrec.evaluation.diff import Diff
+from whyrec.evaluation.run import Run
+from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
 
 _NAMES = {
     **{name: name.upper() for name in ("mae", "rmse", "ndcg", "mrr", "map", "auroc", "f1")},

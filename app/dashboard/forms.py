@@ -9,8 +9,8 @@ from fastapi import Depends, Request
 from pydantic import BaseModel
 from starlette.datastructures import FormData, ImmutableMultiDict
 
-from app.dashboard.rendering import spelled
-from app.validation import validated
+from whyrec.dashboard.rendering import spelled
+from whyrec.validation import validated
 
 Model = TypeVar("Model", bound=BaseModel)
 Submitted = ImmutableMultiDict[str, Any]

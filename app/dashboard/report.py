@@ -7,11 +7,11 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from app.dashboard.comparison import side_by_side
-from app.dashboard.rendering import STATIC, templates
-from app.errors import InputError
-from app.evaluation.diff import Result, diff
-from app.evaluation.run import Manifest, Run
+from whyrec.dashboard.comparison import side_by_side
+from whyrec.dashboard.rendering import STATIC, templates
+from whyrec.errors import InputError
+from whyrec.evaluation.diff import Result, diff
+from whyrec.evaluation.run import Manifest, Run
 
 _SCRIPTS = ("vendor/echarts-6.1.0/echarts.min.js", "charts.js")
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from app.evaluation.contenders import Contender
-from app.evaluation.run import FilterEffect, Run
-from app.evaluation.settings import PROTOCOLS
-from app.metrics.definitions import DEFINITIONS, RATINGS_DEFINITIONS
+from whyrec.evaluation.contenders import Contender
+from whyrec.evaluation.run import FilterEffect, Run
+from whyrec.evaluation.settings import PROTOCOLS
+from whyrec.metrics.definitions import DEFINITIONS, RATINGS_DEFINITIONS
 
 _ORDERS = {
     "time": "A session's items are in the order of their times.",

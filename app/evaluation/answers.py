@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.evaluation.split import Fold, codes_in
-from app.methods.ratings.predictors import Predict
-from app.metrics.ragged import Ragged
-from app.rfer.index import Index
-from app.rfer.retrieval import Histories, ranks, recommend
-from app.rfer.strategy import Strategy
-from miners.arrays import Float32s, Float64s, Int32s, Int64s
-from miners.catalog import NO_ITEM
-from miners.shards import MapShards
+from whyrec.evaluation.split import Fold, codes_in
+from whyrec.methods.ratings.predictors import Predict
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.index import Index
+from whyrec.rfer.retrieval import Histories, ranks, recommend
+from whyrec.rfer.strategy import Strategy
 
 _PAIRS_PER_BLOCK = 4_000_000
 

@@ -3,14 +3,14 @@
 import numpy as np
 from pydantic import Field
 
-from app import durations
-from app.errors import InputError
-from app.evaluation.answers import Ranking
-from app.evaluation.split import Fold, codes_in
-from app.interactions import Interactions
-from miners.arrays import Int32s
-from miners.catalog import NO_ITEM, Catalog
-from miners.settings import Settings
+from whyrec import durations
+from whyrec.errors import InputError
+from whyrec.evaluation.answers import Ranking
+from whyrec.evaluation.split import Fold, codes_in
+from whyrec.interactions import Interactions
+from whyrec.miners.arrays import Int32s
+from whyrec.miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.settings import Settings
 
 
 class PopularSettings(Settings):

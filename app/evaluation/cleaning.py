@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.errors import InputError
-from app.evaluation.run import FilterEffect, Profiles
-from app.evaluation.settings import PaperSettings, RatingsSettings
-from app.evaluation.split import codes_in
-from app.interactions import MISSING, Interactions
-from app.methods.ratings.fuzzy import FilterSettings, judge_users
-from app.methods.ratings.matrix import Ratings
-from app.methods.shuffling import Draws
-from app.metrics import bias
-from app.metrics.ragged import Ragged
-from miners.arrays import Bools, Int64s
-from miners.shards import MapShards
+from whyrec.errors import InputError
+from whyrec.evaluation.run import FilterEffect, Profiles
+from whyrec.evaluation.settings import PaperSettings, RatingsSettings
+from whyrec.evaluation.split import codes_in
+from whyrec.interactions import MISSING, Interactions
+from whyrec.methods.ratings.fuzzy import FilterSettings, judge_users
+from whyrec.methods.ratings.matrix import Ratings
+from whyrec.methods.shuffling import Draws
+from whyrec.metrics import bias
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Bools, Int64s
+from whyrec.miners.shards import MapShards
 
 MIN_USERS = 10
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, ClassVar
 
-from app.errors import InputError
-from app.evaluation.answers import Answer, from_index, from_predictor
-from app.evaluation.baselines import PopularSettings, TrendingSettings, fixed_ranking, popularity_catalog
-from app.evaluation.settings import RatingsSettings
-from app.evaluation.split import Fold
-from app.methods import training
-from app.methods.ratings.matrix import Ratings
-from app.methods.ratings.predictors import PREDICTORS
-from app.methods.registry import METHODS, MethodSettings, Preset, Recipe
-from app.rfer.index import build_index
-from app.rfer.strategy import Strategy
-from app.validation import validated
-from miners.settings import Settings
-from miners.shards import MapShards
+from whyrec.errors import InputError
+from whyrec.evaluation.answers import Answer, from_index, from_predictor
+from whyrec.evaluation.baselines import PopularSettings, TrendingSettings, fixed_ranking, popularity_catalog
+from whyrec.evaluation.settings import RatingsSettings
+from whyrec.evaluation.split import Fold
+from whyrec.methods import training
+from whyrec.methods.ratings.matrix import Ratings
+from whyrec.methods.ratings.predictors import PREDICTORS
+from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
+from whyrec.miners.settings import Settings
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.index import build_index
+from whyrec.rfer.strategy import Strategy
+from whyrec.validation import validated
 
 _BASELINES: dict[str, tuple[str, type[Settings]]] = {
     "popular": ("The items in most sessions, whatever the history.", PopularSettings),

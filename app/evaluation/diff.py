@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from app.evaluation.run import PairedTest, Record, Run
-from app.metrics.definitions import ACCURACY
-from app.metrics.estimates import Estimate
-from miners.arrays import Float32s
+from whyrec.evaluation.run import PairedTest, Record, Run
+from whyrec.metrics.definitions import ACCURACY
+from whyrec.metrics.estimates import Estimate
+from whyrec.miners.arrays import Float32s
 
 
 class Result(NamedTuple):

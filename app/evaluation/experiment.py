@@ -11,22 +11,22 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from app.errors import InputError
-from app.evaluation import exports, tuning
-from app.evaluation.account import account
-from app.evaluation.contenders import Contender, RuleMethod
-from app.evaluation.diff import Result, paired_tests
-from app.evaluation.given_lists import GivenLists
-from app.evaluation.plan import Entry, Experiment, Plan
-from app.evaluation.protocols import split_log, validation_split
-from app.evaluation.run import CurvePoint, Evaluation, Refusal, Run, SplitSummary, Tuning
-from app.evaluation.scoring import Scorecard
-from app.evaluation.source import Data
-from app.evaluation.split import Split
-from app.interactions import Interactions
-from app.metrics.ragged import Ragged
-from app.progress import Progress, silent
-from miners.shards import MapShards
+from whyrec.errors import InputError
+from whyrec.evaluation import exports, tuning
+from whyrec.evaluation.account import account
+from whyrec.evaluation.contenders import Contender, RuleMethod
+from whyrec.evaluation.diff import Result, paired_tests
+from whyrec.evaluation.given_lists import GivenLists
+from whyrec.evaluation.plan import Entry, Experiment, Plan
+from whyrec.evaluation.protocols import split_log, validation_split
+from whyrec.evaluation.run import CurvePoint, Evaluation, Refusal, Run, SplitSummary, Tuning
+from whyrec.evaluation.scoring import Scorecard
+from whyrec.evaluation.source import Data
+from whyrec.evaluation.split import Split
+from whyrec.interactions import Interactions
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.shards import MapShards
+from whyrec.progress import Progress, silent
 
 
 class Outcome(NamedTuple):

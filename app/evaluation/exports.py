@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from app.evaluation.answers import Answer
-from app.evaluation.split import Fold, Split
-from app.rfer import rules
-from miners.arrays import Int32s, Int64s
+from whyrec.evaluation.answers import Answer
+from whyrec.evaluation.split import Fold, Split
+from whyrec.miners.arrays import Int32s, Int64s
+from whyrec.rfer import rules
 
 _TEXT = pa.large_string()
 LIST_SCHEMA = pa.schema(

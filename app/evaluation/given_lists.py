@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InputError
-from app.evaluation.answers import Answer, Ranking, best_first
-from app.evaluation.contenders import Contender
-from app.evaluation.split import Fold, Split, codes_in
-from app.interactions import MISSING
-from app.metrics.ragged import Ragged, pair_keys
-from miners.arrays import Float64s, Int32s, Int64s
-from miners.settings import Settings
-from miners.shards import MapShards
+from whyrec.errors import InputError
+from whyrec.evaluation.answers import Answer, Ranking, best_first
+from whyrec.evaluation.contenders import Contender
+from whyrec.evaluation.split import Fold, Split, codes_in
+from whyrec.interactions import MISSING
+from whyrec.metrics.ragged import Ragged, pair_keys
+from whyrec.miners.arrays import Float64s, Int32s, Int64s
+from whyrec.miners.settings import Settings
+from whyrec.miners.shards import MapShards
 
 
 @dataclass(frozen=True)

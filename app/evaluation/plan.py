@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from app.errors import InputError, TooLarge
-from app.evaluation.contenders import CONTENDERS, Contender, contender
-from app.evaluation.run import ProtocolName, Refusal
-from app.evaluation.settings import PROTOCOLS, ProtocolSettings, RatingsSettings, TimeSettings
-from app.methods.ratings.predictors import PREDICTORS
-from app.methods.registry import DEFAULT_METHOD, METHODS, Preset
-from app.metrics.definitions import DEFINITIONS
-from app.validation import unknown, validated
-from miners.settings import Settings
+from whyrec.errors import InputError, TooLarge
+from whyrec.evaluation.contenders import CONTENDERS, Contender, contender
+from whyrec.evaluation.run import ProtocolName, Refusal
+from whyrec.evaluation.settings import PROTOCOLS, ProtocolSettings, RatingsSettings, TimeSettings
+from whyrec.methods.ratings.predictors import PREDICTORS
+from whyrec.methods.registry import DEFAULT_METHOD, METHODS, Preset
+from whyrec.metrics.definitions import DEFINITIONS
+from whyrec.miners.settings import Settings
+from whyrec.validation import unknown, validated
 
 __all__ = ["CONTENDERS", "Entry", "Experiment", "Plan"]
 

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from app import durations
-from app.errors import InputError
-from app.evaluation import cleaning
-from app.evaluation.settings import PaperSettings, ProtocolSettings, RatingsSettings, TimeSettings
-from app.evaluation.split import Fold, Split
-from app.interactions import Interactions
-from app.methods.shuffling import Draws
-from app.metrics.ragged import Ragged
-from miners.arrays import Bools, Int64s
-from miners.shards import MapShards
+from whyrec import durations
+from whyrec.errors import InputError
+from whyrec.evaluation import cleaning
+from whyrec.evaluation.settings import PaperSettings, ProtocolSettings, RatingsSettings, TimeSettings
+from whyrec.evaluation.split import Fold, Split
+from whyrec.interactions import Interactions
+from whyrec.methods.shuffling import Draws
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Bools, Int64s
+from whyrec.miners.shards import MapShards
 
 _TESTED_TAIL = 0.2
 _MIN_TEST_USERS = 2  # an interval needs two

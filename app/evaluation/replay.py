@@ -6,15 +6,15 @@ from math import isclose
 import pyarrow as pa
 from pydantic import Field
 
-from app.errors import InputError
-from app.evaluation.diff import changes
-from app.evaluation.experiment import Bench, versions
-from app.evaluation.given_lists import given_lists
-from app.evaluation.plan import Experiment
-from app.evaluation.run import Record, Run
-from app.evaluation.source import Data
-from app.progress import Progress
-from miners.shards import MapShards
+from whyrec.errors import InputError
+from whyrec.evaluation.diff import changes
+from whyrec.evaluation.experiment import Bench, versions
+from whyrec.evaluation.given_lists import given_lists
+from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.run import Record, Run
+from whyrec.evaluation.source import Data
+from whyrec.miners.shards import MapShards
+from whyrec.progress import Progress
 
 # Another processor may add the same numbers in another order.
 _ROUNDING = 1e-12

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from app.evaluation.answers import Answer, Ranking
-from app.evaluation.run import Flow
-from app.evaluation.settings import RatingsSettings
-from app.evaluation.split import Fold
-from app.metrics import accuracy, bias, comprehensibility
-from app.metrics.definitions import DEFINITIONS
-from app.metrics.estimates import Estimate, Mean, harmonic_mean
-from app.metrics.ragged import Ragged
-from miners.arrays import Int32s
-from miners.shards import MapShards
+from whyrec.evaluation.answers import Answer, Ranking
+from whyrec.evaluation.run import Flow
+from whyrec.evaluation.settings import RatingsSettings
+from whyrec.evaluation.split import Fold
+from whyrec.metrics import accuracy, bias, comprehensibility
+from whyrec.metrics.definitions import DEFINITIONS
+from whyrec.metrics.estimates import Estimate, Mean, harmonic_mean
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Int32s
+from whyrec.miners.shards import MapShards
 
 # The figures that cost more than the lists themselves, which tuning skips unless it is judged by one.
 COSTLY = frozenset({"auroc", "diversity", "calibration"})

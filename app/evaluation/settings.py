@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.durations import Duration
-from app.methods.ratings.fuzzy import FilterSettings
-from miners.settings import MAX_COUNT
+from whyrec.durations import Duration
+from whyrec.methods.ratings.fuzzy import FilterSettings
+from whyrec.miners.settings import MAX_COUNT
 
 MAX_N = 1_000
 # The values of min_confidence on a precision-recall curve.

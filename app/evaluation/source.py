@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from app.evaluation.run import Source
-from app.interactions import Interactions
-from app.items import ItemDetails
-from app.metrics.ragged import Ragged
+from whyrec.evaluation.run import Source
+from whyrec.interactions import Interactions
+from whyrec.items import ItemDetails
+from whyrec.metrics.ragged import Ragged
 
 
 @dataclass(frozen=True)

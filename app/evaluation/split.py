@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.evaluation.run import FilterEffect, SplitSummary
-from app.evaluation.settings import ProtocolSettings, RatingsSettings
-from app.interactions import MISSING, Interactions
-from app.metrics.bias import Popularity
-from app.metrics.ragged import Ragged
-from miners.arrays import Bools, Float32s, Int32s
+from whyrec.evaluation.run import FilterEffect, SplitSummary
+from whyrec.evaluation.settings import ProtocolSettings, RatingsSettings
+from whyrec.interactions import MISSING, Interactions
+from whyrec.metrics.bias import Popularity
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Bools, Float32s, Int32s
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from app.errors import InputError
-from app.evaluation.answers import Answer, from_index
-from app.evaluation.contenders import Contender, RatingPredictor, RuleMethod
-from app.evaluation.plan import Entry
-from app.evaluation.run import CurvePoint, Trial, Tuning
-from app.evaluation.scoring import COSTLY, Scorecard
-from app.evaluation.settings import THRESHOLDS
-from app.evaluation.split import Fold, Split
-from app.methods import training
-from app.methods.registry import METHODS
-from app.metrics.definitions import LOWER_IS_BETTER
-from app.metrics.ragged import Ragged
-from app.rfer.index import build_index
-from miners.shards import MapShards
+from whyrec.errors import InputError
+from whyrec.evaluation.answers import Answer, from_index
+from whyrec.evaluation.contenders import Contender, RatingPredictor, RuleMethod
+from whyrec.evaluation.plan import Entry
+from whyrec.evaluation.run import CurvePoint, Trial, Tuning
+from whyrec.evaluation.scoring import COSTLY, Scorecard
+from whyrec.evaluation.settings import THRESHOLDS
+from whyrec.evaluation.split import Fold, Split
+from whyrec.methods import training
+from whyrec.methods.registry import METHODS
+from whyrec.metrics.definitions import LOWER_IS_BETTER
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.index import build_index
 
 
 class _Test(NamedTuple):

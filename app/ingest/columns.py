@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from app.errors import InputError, TooLarge
-from app.ingest import vocabulary
-from app.ingest.cells.times import CLOCK
-from app.ingest.limits import MAX_COLUMNS
-from app.ingest.options import FileOptions
-from app.ingest.table import Layout, Table
-from app.ingest.vocabulary import Vocabulary, plain
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest import vocabulary
+from whyrec.ingest.cells.times import CLOCK
+from whyrec.ingest.limits import MAX_COLUMNS
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.table import Layout, Table
+from whyrec.ingest.vocabulary import Vocabulary, plain
 
 _HEADER_ROWS = 50  # how far down a header may be
 _NUMBER = re.compile(r"\s*-?[0-9][0-9.,:/ TZ+-]*")

@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app.ingest.cells import texts
-from app.ingest.cells.numbers import read_numbers
-from app.ingest.cells.times import EMPTY, moment, read_times, settle
-from app.ingest.columns import details_layout, first_usable
-from app.ingest.itemizing import is_list
-from app.ingest.options import FileOptions
-from app.ingest.rows import Rows
-from app.ingest.sources import open_tables
-from app.ingest.table import Batch
-from app.ingest.vocabulary import plain
-from app.items import ItemDetails
-from app.progress import silent
+from whyrec.ingest.cells import texts
+from whyrec.ingest.cells.numbers import read_numbers
+from whyrec.ingest.cells.times import EMPTY, moment, read_times, settle
+from whyrec.ingest.columns import details_layout, first_usable
+from whyrec.ingest.itemizing import is_list
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.rows import Rows
+from whyrec.ingest.sources import open_tables
+from whyrec.ingest.table import Batch
+from whyrec.ingest.vocabulary import plain
+from whyrec.items import ItemDetails
+from whyrec.progress import silent
 
 _YES = "true t yes y x available instock active preorder backorder limitedavailability wahr ja vrai oui si"
 _NO = "false f no n unavailable notavailable outofstock soldout inactive discontinued falsch nein faux non"

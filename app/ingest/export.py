@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from app.errors import InputError
-from app.ingest import formulas, sql
-from app.ingest.threads import in_order
+from whyrec.errors import InputError
+from whyrec.ingest import formulas, sql
+from whyrec.ingest.threads import in_order
 
 Rows: TypeAlias = pa.Table | pa.RecordBatchReader
 _BATCH_ROWS = 2**18

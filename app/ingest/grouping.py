@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.durations import MICROSECONDS, seconds
-from app.errors import TooLarge
-from app.ingest.limits import MAX_SESSION_LENGTH
-from app.interactions import Interactions, Labels
-from miners.arrays import Int64s
+from whyrec.durations import MICROSECONDS, seconds
+from whyrec.errors import TooLarge
+from whyrec.ingest.limits import MAX_SESSION_LENGTH
+from whyrec.interactions import Interactions, Labels
+from whyrec.miners.arrays import Int64s
 
 _ENOUGH_USERS = 20
 

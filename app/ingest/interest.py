@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from app.ingest.cells.texts import rows_with
-from app.ingest.rows import Rows
-from app.ingest.vocabulary import plain
-from app.interactions import MISSING, Labels
-from app.validation import unknown
-from miners.arrays import Float32s
+from whyrec.ingest.cells.texts import rows_with
+from whyrec.ingest.rows import Rows
+from whyrec.ingest.vocabulary import plain
+from whyrec.interactions import MISSING, Labels
+from whyrec.miners.arrays import Float32s
+from whyrec.validation import unknown
 
 # A column called type may hold kinds of products, such as paint remover or noise-cancelling headphones.
 _UNDOING = re.compile(

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.ingest.cells import texts
-from app.ingest.table import Batch, Layout, line_numbers
-from app.ingest.vocabulary import UNMARKED
-from miners.arrays import Int64s
+from whyrec.ingest.cells import texts
+from whyrec.ingest.table import Batch, Layout, line_numbers
+from whyrec.ingest.vocabulary import UNMARKED
+from whyrec.miners.arrays import Int64s
 
 
 def is_list(cells: pa.Array) -> bool:

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app.errors import InputError
-from app.ingest.cells import texts
-from app.ingest.cells.numbers import read_numbers
-from app.ingest.columns import first_usable
-from app.ingest.options import FileOptions
-from app.ingest.rows import Convert, Rows
-from app.ingest.sources import open_tables
-from app.ingest.table import Layout, Table
-from app.progress import silent
+from whyrec.errors import InputError
+from whyrec.ingest.cells import texts
+from whyrec.ingest.cells.numbers import read_numbers
+from whyrec.ingest.columns import first_usable
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.rows import Convert, Rows
+from whyrec.ingest.sources import open_tables
+from whyrec.ingest.table import Layout, Table
+from whyrec.progress import silent
 
 _IDS = ("session", "item")
 _TEXTS = (*_IDS, "method")

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from app.durations import Duration
-from miners.settings import Settings
+from whyrec.durations import Duration
+from whyrec.miners.settings import Settings
 
 _COLUMN = "a name, or a number from 1"
 

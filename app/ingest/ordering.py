@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from app.interactions import Interactions, Order
-from miners.arrays import Bools, Int32s, Int64s
+from whyrec.interactions import Interactions, Order
+from whyrec.miners.arrays import Bools, Int32s, Int64s
 
 _ENOUGH_SESSIONS = 100
 _LONGER = 3  # two items are sorted by chance half of the time

@@ -10,23 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InputError
-from app.ingest import grouping, interest
-from app.ingest.cells import texts
-from app.ingest.cells.numbers import read_numbers
-from app.ingest.cells.times import EMPTY, moment, read_times, settle
-from app.ingest.columns import first_usable, log_layout
-from app.ingest.options import FileOptions
-from app.ingest.ordering import evident_order
-from app.ingest.report import Report
-from app.ingest.rows import Rows
-from app.ingest.sources import open_tables
-from app.ingest.table import Batch, Layout, Table, line_numbers
-from app.ingest.threads import in_order
-from app.interactions import MISSING, Interactions, Labels, Order
-from app.items import ItemDetails
-from app.progress import Progress, silent
-from miners.arrays import Float32s, Int64s
+from whyrec.errors import InputError
+from whyrec.ingest import grouping, interest
+from whyrec.ingest.cells import texts
+from whyrec.ingest.cells.numbers import read_numbers
+from whyrec.ingest.cells.times import EMPTY, moment, read_times, settle
+from whyrec.ingest.columns import first_usable, log_layout
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.ordering import evident_order
+from whyrec.ingest.report import Report
+from whyrec.ingest.rows import Rows
+from whyrec.ingest.sources import open_tables
+from whyrec.ingest.table import Batch, Layout, Table, line_numbers
+from whyrec.ingest.threads import in_order
+from whyrec.interactions import MISSING, Interactions, Labels, Order
+from whyrec.items import ItemDetails
+from whyrec.miners.arrays import Float32s, Int64s
+from whyrec.progress import Progress, silent
 
 _IDS = ("session", "user", "item")
 

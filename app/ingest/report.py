@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from app.interactions import Order
+from whyrec.interactions import Order
 
 _ORDERS = {"time": "by time", "file": "as in the file", "none": "none"}
 

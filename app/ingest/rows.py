@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from app.errors import InputError, TooLarge
-from app.ingest.cells import texts
-from app.ingest.itemizing import one_row_per_item
-from app.ingest.limits import MAX_ROWS
-from app.ingest.report import Skip
-from app.ingest.table import Batch, Layout, Part, Table
-from app.ingest.threads import in_order
-from app.interactions import MISSING, Labels
-from app.progress import Progress
-from miners.arrays import Bools, Int64s
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest.cells import texts
+from whyrec.ingest.itemizing import one_row_per_item
+from whyrec.ingest.limits import MAX_ROWS
+from whyrec.ingest.report import Skip
+from whyrec.ingest.table import Batch, Layout, Part, Table
+from whyrec.ingest.threads import in_order
+from whyrec.interactions import MISSING, Labels
+from whyrec.miners.arrays import Bools, Int64s
+from whyrec.progress import Progress
 
 _SHOWN_LINES = 5
 

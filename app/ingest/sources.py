@@ -11,15 +11,15 @@ from tempfile import TemporaryDirectory
 from typing import IO
 from zipfile import BadZipFile, ZipFile
 
-from app.errors import InputError, TooLarge
-from app.ingest import limits
-from app.ingest.formats.delimited import delimited_tables
-from app.ingest.formats.json import JsonTable, is_json
-from app.ingest.formats.parquet import ParquetTable
-from app.ingest.formats.text import Text
-from app.ingest.formats.workbook import sheets
-from app.ingest.options import FileOptions
-from app.ingest.table import Table
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest import limits
+from whyrec.ingest.formats.delimited import delimited_tables
+from whyrec.ingest.formats.json import JsonTable, is_json
+from whyrec.ingest.formats.parquet import ParquetTable
+from whyrec.ingest.formats.text import Text
+from whyrec.ingest.formats.workbook import sheets
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.table import Table
 
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from miners.arrays import Int64s
+from whyrec.miners.arrays import Int64s
 
 HEAD_ROWS = 200
 PART_ROWS = 2**17

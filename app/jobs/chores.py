@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from app.logs import log_failure
+from whyrec.logs import log_failure
 
 _RETRY_SECONDS = 0.2
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from dbos import DBOS, SetEnqueueOptions
 
-from app.store.database import Store
+from whyrec.store.database import Store
 
 _QUEUE = "jobs"
 # By default DBOS hashes the source, and a new release would then never pick up the jobs of the old.

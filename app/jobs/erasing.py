@@ -2,15 +2,15 @@
 
 from pydantic import Field
 
-from app.errors import Conflict, InputError
-from app.jobs.training import TrainRequest, run_training, shrinkage
-from app.progress import Progress, silent
-from app.store import erasures, jobs, models, purging, versions
-from app.store.database import Store
-from app.store.erasures import Erasure
-from app.store.jobs import Job
-from app.store.versions import Version
-from miners.settings import Settings
+from whyrec.errors import Conflict, InputError
+from whyrec.jobs.training import TrainRequest, run_training, shrinkage
+from whyrec.miners.settings import Settings
+from whyrec.progress import Progress, silent
+from whyrec.store import erasures, jobs, models, purging, versions
+from whyrec.store.database import Store
+from whyrec.store.erasures import Erasure
+from whyrec.store.jobs import Job
+from whyrec.store.versions import Version
 
 
 class EraseRequest(Settings):

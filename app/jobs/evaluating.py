@@ -8,26 +8,26 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic import Field
 
-from app.errors import InputError
-from app.evaluation import exports
-from app.evaluation.contenders import CONTENDERS
-from app.evaluation.diff import Result
-from app.evaluation.experiment import Bench
-from app.evaluation.given_lists import given_lists
-from app.evaluation.plan import Experiment, Plan
-from app.evaluation.run import Evaluation, Run
-from app.evaluation.source import Data
-from app.evaluation.split import Split
-from app.ingest.details import read_details
-from app.ingest.export import write_table
-from app.ingest.lists import read_lists
-from app.ingest.options import FileOptions
-from app.jobs.importing import read_files
-from app.methods.registry import Recipe
-from app.progress import Progress, silent
-from app.store import datasets, evaluations, interactions, items, models, versions
-from app.store.database import Store
-from app.store.names import DEFAULT, Name, check_name
+from whyrec.errors import InputError
+from whyrec.evaluation import exports
+from whyrec.evaluation.contenders import CONTENDERS
+from whyrec.evaluation.diff import Result
+from whyrec.evaluation.experiment import Bench
+from whyrec.evaluation.given_lists import given_lists
+from whyrec.evaluation.plan import Experiment, Plan
+from whyrec.evaluation.run import Evaluation, Run
+from whyrec.evaluation.source import Data
+from whyrec.evaluation.split import Split
+from whyrec.ingest.details import read_details
+from whyrec.ingest.export import write_table
+from whyrec.ingest.lists import read_lists
+from whyrec.ingest.options import FileOptions
+from whyrec.jobs.importing import read_files
+from whyrec.methods.registry import Recipe
+from whyrec.progress import Progress, silent
+from whyrec.store import datasets, evaluations, interactions, items, models, versions
+from whyrec.store.database import Store
+from whyrec.store.names import DEFAULT, Name, check_name
 
 MAX_LIST_FILES = 20
 

@@ -8,19 +8,19 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from app.config import Config
-from app.errors import Cancelled, InputError, Unavailable
-from app.jobs.erasing import EraseRequest, run_erasure
-from app.jobs.evaluating import EvaluateRequest, run_evaluation
-from app.jobs.importing import ImportRequest, read_files, run_import
-from app.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
-from app.jobs.training import TrainRequest, run_training
-from app.logs import log_failure
-from app.progress import Progress
-from app.store import uploads
-from app.store.database import Store
-from app.store.jobs import Job
-from app.validation import problems
+from whyrec.config import Config
+from whyrec.errors import Cancelled, InputError, Unavailable
+from whyrec.jobs.erasing import EraseRequest, run_erasure
+from whyrec.jobs.evaluating import EvaluateRequest, run_evaluation
+from whyrec.jobs.importing import ImportRequest, read_files, run_import
+from whyrec.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.logs import log_failure
+from whyrec.progress import Progress
+from whyrec.store import uploads
+from whyrec.store.database import Store
+from whyrec.store.jobs import Job
+from whyrec.validation import problems
 
 log = logging.getLogger(__name__)
 

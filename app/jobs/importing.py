@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from app.ingest.options import FileOptions
-from app.ingest.report import Report
-from app.progress import Progress, silent
-from app.store import datasets, interactions, items, jobs
-from app.store.database import Store
-from app.store.datasets import Mode
-from app.store.errors import starts_over
-from app.store.names import DEFAULT, Name
-from miners.settings import Settings
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.report import Report
+from whyrec.miners.settings import Settings
+from whyrec.progress import Progress, silent
+from whyrec.store import datasets, interactions, items, jobs
+from whyrec.store.database import Store
+from whyrec.store.datasets import Mode
+from whyrec.store.errors import starts_over
+from whyrec.store.names import DEFAULT, Name
 
 if TYPE_CHECKING:
-    from app.ingest.reader import Log
+    from whyrec.ingest.reader import Log
 
 __all__ = ["ImportRequest", "Imported", "Mode", "check_import", "read_files", "run_import"]
 
@@ -45,8 +45,8 @@ def check_import(store: Store, request: ImportRequest) -> None:
 
 def read_files(path: Path, options: FileOptions, details_path: Path | None, progress: Progress) -> "Log":
     """A log, with the details of a second file after its own."""
-    from app.ingest.details import read_details
-    from app.ingest.reader import Log, read_log
+    from whyrec.ingest.details import read_details
+    from whyrec.ingest.reader import Log, read_log
 
     details = read_details(details_path, options) if details_path else []
     log = read_log(path, options, progress)

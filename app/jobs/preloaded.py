@@ -2,9 +2,9 @@
 
 from numba.core.registry import cpu_target
 
-import app.ingest.reader
-import app.jobs.execution
-import app.methods.training  # noqa: F401
+import whyrec.ingest.reader
+import whyrec.jobs.execution
+import whyrec.methods.training  # noqa: F401
 
 # numba puts off registering its built-in functions until the first kernel runs, even one from the cache.
 cpu_target.target_context.refresh()

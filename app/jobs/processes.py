@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from app.config import Config
-from app.logs import log_failure, start_logging
+from whyrec.config import Config
+from whyrec.logs import log_failure, start_logging
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

@@ -1,4 +1,4 @@
-"""Asking for jobs, now or on a schedule. To follow or cancel one, see app.store.jobs."""
+"""Asking for jobs, now or on a schedule. To follow or cancel one, see whyrec.store.jobs."""
 
 import re
 from contextlib import nullcontext, suppress
@@ -6,15 +6,15 @@ from typing import Any, BinaryIO, NamedTuple
 
 from pydantic import BaseModel
 
-from app.errors import Conflict, NotFound
-from app.jobs.evaluating import EvaluateRequest, check_evaluation
-from app.jobs.importing import ImportRequest, check_import
-from app.jobs.schedules import next_run
-from app.jobs.training import TrainRequest, check_training
-from app.store import jobs, schedules, uploads
-from app.store.database import Store
-from app.store.jobs import Job, Kind
-from app.store.records import now
+from whyrec.errors import Conflict, NotFound
+from whyrec.jobs.evaluating import EvaluateRequest, check_evaluation
+from whyrec.jobs.importing import ImportRequest, check_import
+from whyrec.jobs.schedules import next_run
+from whyrec.jobs.training import TrainRequest, check_training
+from whyrec.store import jobs, schedules, uploads
+from whyrec.store.database import Store
+from whyrec.store.jobs import Job, Kind
+from whyrec.store.records import now
 
 
 class Upload(NamedTuple):

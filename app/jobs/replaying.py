@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from app.errors import InputError, TooLarge
-from app.evaluation.diff import Result
-from app.evaluation.replay import Replay, replay
-from app.evaluation.run import Manifest, Run
-from app.ingest.options import FileOptions
-from app.jobs.evaluating import Files, load_data, load_lists
-from app.progress import Progress, silent
-from app.store import erasures, evaluations
-from app.store.database import Store
-from app.validation import problems, validated
+from whyrec.errors import InputError, TooLarge
+from whyrec.evaluation.diff import Result
+from whyrec.evaluation.replay import Replay, replay
+from whyrec.evaluation.run import Manifest, Run
+from whyrec.ingest.options import FileOptions
+from whyrec.jobs.evaluating import Files, load_data, load_lists
+from whyrec.progress import Progress, silent
+from whyrec.store import erasures, evaluations
+from whyrec.store.database import Store
+from whyrec.validation import problems, validated
 
 MAX_MANIFEST_BYTES = 64 * 2**20
 

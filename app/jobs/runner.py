@@ -18,13 +18,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from app.config import Config
-from app.errors import Unavailable
-from app.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
-from app.jobs.processes import run_child
-from app.store import jobs
-from app.store.database import Store
-from app.store.jobs import Job
+from whyrec.config import Config
+from whyrec.errors import Unavailable
+from whyrec.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
+from whyrec.jobs.processes import run_child
+from whyrec.store import jobs
+from whyrec.store.database import Store
+from whyrec.store.jobs import Job
 
 Result = TypeVar("Result")
 
@@ -44,12 +44,12 @@ def scratch_folder(config: Config) -> Path:
 
 
 def _prepare_fork_server() -> None:
-    _processes.set_forkserver_preload(["app.jobs.preloaded"])
+    _processes.set_forkserver_preload(["whyrec.jobs.preloaded"])
     os.environ["PYTHONSAFEPATH"] = "1"  # or it would look for `app` in the current folder first
 
 
 def _execute(config: Config, job: Job, scratch: Path, worker: Connection) -> None:
-    from app.jobs.execution import execute
+    from whyrec.jobs.execution import execute
 
     execute(config, job, scratch, worker.send)
 

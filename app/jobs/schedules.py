@@ -4,10 +4,10 @@ from datetime import datetime
 
 from croniter import CroniterError, croniter
 
-from app.errors import InputError
-from app.store import schedules
-from app.store.database import Store
-from app.store.records import now
+from whyrec.errors import InputError
+from whyrec.store import schedules
+from whyrec.store.database import Store
+from whyrec.store.records import now
 
 
 def next_run(cron: str, after: datetime) -> datetime:

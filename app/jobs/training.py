@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from app.errors import InputError
-from app.ingest.options import FileOptions
-from app.ingest.report import Report
-from app.interactions import Interactions
-from app.items import ItemDetails
-from app.jobs.importing import read_files
-from app.methods.registry import METHODS, MethodSettings, Preset, Recipe
-from app.progress import Progress, silent
-from app.store import catalogs, datasets, erasures, interactions, items, jobs, models, versions
-from app.store.database import Store, current_revision
-from app.store.datasets import Revision
-from app.store.errors import Superseded, starts_over
-from app.store.names import DEFAULT, Name
-from app.store.versions import Draft, Favourite, Version
-from miners.settings import Settings
+from whyrec.errors import InputError
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.report import Report
+from whyrec.interactions import Interactions
+from whyrec.items import ItemDetails
+from whyrec.jobs.importing import read_files
+from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
+from whyrec.miners.settings import Settings
+from whyrec.progress import Progress, silent
+from whyrec.store import catalogs, datasets, erasures, interactions, items, jobs, models, versions
+from whyrec.store.database import Store, current_revision
+from whyrec.store.datasets import Revision
+from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.names import DEFAULT, Name
+from whyrec.store.versions import Draft, Favourite, Version
 
 
 class TrainRequest(Settings):
@@ -177,7 +177,7 @@ def _mined(
     store: Store, plan: Plan, log: Interactions, revision: Revision, read_seconds: float, progress: Progress
 ) -> Iterator[tuple[Draft, str]]:
     """Mine, and stage the catalog for the block to publish."""
-    from app.methods.training import most_recommended, train
+    from whyrec.methods.training import most_recommended, train
 
     progress("mining", 0.0)
     trained = train(plan.recipe.method, plan.settings(), log, store.config.map_shards("mining", progress))

@@ -1,7 +1,7 @@
 """Retention and tidying. It is safe to run at any time, and in several processes at once."""
 
-from app.store import datasets, erasures, events, interactions, jobs, receipts, versions
-from app.store.database import Store
+from whyrec.store import datasets, erasures, events, interactions, jobs, receipts, versions
+from whyrec.store.database import Store
 
 
 def run_upkeep(store: Store) -> None:

@@ -9,18 +9,18 @@ from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from app.config import Config
-from app.durations import seconds
-from app.errors import Unavailable
-from app.jobs.chores import repeat
-from app.jobs.durable import DurableQueue, durable_queue
-from app.jobs.processes import stop_signals
-from app.jobs.runner import MAX_ATTEMPTS, Runner, scratch_folder
-from app.jobs.schedules import fire_due
-from app.jobs.upkeep import run_upkeep
-from app.store import jobs, uploads, workers
-from app.store.database import Store
-from app.store.records import now
+from whyrec.config import Config
+from whyrec.durations import seconds
+from whyrec.errors import Unavailable
+from whyrec.jobs.chores import repeat
+from whyrec.jobs.durable import DurableQueue, durable_queue
+from whyrec.jobs.processes import stop_signals
+from whyrec.jobs.runner import MAX_ATTEMPTS, Runner, scratch_folder
+from whyrec.jobs.schedules import fire_due
+from whyrec.jobs.upkeep import run_upkeep
+from whyrec.store import jobs, uploads, workers
+from whyrec.store.database import Store
+from whyrec.store.records import now
 
 JOB_RETENTION = timedelta(days=30)
 UPLOAD_RETENTION = timedelta(hours=1)

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 from pydantic import Field
 
-from app.durations import Duration
-from app.rfer.strategy import Strategy
-from miners.catalog import Catalog
-from miners.sessions import Sessions
-from miners.settings import MAX_COUNT, MiningSettings, Settings
-from miners.shards import MapShards
+from whyrec.durations import Duration
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.settings import MAX_COUNT, MiningSettings, Settings
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.strategy import Strategy
 
 
 class DataSettings(Settings):

@@ -1,8 +1,8 @@
 """The six methods that Feremans and Goethals compare: each is a miner with the strategy of its authors."""
 
-from app.methods.method import Method, MethodSettings
-from app.rfer.strategy import DefaultRules, History, Ranking
-from miners import ar, ibcf, lin, mob, rudin, sr
+from whyrec.methods.method import Method, MethodSettings
+from whyrec.miners import ar, ibcf, lin, mob, rudin, sr
+from whyrec.rfer.strategy import DefaultRules, History, Ranking
 
 
 class Ar(ar.ArSettings, MethodSettings):

@@ -2,7 +2,7 @@
 
 import json
 
-from app.methods.method import Method
+from whyrec.methods.method import Method
 
 
 def setting_rows(method: Method) -> list[tuple[str, str, str, str]]:

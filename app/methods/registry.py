@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from app.methods import papers
-from app.methods.blend import BLEND
-from app.methods.method import Method, MethodSettings
-from app.validation import unknown, validated
-from miners.settings import Settings
+from whyrec.methods import papers
+from whyrec.methods.blend import BLEND
+from whyrec.methods.method import Method, MethodSettings
+from whyrec.miners.settings import Settings
+from whyrec.validation import unknown, validated
 
 __all__ = ["DEFAULT_METHOD", "METHODS", "Method", "MethodSettings", "Preset", "Recipe", "method_named"]
 

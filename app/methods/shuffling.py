@@ -4,7 +4,7 @@ from zlib import crc32
 
 import numpy as np
 
-from miners.arrays import Float64s, Int64s
+from whyrec.miners.arrays import Float64s, Int64s
 
 
 class Draws:

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app import durations
-from app.errors import InputError
-from app.interactions import Interactions
-from app.methods.registry import MethodSettings, method_named
-from app.rfer.index import Index, Wording, build_index
-from app.rfer.retrieval import Filters, Histories, recommend
-from miners.arrays import Float64s
-from miners.catalog import NO_ITEM, Catalog
-from miners.sessions import Sessions
-from miners.shards import MapShards, running_total
+from whyrec import durations
+from whyrec.errors import InputError
+from whyrec.interactions import Interactions
+from whyrec.methods.registry import MethodSettings, method_named
+from whyrec.miners.arrays import Float64s
+from whyrec.miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.shards import MapShards, running_total
+from whyrec.rfer.index import Index, Wording, build_index
+from whyrec.rfer.retrieval import Filters, Histories, recommend
 
 _SAMPLED_SESSIONS = 1_000
 _SAMPLED_ITEMS = 20

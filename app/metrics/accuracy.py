@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.metrics.estimates import Mean
-from app.metrics.ragged import Ragged
-from miners.arrays import Bools, Float32s, Float64s, Int64s
+from whyrec.metrics.estimates import Mean
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Bools, Float32s, Float64s, Int64s
 
 
 def ranking_accuracy(lists: Ragged, relevant: Ragged, n: int) -> dict[str, Mean]:

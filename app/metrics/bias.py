@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from app.metrics.estimates import Mean
-from app.metrics.ragged import Ragged
-from miners.arrays import Bools, Int32s, Int64s
-from miners.shards import MapShards
+from whyrec.metrics.estimates import Mean
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.miners.shards import MapShards
 
 _SHARDS = 16
 
@@ -53,7 +53,7 @@ def item_coverage(lists: Ragged, popularity: Popularity) -> float:
 
 def diversity(lists: Ragged, popularity: Popularity, map_shards: MapShards) -> Mean:
     """Over the lists that have a pair."""
-    from app.metrics import kernels
+    from whyrec.metrics import kernels
 
     positions = lists.by_value(popularity.item_count)
     listed = np.flatnonzero(positions.lengths).astype(np.int32)
@@ -70,7 +70,7 @@ def diversity(lists: Ragged, popularity: Popularity, map_shards: MapShards) -> M
 
 def calibration(histories: Ragged, lists: Ragged, popularity: Popularity, categories: Ragged | None) -> Mean:
     """`categories` lists at least one for each item. Without them, the categories are popular and long-tail."""
-    from app.metrics import kernels
+    from whyrec.metrics import kernels
 
     if categories is None:
         categories = Ragged.of_lengths(np.ones(popularity.item_count, np.int64), popularity.is_popular)

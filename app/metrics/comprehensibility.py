@@ -7,9 +7,9 @@ from collections import Counter
 
 import numpy as np
 
-from app.rfer.index import Index
-from miners.arrays import Bools, Int32s, Int64s
-from miners.catalog import NO_ITEM
+from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.rfer.index import Index
 
 _KINDS = ("L->L", "L->P", "P->L", "P->P")
 

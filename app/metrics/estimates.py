@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from miners.arrays import Float32s, Float64s
+from whyrec.miners.arrays import Float32s, Float64s
 
 
 class Mean(NamedTuple):

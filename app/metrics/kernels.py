@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.metrics.ragged import Ragged
-from miners.arrays import Bools, Float64s, Int32s
-from miners.kernels.jit import inline, kernel
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Bools, Float64s, Int32s
+from whyrec.miners.kernels.jit import inline, kernel
 
 _HISTORY_WEIGHT = 0.01
 

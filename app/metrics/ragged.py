@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from miners.arrays import Bools, Float64s, Int32s, Int64s
+from whyrec.miners.arrays import Bools, Float64s, Int32s, Int64s
 
 
 class Ragged(NamedTuple):
@@ -56,14 +56,14 @@ class Ragged(NamedTuple):
 
     def by_value(self, value_count: int) -> "Ragged":
         """For each value, its positions in `values`, ascending."""
-        from miners.kernels.grouping import rows_by_session
+        from whyrec.miners.kernels.grouping import rows_by_session
 
         starts, positions = rows_by_session(self.values, value_count)
         return Ragged(starts, positions.astype(np.int32))
 
     def found_in(self, other: "Ragged") -> Bools:
         """Beside each value, whether the other's list of the same number holds it."""
-        from app.metrics import kernels
+        from whyrec.metrics import kernels
 
         return kernels.found_in(self, other, int(max(self.values.max(initial=0), other.values.max(initial=0))) + 1)
 

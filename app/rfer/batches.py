@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from app.progress import Progress, silent
-from app.rfer import rules
-from app.rfer.index import NO_RULE, Index
-from app.rfer.retrieval import REASONS, Histories, Lists, Retriever
-from miners.catalog import NO_ITEM
-from miners.shards import MapShards, running_total
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.shards import MapShards, running_total
+from whyrec.progress import Progress, silent
+from whyrec.rfer import rules
+from whyrec.rfer.index import NO_RULE, Index
+from whyrec.rfer.retrieval import REASONS, Histories, Lists, Retriever
 
 _ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from app.rfer import layout, rules
-from app.rfer.index import NO_RULE, Index
-from app.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever, window_of
-from app.rfer.strategy import Strategy
-from miners.arrays import Int32s, Int64s
+from whyrec.miners.arrays import Int32s, Int64s
+from whyrec.rfer import layout, rules
+from whyrec.rfer.index import NO_RULE, Index
+from whyrec.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever, window_of
+from whyrec.rfer.strategy import Strategy
 
 Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
 Filter = Literal["allowed_items", "blocked_rules", "min_support", "min_score"]
@@ -112,7 +112,7 @@ def _matching_rules(
 ) -> tuple[Int64s, Int64s, np.ndarray]:
     """The item's rules that the whole history matches, best first: number, age (-1 for a default rule), and the
     filter that stops each, if one does."""
-    from app.rfer.kernels.matching import rules_for_item
+    from whyrec.rfer.kernels.matching import rules_for_item
 
     table, space = layout.prepared(index)
     found = space.matches[: rules_for_item(table, space, history, code)].astype(np.int64)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
-from miners.catalog import Catalog
-from miners.shards import MapShards
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
+from whyrec.miners.catalog import Catalog
+from whyrec.miners.shards import MapShards
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 NO_RULE = -1
@@ -95,7 +95,7 @@ def build_index(
     popularity: Float64s | None = None,
 ) -> Index:
     """The fill goes by `popularity`, if there is one, then by support and id."""
-    from app.rfer.kernels import sorting
+    from whyrec.rfer.kernels import sorting
 
     on_threads = replace(map_shards or MapShards(), scheduler=None)
     item_count = len(catalog.vocabulary)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.rfer.index import NO_RULE, Index, frozen
-from miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s
+from whyrec.miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s
+from whyrec.rfer.index import NO_RULE, Index, frozen
 
 BEST, LONGEST, SUM = range(3)
 OFF, COMPLETE, ADD = range(3)

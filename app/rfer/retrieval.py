@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.rfer import layout
-from app.rfer.index import Index, frozen
-from app.rfer.layout import Lists, Plan, Ranks
-from app.rfer.strategy import Strategy
-from miners.arrays import Bools, Int32s, Int64s
-from miners.catalog import NO_ITEM
-from miners.sessions import Sessions
-from miners.shards import MapShards
+from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.shards import MapShards
+from whyrec.rfer import layout
+from whyrec.rfer.index import Index, frozen
+from whyrec.rfer.layout import Lists, Plan, Ranks
+from whyrec.rfer.strategy import Strategy
 
 __all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Retriever", "ranks", "recommend"]
 
@@ -65,7 +65,7 @@ NO_FILTERS = Filters()
 
 @cache
 def _ranking_kernels() -> ModuleType:
-    from app.rfer.kernels import ranking
+    from whyrec.rfer.kernels import ranking
 
     return ranking
 
@@ -161,7 +161,7 @@ def ranks(
 
     Ranks count from 0. An item that is unknown, seen or without a score gets -1.
     """
-    from app.rfer.kernels.placing import find_ranks
+    from whyrec.rfer.kernels.placing import find_ranks
 
     empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
     asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from app.rfer.index import Index
-from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
-from miners.catalog import NO_ITEM
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.rfer.index import Index
 
 _ID_DIGITS = 12
 _RULES_PER_SCAN = 1_000_000
@@ -52,7 +52,7 @@ def antecedent_lists(antecedents: Int32s, vocabulary: pa.Array) -> pa.Array:
 
 def identify(index: Index, numbers: ArrayLike) -> tuple[Int64s, UInt64s]:
     """The antecedent row and the id of each of these rules."""
-    from app.rfer.kernels import describing
+    from whyrec.rfer.kernels import describing
 
     rules = np.array(numbers, np.int64)
     rows, ids = np.empty(len(rules), np.int64), np.empty(len(rules), np.uint64)

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from app.rfer.explanation import Explanation, Reason
-from app.rfer.index import Wording
+from whyrec.rfer.explanation import Explanation, Reason
+from whyrec.rfer.index import Wording
 
 Namer = Callable[[str], str]  # an item's title, or else its id
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from miners.settings import Settings
+from whyrec.miners.settings import Settings
 
 History = Annotated[
     Literal["all", "rule"] | Annotated[int, Field(ge=1, le=100_000)],

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from app.rfer import explanation, sentences
-from app.rfer.explanation import Explanation, Reason
-from app.serving.answers import BlockNote, Filter, FullReason, Verdict
-from app.serving.listing import make_listing
-from app.serving.model import ServedModel
-from app.serving.recalling import recall
-from app.serving.recommending import context_of
-from app.serving.rendering import shown
-from app.serving.replica import Replica
-from app.serving.requests import ExplainRequest, ListOptions
+from whyrec.rfer import explanation, sentences
+from whyrec.rfer.explanation import Explanation, Reason
+from whyrec.serving.answers import BlockNote, Filter, FullReason, Verdict
+from whyrec.serving.listing import make_listing
+from whyrec.serving.model import ServedModel
+from whyrec.serving.recalling import recall
+from whyrec.serving.recommending import context_of
+from whyrec.serving.rendering import shown
+from whyrec.serving.replica import Replica
+from whyrec.serving.requests import ExplainRequest, ListOptions
 
 _LEFT_OUT: dict[Filter | None, str] = {
     "available": "is not available",

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from app.errors import Unavailable
-from app.jobs.chores import repeat
-from app.logs import log_failure
-from app.serving.replica import Replica
-from app.store import cache
+from whyrec.errors import Unavailable
+from whyrec.jobs.chores import repeat
+from whyrec.logs import log_failure
+from whyrec.serving.replica import Replica
+from whyrec.store import cache
 
 _POLL_SECONDS = 0.2
 _TURN_SECONDS = 0.05

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt8s, UInt32s, UInt64s, Whole
-from miners.kernels.jit import lean
+from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s, UInt8s, UInt32s, UInt64s, Whole
+from whyrec.miners.kernels.jit import lean
 
 _ITEM = b'{"item":'
 _TITLE = b',"title":'

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import orjson
 
-from app.rfer.retrieval import REASONS, Histories, Lists
-from app.serving.model import ServedModel
-from app.serving.requests import ListOptions
+from whyrec.rfer.retrieval import REASONS, Histories, Lists
+from whyrec.serving.model import ServedModel
+from whyrec.serving.requests import ListOptions
 
 
 class Listing(NamedTuple):

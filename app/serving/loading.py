@@ -5,16 +5,16 @@ import threading
 import time
 from collections.abc import Container
 
-from app.errors import Gone, Unavailable
-from app.rfer.explanation import explain
-from app.serving.listing import make_listing, page_json
-from app.serving.model import LoadedVersion, ServedModel
-from app.serving.requests import ListOptions
-from app.serving.stock import Stock
-from app.store import catalogs
-from app.store.database import Store
-from app.store.errors import Damaged
-from app.store.versions import Version
+from whyrec.errors import Gone, Unavailable
+from whyrec.rfer.explanation import explain
+from whyrec.serving.listing import make_listing, page_json
+from whyrec.serving.model import LoadedVersion, ServedModel
+from whyrec.serving.requests import ListOptions
+from whyrec.serving.stock import Stock
+from whyrec.store import catalogs
+from whyrec.store.database import Store
+from whyrec.store.errors import Damaged
+from whyrec.store.versions import Version
 
 _RETRY_SECONDS = 30.0
 

@@ -7,16 +7,16 @@ from math import inf
 
 import numpy as np
 
-from app.rfer import rules
-from app.rfer.index import Index
-from app.rfer.retrieval import Filters, Retriever
-from app.serving.answers import Filter
-from app.serving.rendering import Renderer
-from app.serving.requests import ListOptions
-from app.serving.stock import Stock
-from app.store.blocks import Block
-from app.store.versions import Version
-from miners.arrays import Bools, Int32s, Int64s
+from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.rfer import rules
+from whyrec.rfer.index import Index
+from whyrec.rfer.retrieval import Filters, Retriever
+from whyrec.serving.answers import Filter
+from whyrec.serving.rendering import Renderer
+from whyrec.serving.requests import ListOptions
+from whyrec.serving.stock import Stock
+from whyrec.store.blocks import Block
+from whyrec.store.versions import Version
 
 _KEPT_RETRIEVERS = 128
 _KEPT_BLOCKS = 100_000

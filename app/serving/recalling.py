@@ -4,14 +4,14 @@ import time
 from dataclasses import replace
 from math import inf
 
-from app.errors import NotFound
-from app.rfer.retrieval import Histories
-from app.serving.model import ServedModel
-from app.serving.receipts import Contents, read_contents
-from app.serving.replica import Replica
-from app.serving.stock import Stock
-from app.store import items, receipts
-from miners.catalog import NO_ITEM
+from whyrec.errors import NotFound
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.rfer.retrieval import Histories
+from whyrec.serving.model import ServedModel
+from whyrec.serving.receipts import Contents, read_contents
+from whyrec.serving.replica import Replica
+from whyrec.serving.stock import Stock
+from whyrec.store import items, receipts
 
 _WRITTEN_WITHIN_SECONDS = 2.0
 _RETRY_SECONDS = 0.05

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import orjson
 from pydantic_core import to_json
 
-from app.errors import Gone
-from app.serving.listing import Listing
-from app.serving.model import ServedModel
-from app.serving.requests import ListOptions, RecommendRequest
-from app.store import receipts
-from app.store.blocks import Block
-from app.store.database import Store
+from whyrec.errors import Gone
+from whyrec.serving.listing import Listing
+from whyrec.serving.model import ServedModel
+from whyrec.serving.requests import ListOptions, RecommendRequest
+from whyrec.store import receipts
+from whyrec.store.blocks import Block
+from whyrec.store.database import Store
 
 _FORMAT = 1
 _MOST_WAITING = 100_000

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import orjson
 
-from app.serving.answers import Answer
-from app.serving.listing import make_listing, page_json
-from app.serving.model import ServedModel
-from app.serving.replica import Replica
-from app.serving.requests import Question, RecommendRequest
-from app.serving.users import NO_PAST, Past
+from whyrec.serving.answers import Answer
+from whyrec.serving.listing import make_listing, page_json
+from whyrec.serving.model import ServedModel
+from whyrec.serving.replica import Replica
+from whyrec.serving.requests import Question, RecommendRequest
+from whyrec.serving.users import NO_PAST, Past
 
 
 class Context(NamedTuple):

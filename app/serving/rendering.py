@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic_core import to_json
 
-from app.rfer import rules
-from app.rfer.index import Index
-from app.rfer.retrieval import REASONS, Lists
-from app.serving import kernels
+from whyrec.rfer import rules
+from whyrec.rfer.index import Index
+from whyrec.rfer.retrieval import REASONS, Lists
+from whyrec.serving import kernels
 
 
 def shown(value: float) -> float:

@@ -5,20 +5,20 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from app.config import Config
-from app.errors import Conflict, Gone
-from app.serving.loading import Loader
-from app.serving.model import LoadedVersion, ServedModel
-from app.serving.receipts import ReceiptWriter
-from app.serving.stock import Stock
-from app.serving.trends import Trends
-from app.serving.users import Past, Users
-from app.store import items, keys, models, snapshots, versions
-from app.store.database import Store
-from app.store.errors import Damaged
-from app.store.names import DEFAULT
-from app.store.snapshots import Snapshot
-from app.store.versions import Version
+from whyrec.config import Config
+from whyrec.errors import Conflict, Gone
+from whyrec.serving.loading import Loader
+from whyrec.serving.model import LoadedVersion, ServedModel
+from whyrec.serving.receipts import ReceiptWriter
+from whyrec.serving.stock import Stock
+from whyrec.serving.trends import Trends
+from whyrec.serving.users import Past, Users
+from whyrec.store import items, keys, models, snapshots, versions
+from whyrec.store.database import Store
+from whyrec.store.errors import Damaged
+from whyrec.store.names import DEFAULT
+from whyrec.store.snapshots import Snapshot
+from whyrec.store.versions import Version
 
 Wanted = tuple[str, int | None]  # a model, and a version or None for the active one
 

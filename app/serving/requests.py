@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import core_schema
 
-from app.ingest.limits import MAX_ID_LENGTH
-from app.store.names import DEFAULT, Name
+from whyrec.ingest.limits import MAX_ID_LENGTH
+from whyrec.store.names import DEFAULT, Name
 
 MAX_HISTORY = 10_000
 MAX_N = 1_000

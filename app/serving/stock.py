@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import TypeVar
 
-from app.items import ItemDetails
+from whyrec.items import ItemDetails
 
 Value = TypeVar("Value")
 

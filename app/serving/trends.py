@@ -5,10 +5,10 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from app.errors import Unavailable
-from app.serving.model import ServedModel
-from app.store import events
-from app.store.database import Store
+from whyrec.errors import Unavailable
+from whyrec.serving.model import ServedModel
+from whyrec.store import events
+from whyrec.store.database import Store
 
 _WINDOW_SECONDS = 3_600
 _MOST_EVENTS = 50_000

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.errors import Unavailable
-from app.store.database import Store
-from app.store.histories import Histories
-from app.store.snapshots import DatasetState, Snapshot
+from whyrec.errors import Unavailable
+from whyrec.store.database import Store
+from whyrec.store.histories import Histories
+from whyrec.store.snapshots import DatasetState, Snapshot
 
 
 class Past(NamedTuple):

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, mak
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 
-from app.errors import InputError, Unavailable
+from whyrec.errors import InputError, Unavailable
 
 _WAIT_SECONDS = 60
 _RETRY_SECONDS = 0.001

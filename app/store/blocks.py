@@ -9,11 +9,11 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import Connection, select
 
-from app.errors import InputError, NotFound, TooLarge
-from app.store import models
-from app.store.database import Store
-from app.store.records import Record, now
-from app.store.tables import blocks
+from whyrec.errors import InputError, NotFound, TooLarge
+from whyrec.store import models
+from whyrec.store.database import Store
+from whyrec.store.records import Record, now
+from whyrec.store.tables import blocks
 
 Kind = Literal["rule", "pair"]
 MAX_BLOCKS = 10_000

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from xxhash import xxh3_64_intdigest
 
-from app.errors import Unavailable
-from app.progress import Progress, silent
-from app.store.database import Store
-from app.store.errors import Damaged, Superseded
-from app.store.records import now
-from app.store.tables import bundles, chunks
+from whyrec.errors import Unavailable
+from whyrec.progress import Progress, silent
+from whyrec.store.database import Store
+from whyrec.store.errors import Damaged, Superseded
+from whyrec.store.records import now
+from whyrec.store.tables import bundles, chunks
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -93,7 +93,7 @@ def staged(store: Store, kind: Kind, arrays: Arrays, progress: Progress = silent
 
 
 def _write_chunks(store: Store, bundle: str, pieces: list["NDArray[Any]"], progress: Callable[[float], None]) -> None:
-    from app.store.packing import packed
+    from whyrec.store.packing import packed
 
     # Threads pack the next chunks while this one waits for the disk.
     pool = ThreadPoolExecutor(store.config.threads)
@@ -160,7 +160,7 @@ def describe(store: Store, bundle: str) -> Bundle:
 
 def fetch(store: Store, bundle: Bundle, write: Callable[[memoryview, int], object]) -> None:
     """Call `write`, from several threads, with each chunk's checked bytes and its offset."""
-    from app.store.packing import unpacked
+    from whyrec.store.packing import unpacked
 
     def one(chunk: Chunk) -> None:
         rows = store.fetch("SELECT data FROM chunks WHERE bundle = ? AND position = ?", (bundle.id, chunk.position))

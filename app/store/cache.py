@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from app.store import bundles, tables
-from app.store.bundles import Arrays, Bundle
-from app.store.database import Store
+from whyrec.store import bundles, tables
+from whyrec.store.bundles import Arrays, Bundle
+from whyrec.store.database import Store
 
 
 def mapped(store: Store, bundle_id: str) -> Arrays:

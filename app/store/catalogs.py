@@ -3,15 +3,15 @@
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from app.errors import Gone
-from app.progress import Progress, silent
-from app.store import bundles, cache
-from app.store.database import Store
-from app.store.errors import Damaged, Superseded
+from whyrec.errors import Gone
+from whyrec.progress import Progress, silent
+from whyrec.store import bundles, cache
+from whyrec.store.database import Store
+from whyrec.store.errors import Damaged, Superseded
 
 if TYPE_CHECKING:
-    from app.rfer.index import Index
-    from app.store.versions import Version
+    from whyrec.rfer.index import Index
+    from whyrec.store.versions import Version
 
 
 def staged(store: Store, index: "Index", progress: Progress = silent) -> AbstractContextManager[str]:
@@ -20,7 +20,7 @@ def staged(store: Store, index: "Index", progress: Progress = silent) -> Abstrac
 
 def load(store: Store, version: "Version") -> "Index":
     """Memory-mapped, and so shared by the host's processes."""
-    from app.rfer.index import Index
+    from whyrec.rfer.index import Index
 
     name = f"Version {version.number} of model {version.model!r}"
     if version.catalog is None:

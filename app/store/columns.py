@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.interactions import MISSING, Interactions, Labels
-from app.store.bundles import Arrays
+from whyrec.interactions import MISSING, Interactions, Labels
+from whyrec.store.bundles import Arrays
 
 _TIME_UNITS = (1_000_000, 1_000)
 _BLOCK = 2**16  # rows whose temporary arrays stay in the processor's cache

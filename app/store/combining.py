@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.interactions import MISSING, Interactions, Labels, Order
-from app.store.datasets import common_order
+from whyrec.interactions import MISSING, Interactions, Labels, Order
+from whyrec.store.datasets import common_order
 
 
 def combined(logs: Sequence[Interactions]) -> Interactions:

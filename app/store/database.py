@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from sqlalchemy import URL, Connection, exc, select, update
 
-from app.config import Config
-from app.errors import InputError, Unavailable
-from app.store import tables
-from app.store.backends import Sqlite, backend_for
-from app.store.errors import Deadlock
-from app.store.redis_link import RedisLink
-from app.store.schema import migrate
+from whyrec.config import Config
+from whyrec.errors import InputError, Unavailable
+from whyrec.store import tables
+from whyrec.store.backends import Sqlite, backend_for
+from whyrec.store.errors import Deadlock
+from whyrec.store.redis_link import RedisLink
+from whyrec.store.schema import migrate
 
 # Postgres's error codes
 _DEADLOCK = "40P01"

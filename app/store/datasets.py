@@ -7,12 +7,12 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy import Connection, Row, func, insert, select
 
-from app.errors import Conflict, NotFound
-from app.store import bundles
-from app.store.database import Store, current_revision
-from app.store.names import DEFAULT, check_name
-from app.store.records import Record, now
-from app.store.tables import datasets, events, imports, items, models
+from whyrec.errors import Conflict, NotFound
+from whyrec.store import bundles
+from whyrec.store.database import Store, current_revision
+from whyrec.store.names import DEFAULT, check_name
+from whyrec.store.records import Record, now
+from whyrec.store.tables import datasets, events, imports, items, models
 
 Mode = Literal["new", "append", "replace"]
 

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, Row, insert, select, update
 
-from app.errors import InputError, NotFound
-from app.store import datasets
-from app.store.database import Store, current_revision
-from app.store.records import Record, now
-from app.store.tables import erasures, jobs
+from whyrec.errors import InputError, NotFound
+from whyrec.store import datasets
+from whyrec.store.database import Store, current_revision
+from whyrec.store.records import Record, now
+from whyrec.store.tables import erasures, jobs
 
 # Replicas write receipts a moment after their answers. For this long, those of an erased user are dropped.
 FINGERPRINT_LIFE = timedelta(minutes=1)

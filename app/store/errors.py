@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from app.errors import Conflict, Unavailable
+from whyrec.errors import Conflict, Unavailable
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sqlalchemy import insert, select
 
-from app.errors import NotFound
-from app.evaluation.diff import Diff, Result, diff
-from app.evaluation.run import Run
-from app.store import jobs
-from app.store.database import Store
-from app.store.tables import evaluations
+from whyrec.errors import NotFound
+from whyrec.evaluation.diff import Diff, Result, diff
+from whyrec.evaluation.run import Run
+from whyrec.store import jobs
+from whyrec.store.database import Store
+from whyrec.store.tables import evaluations
 
 
 def add(store: Store, results: list[Result], job_id: str | None = None) -> None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, exists, func, select
 
-from app.durations import MICROSECONDS, seconds
-from app.errors import InputError, NotFound
-from app.store import datasets, live_cache, tables
-from app.store.database import Store
-from app.store.errors import Deadlock
-from app.store.tables import events, imports
+from whyrec.durations import MICROSECONDS, seconds
+from whyrec.errors import InputError, NotFound
+from whyrec.store import datasets, live_cache, tables
+from whyrec.store.database import Store
+from whyrec.store.errors import Deadlock
+from whyrec.store.tables import events, imports
 
 _COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt")
 _ROWS_PER_DELETE = 10_000

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from app.store import cache, columns, live_cache
-from app.store.bundles import Arrays
-from app.store.database import Store
-from app.store.live_cache import Timeline
-from app.store.snapshots import DatasetState
+from whyrec.store import cache, columns, live_cache
+from whyrec.store.bundles import Arrays
+from whyrec.store.database import Store
+from whyrec.store.live_cache import Timeline
+from whyrec.store.snapshots import DatasetState
 
 MAX_HISTORY = 1_000
 _USERS_PER_FENCE = 16

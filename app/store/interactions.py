@@ -10,16 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, Row, func, insert, select, update
 
-from app.errors import InputError
-from app.interactions import Interactions, Labels
-from app.progress import Progress, silent
-from app.store import bundles, columns, datasets, erasures
-from app.store.combining import combined
-from app.store.database import Store, current_revision
-from app.store.datasets import Mode, Revision
-from app.store.errors import Superseded, starts_over
-from app.store.records import now
-from app.store.tables import events, imports
+from whyrec.errors import InputError
+from whyrec.interactions import Interactions, Labels
+from whyrec.progress import Progress, silent
+from whyrec.store import bundles, columns, datasets, erasures
+from whyrec.store.combining import combined
+from whyrec.store.database import Store, current_revision
+from whyrec.store.datasets import Mode, Revision
+from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.records import now
+from whyrec.store.tables import events, imports
 
 MAX_PARTS = 8
 _EVENTS_PER_FETCH = 100_000

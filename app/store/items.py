@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import orjson
 from sqlalchemy import Connection, insert, literal, select, update
 
-from app.errors import Conflict
-from app.items import ItemDetails
-from app.store import datasets, tables
-from app.store.database import Store, current_revision
-from app.store.tables import items
+from whyrec.errors import Conflict
+from whyrec.items import ItemDetails
+from whyrec.store import datasets, tables
+from whyrec.store.database import Store, current_revision
+from whyrec.store.tables import items
 
 # As `available_until`, it takes back an earlier end.
 NO_END = datetime(9999, 1, 1, tzinfo=UTC)

@@ -8,11 +8,11 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
-from app.errors import Cancelled, Conflict, NotFound
-from app.store import uploads
-from app.store.database import Store
-from app.store.records import Record, now
-from app.store.tables import jobs
+from whyrec.errors import Cancelled, Conflict, NotFound
+from whyrec.store import uploads
+from whyrec.store.database import Store
+from whyrec.store.records import Record, now
+from whyrec.store.tables import jobs
 
 Kind = Literal["import", "train", "evaluate", "erase"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -8,11 +8,11 @@ from typing import Literal, get_args
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from app.errors import InputError, NotFound
-from app.store.database import Store
-from app.store.records import Record, now
-from app.store.tables import keys, tickets
-from app.validation import unknown
+from whyrec.errors import InputError, NotFound
+from whyrec.store.database import Store
+from whyrec.store.records import Record, now
+from whyrec.store.tables import keys, tickets
+from whyrec.validation import unknown
 
 Scope = Literal["recommend", "users", "read", "write", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)

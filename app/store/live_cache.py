@@ -14,8 +14,8 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, update
 
-from app.store.database import Store
-from app.store.tables import state
+from whyrec.store.database import Store
+from whyrec.store.tables import state
 
 Timeline = list[Any]  # (time, item) pairs, in the order in which they were stored
 

@@ -5,12 +5,12 @@ from datetime import datetime
 from pydantic import Field
 from sqlalchemy import Connection, select
 
-from app.errors import NotFound
-from app.store import bundles
-from app.store.database import Store
-from app.store.names import DEFAULT
-from app.store.records import Record
-from app.store.tables import models, receipts, versions
+from whyrec.errors import NotFound
+from whyrec.store import bundles
+from whyrec.store.database import Store
+from whyrec.store.names import DEFAULT
+from whyrec.store.records import Record
+from whyrec.store.tables import models, receipts, versions
 
 
 class Model(Record):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from app.errors import InputError
+from whyrec.errors import InputError
 
 DEFAULT = "default"
 _PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"

@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select, update
 
-from app.progress import Progress
-from app.store import bundles, datasets, erasures, interactions, live_cache, tables, uploads, versions
-from app.store.database import Store
-from app.store.errors import Superseded, starts_over
-from app.store.tables import events, jobs, receipts
+from whyrec.progress import Progress
+from whyrec.store import bundles, datasets, erasures, interactions, live_cache, tables, uploads, versions
+from whyrec.store.database import Store
+from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.tables import events, jobs, receipts
 
 _WITHHELD = "The message named a user who has since been erased."
 

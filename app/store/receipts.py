@@ -8,12 +8,12 @@ from typing import NamedTuple
 from pydantic import Field
 from sqlalchemy import Connection, exists, func, select
 
-from app.durations import MICROSECONDS, seconds
-from app.errors import Gone, NotFound
-from app.store import erasures, models
-from app.store.database import Store
-from app.store.records import Record
-from app.store.tables import events, receipts
+from whyrec.durations import MICROSECONDS, seconds
+from whyrec.errors import Gone, NotFound
+from whyrec.store import erasures, models
+from whyrec.store.database import Store
+from whyrec.store.records import Record
+from whyrec.store.tables import events, receipts
 
 _TIME_DIGITS = 14
 _COLUMNS = ("id", "model", "version", "user_id", "body")

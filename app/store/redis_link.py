@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import inf
 from typing import Any, TypeVar
 
-from app.errors import InputError
+from whyrec.errors import InputError
 
 Result = TypeVar("Result")
 

@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import delete, select, update
 
-from app.errors import NotFound
-from app.store import jobs, tables
-from app.store.database import Store
-from app.store.records import Record, now
-from app.store.tables import schedules
+from whyrec.errors import NotFound
+from whyrec.store import jobs, tables
+from whyrec.store.database import Store
+from whyrec.store.records import Record, now
+from whyrec.store.tables import schedules
 
 
 class Schedule(Record):

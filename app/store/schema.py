@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 
-from app.errors import InputError
-from app.store.backends import Postgres, Sqlite
+from whyrec.errors import InputError
+from whyrec.store.backends import Postgres, Sqlite
 
 # The newest migration. Knowing it here spares every later start the import of Alembic.
 HEAD = "0001"
@@ -15,9 +15,7 @@ _alembic_in_use = threading.Lock()  # Alembic keeps its context in a module
 
 
 def migrations_folder() -> Path:
-    """Inside the package when installed from a wheel, and beside it in a checkout."""
-    package = Path(__file__).parent.parent
-    return package / "migrations" if (package / "migrations").is_dir() else package.parent / "migrations"
+    return Path(__file__).parent.parent / "migrations"
 
 
 def migrate(backend: Sqlite | Postgres) -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from app.store import blocks, datasets, erasures, keys, models, tables, versions
-from app.store.blocks import Block
-from app.store.database import Store, current_revision
-from app.store.models import Model
-from app.store.versions import Version
+from whyrec.store import blocks, datasets, erasures, keys, models, tables, versions
+from whyrec.store.blocks import Block
+from whyrec.store.database import Store, current_revision
+from whyrec.store.models import Model
+from whyrec.store.versions import Version
 
 
 @dataclass(frozen=True)

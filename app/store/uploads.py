@@ -7,10 +7,10 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from app.errors import Gone, TooLarge
-from app.store.database import Store
-from app.store.records import now
-from app.store.tables import jobs, uploads
+from whyrec.errors import Gone, TooLarge
+from whyrec.store.database import Store
+from whyrec.store.records import now
+from whyrec.store.tables import jobs, uploads
 
 MAX_BYTES = 2 * 2**30
 _PART_BYTES = 4 * 2**20

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, select, update
 
-from app.errors import Conflict, NotFound
-from app.store import bundles, cache, catalogs, models, tables
-from app.store.database import Store
-from app.store.datasets import Revision
-from app.store.records import Record, now
-from app.store.tables import receipts, versions
+from whyrec.errors import Conflict, NotFound
+from whyrec.store import bundles, cache, catalogs, models, tables
+from whyrec.store.database import Store
+from whyrec.store.datasets import Revision
+from whyrec.store.records import Record, now
+from whyrec.store.tables import receipts, versions
 
 if TYPE_CHECKING:
-    from app.rfer.strategy import Strategy
+    from whyrec.rfer.strategy import Strategy
 
 KEPT_VERSIONS = 5
 # Replicas serve a replaced version a little longer, and write its receipts later still.
@@ -60,7 +60,7 @@ class Version(Draft):
 
     @property
     def strategy(self) -> "Strategy":
-        from app.rfer.strategy import Strategy
+        from whyrec.rfer.strategy import Strategy
 
         return Strategy(**{name: self.settings[name] for name in Strategy.model_fields if name in self.settings})
 

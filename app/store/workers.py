@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, select
 
-from app.durations import seconds
-from app.store.database import Store
-from app.store.records import now
-from app.store.tables import workers
+from whyrec.durations import seconds
+from whyrec.store.database import Store
+from whyrec.store.records import now
+from whyrec.store.tables import workers
 
 
 def beat(store: Store, worker: str) -> dict[str, datetime]:

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Int32s, Int64s, UInt32s, signed
-from miners.catalog import NO_ITEM
-from miners.inverted import Inverted
-from miners.kernels.counting import NO_SLOT, count_items, deliver, rewrite, seek
-from miners.kernels.jit import inline, kernel, lean
-from miners.lattice import MAX_PREFIX
+from whyrec.miners.arrays import Bools, Int32s, Int64s, UInt32s, signed
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.inverted import Inverted
+from whyrec.miners.kernels.counting import NO_SLOT, count_items, deliver, rewrite, seek
+from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.lattice import MAX_PREFIX
 
 # A rule is a row of these columns, and the lower row in lexicographic order is the better rule.
 SUPPORT, LENGTH, ANTECEDENT_SUPPORT, ITEMS = range(4)  # the support is negated; ITEMS ascend, then NO_ITEM

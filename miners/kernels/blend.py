@@ -6,8 +6,8 @@ A session adds 1 / (length - 1) to the affinity of each of its pairs, and more t
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, signed
-from miners.blend import (
+from whyrec.miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, signed
+from whyrec.miners.blend import (
     AFFINITY,
     AFTER,
     BEFORE,
@@ -21,10 +21,10 @@ from miners.blend import (
     Counting,
     Partners,
 )
-from miners.inverted import Inverted
-from miners.kernels.counting import places
-from miners.kernels.jit import inline, kernel, lean
-from miners.kernels.pairs import VECTOR_STEP, Rules, choose, copy_chosen
+from whyrec.miners.inverted import Inverted
+from whyrec.miners.kernels.counting import places
+from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.kernels.pairs import VECTOR_STEP, Rules, choose, copy_chosen
 
 _LINKS = 30  # how many of an antecedent's best partners lead on to theirs
 

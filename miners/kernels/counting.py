@@ -8,8 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from miners.arrays import Int32s, Int64s, UInt32s, signed
-from miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.arrays import Int32s, Int64s, UInt32s, signed
+from whyrec.miners.kernels.jit import inline, kernel, lean
 
 NO_SLOT = -1
 _SPANS_AHEAD = 8

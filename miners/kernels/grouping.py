@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from miners.arrays import Int32s, Int64s
-from miners.kernels.jit import kernel
+from whyrec.miners.arrays import Int32s, Int64s
+from whyrec.miners.kernels.jit import kernel
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from miners.arrays import Int64s, UInt32s, UInt64s
-from miners.kernels.jit import lean
+from whyrec.miners.arrays import Int64s, UInt32s, UInt64s
+from whyrec.miners.kernels.jit import lean
 
 
 @lean

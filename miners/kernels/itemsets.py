@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Int32s, Int64s, UInt32s, UInt64s, signed
-from miners.catalog import NO_ITEM
-from miners.inverted import BitVectors, Inverted
-from miners.kernels.counting import NO_SLOT, count_items, deliver, popcount, rewrite
-from miners.kernels.jit import inline, kernel, lean
-from miners.lattice import MAX_PREFIX, SUPPORT
+from whyrec.miners.arrays import Bools, Int32s, Int64s, UInt32s, UInt64s, signed
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.inverted import BitVectors, Inverted
+from whyrec.miners.kernels.counting import NO_SLOT, count_items, deliver, popcount, rewrite
+from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.lattice import MAX_PREFIX, SUPPORT
 
 ITEMSETS, FAMILIES = range(2)
 

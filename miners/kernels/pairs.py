@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s, signed
-from miners.inverted import Inverted
-from miners.kernels.counting import count_items, places
-from miners.kernels.jit import inline, kernel, lean
-from miners.pairs import COSINE, SEQUENCE, SHARE, Scoring
+from whyrec.miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s, signed
+from whyrec.miners.inverted import Inverted
+from whyrec.miners.kernels.counting import count_items, places
+from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.pairs import COSINE, SEQUENCE, SHARE, Scoring
 
 # Keys lie between these two. They are padded to whole vector steps, so that no loop has a slow tail.
 _OUT, _IN = 0, 2**31 - 1

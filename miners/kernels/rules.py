@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s, signed
-from miners.catalog import NO_ITEM
-from miners.inverted import Inverted
-from miners.kernels.counting import NO_SLOT, places, popcount, seek
-from miners.kernels.jit import inline, kernel, lean
-from miners.lattice import MAX_PREFIX, SUPPORT, Lattice
+from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s, signed
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.inverted import Inverted
+from whyrec.miners.kernels.counting import NO_SLOT, places, popcount, seek
+from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.lattice import MAX_PREFIX, SUPPORT, Lattice
 
 NO_FAMILY = -1
 _SPREAD_RATIO = 24  # spreading this many itemsets over an array by item costs as much as seeking one

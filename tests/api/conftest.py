@@ -1,8 +1,8 @@
 import pytest
 
-from app.config import Config
-from app.store.database import Store
 from tests.api.shop import Shop
+from whyrec.config import Config
+from whyrec.store.database import Store
 
 
 @pytest.fixture

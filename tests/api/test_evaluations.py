@@ -1,11 +1,11 @@
 import pytest
 
-from app.errors import InputError, NotFound
-from app.jobs.evaluating import EvaluateRequest, check_evaluation, run_evaluation
-from app.jobs.importing import ImportRequest, run_import
-from app.store import evaluations
 from tests.api.shop import Shop
 from tests.evaluation.logs import rows, write
+from whyrec.errors import InputError, NotFound
+from whyrec.jobs.evaluating import EvaluateRequest, check_evaluation, run_evaluation
+from whyrec.jobs.importing import ImportRequest, run_import
+from whyrec.store import evaluations
 
 
 def imported(store, folder):

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from sqlalchemy import update
 
-from app.store import models, tables, versions
 from tests.api.shop import BASKETS, GOODS, eventually
+from whyrec.store import models, tables, versions
 
 ACTIVATE = "/admin/models/default/activate"
 

@@ -3,11 +3,11 @@ import tracemalloc
 
 import pytest
 
-from app.config import Config
-from app.serving.recommending import batch_json
-from app.serving.requests import RecommendRequest
-from app.store.database import Store
 from tests.api.shop import Shop, eventually
+from whyrec.config import Config
+from whyrec.serving.recommending import batch_json
+from whyrec.serving.requests import RecommendRequest
+from whyrec.store.database import Store
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
-from app.api.gateway import MAX_BODY_BYTES
 from tests.api.shop import Shop
+from whyrec.api.gateway import MAX_BODY_BYTES
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,8 @@ def test_what_does_not_exist_is_named(api):
 
 
 def test_an_unexpected_error_reveals_nothing(api, monkeypatch):
-    monkeypatch.setattr("app.api.recommend.answer_json", lambda *_: {}["secret"])
-    monkeypatch.setattr("app.store.models.listed", lambda *_: {}["secret"])
+    monkeypatch.setattr("whyrec.api.recommend.answer_json", lambda *_: {}["secret"])
+    monkeypatch.setattr("whyrec.store.models.listed", lambda *_: {}["secret"])
     for path in ("/recommend", "/models"):
         assert "secret" not in api.refused("GET", path, status=500)
 

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from app.store import receipts
 from tests.api.shop import BASKETS, eventually
+from whyrec.store import receipts
 
 
 def why(api, receipt, item):

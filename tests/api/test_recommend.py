@@ -1,8 +1,8 @@
 import pytest
 
-from app.methods.registry import METHODS
-from app.serving.answers import Answer
 from tests.api.shop import GOODS, ODD_IDS
+from whyrec.methods.registry import METHODS
+from whyrec.serving.answers import Answer
 
 
 def test_an_item_comes_with_its_rule_and_counts(api):

@@ -1,11 +1,11 @@
 """`blend` beside implicit's cosine item-kNN on 10 million interactions: training, and batch lists."""
 
-from app.methods.registry import Recipe
-from app.methods.training import train
-from miners.shards import MapShards
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log
 from tests.benchmarks.lists import against_implicit, fitted_implicit, matrix_of
 from tests.benchmarks.mining import growth_rows, memory_rows
+from whyrec.methods.registry import Recipe
+from whyrec.methods.training import train
+from whyrec.miners.shards import MapShards
 
 
 def training(name, log):

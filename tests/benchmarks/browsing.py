@@ -13,15 +13,15 @@ import pyarrow as pa
 from playwright.sync_api import sync_playwright
 from pyarrow import parquet
 
-from app.config import Config
-from app.items import ItemDetails
-from app.jobs.importing import ImportRequest, run_import
-from app.jobs.training import TrainRequest, run_training
-from app.store import items
-from app.store.database import Store
 from tests.benchmarks.harness import THREADS, Row, generated_log
 from tests.dashboard.site import sign_in
 from tests.stack.processes import ADMIN_KEY, Api
+from whyrec.config import Config
+from whyrec.items import ItemDetails
+from whyrec.jobs.importing import ImportRequest, run_import
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.store import items
+from whyrec.store.database import Store
 
 AIM_MS = 300
 RULES = 10_000_000

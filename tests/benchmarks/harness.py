@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app.interactions import Interactions, Labels
+from whyrec.interactions import Interactions, Labels
 
 THREADS = 2
 
@@ -60,8 +60,8 @@ def resident(field, process="self"):
 
 def real_log(data, name):
     """A Parquet file of the data folder, read as `whyrec train` reads it."""
-    from app.ingest.options import FileOptions
-    from app.ingest.reader import read_log
+    from whyrec.ingest.options import FileOptions
+    from whyrec.ingest.reader import read_log
 
     return read_log(data / f"{name}.parquet", FileOptions()).interactions
 

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 
-from app.methods.registry import DEFAULT_METHOD, Recipe
-from app.methods.training import train
-from app.rfer.retrieval import Histories, recommend
-from miners.shards import MapShards
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
+from whyrec.methods.registry import DEFAULT_METHOD, Recipe
+from whyrec.methods.training import train
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.retrieval import Histories, recommend
 
 SETS = ("retailrocket", "rsc15-1_64", "30music-sample", "fimi-retail", "onlineretail", "ml-1m")
 ITEMS_IN_BATCH = 200_000
@@ -62,7 +62,7 @@ def through_the_command(name, log, implicit_seconds):
 
         def whyrec(*words):
             subprocess.run(
-                [sys.executable, "-m", "app.cli.main", *words], env=variables, check=True, capture_output=True
+                [sys.executable, "-m", "whyrec.cli.main", *words], env=variables, check=True, capture_output=True
             )
 
         whyrec("train", histories, "--method", "ibcf")

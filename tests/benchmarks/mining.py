@@ -7,12 +7,12 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from app.methods.registry import METHODS, Recipe
-from app.methods.training import train
-from miners.shards import MapShards
 from tests.benchmarks import peers
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log, resident
 from tests.logs import log_of
+from whyrec.methods.registry import METHODS, Recipe
+from whyrec.methods.training import train
+from whyrec.miners.shards import MapShards
 
 SETS = ("retailrocket", "rsc15-1_64", "fimi-retail", "completejourney-baskets", "onlineretail", "ml-1m")
 MINERS = ("ar", "sr", "ibcf", "mob", "lin", "rudin")

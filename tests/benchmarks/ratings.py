@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 
-from app.evaluation.experiment import Bench, evaluate_log
-from app.evaluation.plan import Experiment
-from app.evaluation.source import Data
-from app.interactions import Interactions, Labels
-from app.metrics.accuracy import ranking_accuracy
-from miners.shards import MapShards
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
+from whyrec.evaluation.experiment import Bench, evaluate_log
+from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.source import Data
+from whyrec.interactions import Interactions, Labels
+from whyrec.metrics.accuracy import ranking_accuracy
+from whyrec.miners.shards import MapShards
 
 FOLDS = 5
 

@@ -17,16 +17,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from app.config import Config
-from app.items import ItemDetails
-from app.jobs.importing import ImportRequest, run_import
-from app.jobs.training import TrainRequest, run_training
-from app.methods.registry import DEFAULT_METHOD
-from app.store import items
-from app.store.database import Store
 from tests.benchmarks.harness import Row, generated_log, real_log
 from tests.services import PostgresServer, RedisServer, free_port
 from tests.stack.processes import ADMIN_KEY, Api, eventually
+from whyrec.config import Config
+from whyrec.items import ItemDetails
+from whyrec.jobs.importing import ImportRequest, run_import
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.methods.registry import DEFAULT_METHOD
+from whyrec.store import items
+from whyrec.store.database import Store
 
 SETS = ("retailrocket", "onlineretail")
 CONNECTIONS, SECONDS, ROUNDS = 32, 2, 3

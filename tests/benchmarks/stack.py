@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from prometheus_client import CollectorRegistry, Histogram
 
-from app.api.meter import BOUNDS, Meter
 from tests.benchmarks.harness import Row, best_of, generated_log
 from tests.services import PostgresServer, RedisServer
 from tests.stack.load import steady_load
 from tests.stack.processes import WORKER_TIMEOUT, Stack, eventually, have_ended
+from whyrec.api.meter import BOUNDS, Meter
 
 LIMIT_SECONDS = 2.0
 SWAPS = 20

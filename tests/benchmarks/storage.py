@@ -14,17 +14,17 @@ import numpy as np
 import psycopg
 import pyarrow as pa
 
-from app.config import Config
-from app.jobs.importing import ImportRequest, run_import
-from app.jobs.training import TrainRequest, run_training
-from app.serving.loading import Loader
-from app.store import bundles, catalogs, events, interactions, snapshots
-from app.store.database import Store
-from app.store.events import Event
-from app.store.histories import Histories
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, resident
 from tests.services import PostgresServer
 from tests.stack.processes import ADMIN_KEY, Api
+from whyrec.config import Config
+from whyrec.jobs.importing import ImportRequest, run_import
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.serving.loading import Loader
+from whyrec.store import bundles, catalogs, events, interactions, snapshots
+from whyrec.store.database import Store
+from whyrec.store.events import Event
+from whyrec.store.histories import Histories
 
 BATCHES, BATCH = 60, 1_000
 LARGE_CATALOG = TrainRequest(method="ar", settings={"k": 320})

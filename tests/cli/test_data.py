@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from app.items import ItemDetails
-from app.store import events, items
-from app.store.events import Event
 from tests.store.shop import BASKETS, write_csv
+from whyrec.items import ItemDetails
+from whyrec.store import events, items
+from whyrec.store.events import Event
 
 AR = ("--method", "ar")
 
@@ -176,7 +176,7 @@ def test_a_user_is_shown_and_erased(whyrec, log):
 def test_listing_loads_no_heavy_library(sqlite_store):
     program = """
 import sys
-from app.cli.main import cli
+from whyrec.cli.main import cli
 for command in ("keys", "models", "datasets"):
     cli([command], standalone_mode=False)
 print(sorted({"numba", "numpy", "pyarrow", "duckdb", "alembic", "redis"} & set(sys.modules)))

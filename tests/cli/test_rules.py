@@ -1,9 +1,9 @@
 import pytest
 from pyarrow import parquet
 
-from app.items import ItemDetails
-from app.store import items, versions
 from tests.api.shop import Shop
+from whyrec.items import ItemDetails
+from whyrec.store import items, versions
 
 
 @pytest.fixture

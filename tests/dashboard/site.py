@@ -10,9 +10,9 @@ import uvicorn
 from pydantic import SecretStr
 from starlette.testclient import TestClient
 
-from app.api.main import create_app
-from app.dashboard import install
 from tests.api.shop import ADMIN_KEY, eventually
+from whyrec.api.main import create_app
+from whyrec.dashboard import install
 
 PHONE = {"width": 375, "height": 740}
 

@@ -2,10 +2,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from app.dashboard import sign_in_link
-from app.dashboard.pages import ROUTERS
-from app.store import blocks, keys
 from tests.api.shop import ADMIN_KEY
+from whyrec.dashboard import sign_in_link
+from whyrec.dashboard.pages import ROUTERS
+from whyrec.store import blocks, keys
 
 ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
 OPEN = {"/dashboard", "/dashboard/sign-in", "/dashboard/sign-out", "/dashboard/enter", "/dashboard/{rest:path}"}

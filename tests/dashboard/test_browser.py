@@ -7,18 +7,18 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from app.config import Config
-from app.dashboard.rendering import link
-from app.dashboard.report import write_report
-from app.evaluation.run import Run
-from app.jobs import queue
-from app.jobs.evaluating import EvaluateRequest
-from app.jobs.importing import ImportRequest
-from app.jobs.training import TrainRequest
-from app.store import blocks
-from app.store.database import Store
 from tests.dashboard.site import PHONE, dashboard_app, listening, sign_in, watched_page
 from tests.jobs.inline import run_queued
+from whyrec.config import Config
+from whyrec.dashboard.rendering import link
+from whyrec.dashboard.report import write_report
+from whyrec.evaluation.run import Run
+from whyrec.jobs import queue
+from whyrec.jobs.evaluating import EvaluateRequest
+from whyrec.jobs.importing import ImportRequest
+from whyrec.jobs.training import TrainRequest
+from whyrec.store import blocks
+from whyrec.store.database import Store
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ITEMS = [f"\"'></script>{MARKUP}{{a}}{number}" for number in range(12)]

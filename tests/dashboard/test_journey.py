@@ -6,10 +6,10 @@ import re
 from playwright.sync_api import expect
 from pyarrow import csv
 
-from app.cli import shop
-from app.methods.registry import DEFAULT_METHOD
 from tests.dashboard.site import sign_in, watched_page
 from tests.stack.processes import ADMIN_KEY, Api
+from whyrec.cli import shop
+from whyrec.methods.registry import DEFAULT_METHOD
 
 
 def test_a_new_user_uploads_trains_sees_why_and_evaluates(browser, tmp_path):

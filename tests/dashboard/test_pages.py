@@ -7,14 +7,14 @@ from html import unescape
 
 import pytest
 
-from app.config import Config
-from app.items import ItemDetails
-from app.jobs.erasing import request_erasure
-from app.store import datasets, items, jobs, models, versions
-from app.store.database import Store
 from tests.api.shop import ODD_IDS, Shop
 from tests.dashboard.site import Visitor, dashboard_app
 from tests.jobs.inline import run_queued
+from whyrec.config import Config
+from whyrec.items import ItemDetails
+from whyrec.jobs.erasing import request_erasure
+from whyrec.store import datasets, items, jobs, models, versions
+from whyrec.store.database import Store
 
 
 def listed(visitor, **query):

@@ -6,11 +6,11 @@ import random
 import numpy as np
 import pyarrow as pa
 
-from app.evaluation.experiment import Bench
-from app.evaluation.plan import Experiment
-from app.evaluation.source import Data
-from app.interactions import Interactions, Labels
-from miners.shards import MapShards
+from whyrec.evaluation.experiment import Bench
+from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.source import Data
+from whyrec.interactions import Interactions, Labels
+from whyrec.miners.shards import MapShards
 
 HOUR = 3600
 START = 1_700_000_000

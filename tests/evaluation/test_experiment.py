@@ -7,14 +7,14 @@ from statistics import fmean
 import pytest
 from pytest import approx
 
-from app.errors import InputError
-from app.evaluation import answers
-from app.evaluation.plan import CONTENDERS, Experiment
-from app.evaluation.settings import PROTOCOLS
-from app.methods.registry import METHODS
-from app.metrics.definitions import DEFINITIONS
 from tests.evaluation.logs import HOUR, evaluated, parts, rows, split_of
 from tests.methods.ratings import twin
+from whyrec.errors import InputError
+from whyrec.evaluation import answers
+from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.settings import PROTOCOLS
+from whyrec.methods.registry import METHODS
+from whyrec.metrics.definitions import DEFINITIONS
 
 FILTER = {"filter_users": 100, "filter_threshold": 0.1}
 

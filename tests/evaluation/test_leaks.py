@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from app.methods.registry import METHODS
 from tests.evaluation.logs import evaluated, log_of, parts, rows, split_of
+from whyrec.methods.registry import METHODS
 
 GRID = {"ibcf.k": [1, 3, 200], "ar.min_confidence": [0, 0.3]}
 

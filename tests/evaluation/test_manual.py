@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from app.evaluation.plan import CONTENDERS, Experiment
-from app.evaluation.settings import PROTOCOLS
-from app.methods.registry import METHODS
-from app.metrics.definitions import DEFINITIONS
+from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.settings import PROTOCOLS
+from whyrec.methods.registry import METHODS
+from whyrec.metrics.definitions import DEFINITIONS
 
 
 def test_the_manual_names_every_setting_method_and_metric():

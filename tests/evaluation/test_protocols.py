@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from app.errors import InputError
-from app.interactions import Labels
 from tests import logs as plain_logs
 from tests.evaluation.logs import HOUR, log_of, parts, rows, split_of
 from tests.methods.ratings.twin import mean_highs
+from whyrec.errors import InputError
+from whyrec.interactions import Labels
 
 
 def sessions(rows):

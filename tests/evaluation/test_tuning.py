@@ -3,11 +3,11 @@ from contextlib import suppress
 import pytest
 from distributed import LocalCluster, get_worker
 
-from app.evaluation import tuning
-from app.evaluation.protocols import validation_split
-from app.methods import training
-from miners.shards import MapShards
 from tests.evaluation.logs import evaluated, parts, split_of
+from whyrec.evaluation import tuning
+from whyrec.evaluation.protocols import validation_split
+from whyrec.methods import training
+from whyrec.miners.shards import MapShards
 
 
 def test_each_trial_equals_an_evaluation_of_the_training_data_and_the_best_is_tested(log):

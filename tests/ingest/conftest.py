@@ -1,7 +1,7 @@
 import pytest
 
-from app.ingest.options import FileOptions
-from app.ingest.reader import read_log
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.reader import read_log
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.errors import InputError
-from app.ingest.details import read_details
-from app.items import ItemDetails
 from tests.ingest.tables import as_csv, as_json, as_json_lines, as_parquet, as_workbook
+from whyrec.errors import InputError
+from whyrec.ingest.details import read_details
+from whyrec.items import ItemDetails
 
 
 @pytest.mark.parametrize("write", [as_csv, as_json, as_json_lines, as_parquet, as_workbook])

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from app.errors import InputError
-from app.ingest.export import chunks, write_table
+from whyrec.errors import InputError
+from whyrec.ingest.export import chunks, write_table
 
 FORMULAS = ["=1+1", "+49 30", "-a", "@SUM(A1)", " =1", "\t=1"]
 TABLE = pa.table({"item": ["007", 'é, "b"', None], "antecedent": [["a", "=b"], [], ["c"]], "score": [-0.5, 1.0, 2.0]})

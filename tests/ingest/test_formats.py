@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from app.errors import InputError, TooLarge
-from app.ingest import limits
-from app.ingest.formats import text
-from app.ingest.options import FileOptions
-from app.ingest.reader import read_log
 from tests.ingest.tables import as_csv, as_json, as_json_lines, as_parquet, as_workbook, pairs, skips
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest import limits
+from whyrec.ingest.formats import text
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.reader import read_log
 
 ROWS = [["user", "item"], ["Zoë", "007"], ["Zoë", "thé, vert"], ["u2", "7"]]
 PAIRS = [tuple(row) for row in ROWS[1:]]

@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from app.errors import InputError
-from app.items import ItemDetails
 from tests.ingest.tables import baskets, pairs, skips, times
+from whyrec.errors import InputError
+from whyrec.items import ItemDetails
 
 NUMBERED = {"user_column": "1", "item_column": "2", "rating_column": "3", "time_column": "4"}
 RATINGS = [("5", "70", "4.0", "900000000"), ("5", "81", "2.5", "900000060"), ("6", "70", "1", "900000120")]

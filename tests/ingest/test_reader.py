@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from app.errors import Cancelled, InputError, TooLarge
-from app.ingest import grouping
-from app.ingest.options import FileOptions
-from app.ingest.reader import read_histories, read_log
-from app.items import ItemDetails
 from tests.ingest.tables import as_csv, as_json_lines, as_parquet, baskets, pairs, skips
+from whyrec.errors import Cancelled, InputError, TooLarge
+from whyrec.ingest import grouping
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.reader import read_histories, read_log
+from whyrec.items import ItemDetails
 
 EVENTS = "session,item,event\n1,a,view\n1,b,Purchase\n1,c,remove_from_cart\n1,d,view\n1,e,\n"
 
@@ -167,7 +167,7 @@ def test_an_overlong_session_is_refused(read, monkeypatch):
 
 
 def test_a_file_of_many_parts_keeps_its_order_and_can_be_cancelled(file, monkeypatch):
-    monkeypatch.setattr("app.ingest.formats.text.BLOCK_BYTES", 500)
+    monkeypatch.setattr("whyrec.ingest.formats.text.BLOCK_BYTES", 500)
     draw = random.Random(0)
     rows = [(str(draw.randrange(300)), f"i{draw.randrange(50)}") for _ in range(2000)] + [("guest", "i1")]
     path, shares = file(as_csv([["user", "item"], *rows])), []

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from app.ingest.cells import texts
-from app.ingest.export import chunks
 from tests.ingest.tables import as_csv, as_json, as_json_lines, as_parquet, as_workbook, records, times
+from whyrec.ingest.cells import texts
+from whyrec.ingest.export import chunks
 
 HEADER = ["session", "user", "item", "time", "rating"]
 AWKWARD = ["007", "7", "NA", "None", "kg/s", "é", "1234567890123456789", "true", "1e5", "2020-01-02", "-1", "a b"]

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from app.errors import InputError
-from app.items import ItemDetails
 from tests.ingest.tables import as_csv, as_json_lines, as_parquet, as_workbook, baskets, pairs, skips, times
+from whyrec.errors import InputError
+from whyrec.items import ItemDetails
 
 
 def lines(*records):

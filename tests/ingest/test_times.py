@@ -2,8 +2,8 @@ from datetime import date, datetime, time, timedelta, timezone
 
 import pytest
 
-from app.errors import InputError
 from tests.ingest.tables import as_csv, as_json_lines, as_parquet, as_workbook, skips, times
+from whyrec.errors import InputError
 
 MOMENT = datetime(2020, 10, 25, 14, 5, 9)
 SPELLINGS = """
@@ -51,7 +51,7 @@ def test_a_date_that_nothing_settles_is_refused_with_the_option(read):
 
 
 def test_one_date_far_down_settles_the_column(read, monkeypatch):
-    monkeypatch.setattr("app.ingest.formats.text.BLOCK_BYTES", 100)
+    monkeypatch.setattr("whyrec.ingest.formats.text.BLOCK_BYTES", 100)
     log = read(column(*["05/10/2020"] * 300, "05/13/2020"))
     assert times(log)[0] == datetime(2020, 5, 10)
     assert log.report.notes == ["Dates such as 05/10/2020 were read month first."]

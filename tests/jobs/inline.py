@@ -3,10 +3,10 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from app.errors import InputError
-from app.jobs.execution import perform
-from app.progress import silent
-from app.store import jobs
+from whyrec.errors import InputError
+from whyrec.jobs.execution import perform
+from whyrec.progress import silent
+from whyrec.store import jobs
 
 
 def run_queued(store):

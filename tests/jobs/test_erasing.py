@@ -6,14 +6,15 @@ from io import BytesIO
 import pytest
 from sqlalchemy import select, update
 
-from app.errors import Cancelled, Gone, NotFound
-from app.interactions import Labels
-from app.jobs import queue
-from app.jobs.erasing import EraseRequest, erase_now, request_erasure, run_erasure
-from app.jobs.importing import ImportRequest
-from app.jobs.training import TrainRequest, run_training
-from app.jobs.upkeep import run_upkeep
-from app.store import (
+from tests.store.shop import BASKETS, baskets, count, execute, history, put, rows_of, train
+from whyrec.errors import Cancelled, Gone, NotFound
+from whyrec.interactions import Labels
+from whyrec.jobs import queue
+from whyrec.jobs.erasing import EraseRequest, erase_now, request_erasure, run_erasure
+from whyrec.jobs.importing import ImportRequest
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.jobs.upkeep import run_upkeep
+from whyrec.store import (
     bundles,
     catalogs,
     columns,
@@ -26,10 +27,9 @@ from app.store import (
     tables,
     versions,
 )
-from app.store.events import Event
-from app.store.receipts import Receipt
-from app.store.records import now
-from tests.store.shop import BASKETS, baskets, count, execute, history, put, rows_of, train
+from whyrec.store.events import Event
+from whyrec.store.receipts import Receipt
+from whyrec.store.records import now
 
 USER = "zoe-4711@example.org"
 

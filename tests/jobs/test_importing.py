@@ -1,10 +1,10 @@
 import pytest
 
-from app.errors import Cancelled, InputError
-from app.jobs import queue
-from app.jobs.importing import ImportRequest, run_import
-from app.store import datasets, jobs, tables
 from tests.store.shop import count, write_csv
+from whyrec.errors import Cancelled, InputError
+from whyrec.jobs import queue
+from whyrec.jobs.importing import ImportRequest, run_import
+from whyrec.store import datasets, jobs, tables
 
 
 @pytest.mark.parametrize("mode", ["new", "append"])

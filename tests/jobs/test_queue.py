@@ -3,10 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from app.errors import Cancelled, Conflict, Gone, NotFound, TooLarge
-from app.jobs.queue import Upload
-from app.store import jobs, uploads
-from app.store.records import now
+from whyrec.errors import Cancelled, Conflict, Gone, NotFound, TooLarge
+from whyrec.jobs.queue import Upload
+from whyrec.store import jobs, uploads
+from whyrec.store.records import now
 
 
 def queued(store, kind="train", key=None, **request):

@@ -1,11 +1,11 @@
 import pytest
 
-from app.errors import Cancelled, InputError
-from app.jobs import queue
-from app.jobs.training import TrainRequest, run_training
-from app.store import catalogs, events, jobs, tables, versions
-from app.store.events import Event
 from tests.store.shop import BASKETS, baskets, count, put, train
+from whyrec.errors import Cancelled, InputError
+from whyrec.jobs import queue
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.store import catalogs, events, jobs, tables, versions
+from whyrec.store.events import Event
 
 
 @pytest.fixture

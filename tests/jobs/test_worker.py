@@ -2,16 +2,16 @@ import io
 import threading
 from itertools import count
 
-from app.jobs import queue
-from app.jobs.execution import execute, perform
-from app.jobs.importing import ImportRequest
-from app.jobs.outcomes import Failed
-from app.jobs.runner import Runner, scratch_folder
-from app.jobs.training import TrainRequest
-from app.jobs.worker import Pulse, tidy
-from app.store import datasets, jobs, versions, workers
 from tests.jobs.inline import run_queued
 from tests.stack.logs import tea_with
+from whyrec.jobs import queue
+from whyrec.jobs.execution import execute, perform
+from whyrec.jobs.importing import ImportRequest
+from whyrec.jobs.outcomes import Failed
+from whyrec.jobs.runner import Runner, scratch_folder
+from whyrec.jobs.training import TrainRequest
+from whyrec.jobs.worker import Pulse, tidy
+from whyrec.store import datasets, jobs, versions, workers
 
 
 def queued_import(store, mode="new"):
@@ -65,7 +65,7 @@ def test_a_job_that_has_outlived_three_workers_is_not_tried_again(sqlite_store):
 
 
 def test_a_fault_of_ours_fails_the_job_without_quoting_data(sqlite_store, tmp_path, monkeypatch):
-    monkeypatch.setattr("app.jobs.execution.run_import", lambda *_: {}["ada"])
+    monkeypatch.setattr("whyrec.jobs.execution.run_import", lambda *_: {}["ada"])
     told = []
     execute(sqlite_store.config, queued_import(sqlite_store), tmp_path, told.append)
     assert isinstance(told[-1], Failed) and "KeyError" in told[-1].error and "ada" not in told[-1].error

@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.errors import InputError
-from app.methods.registry import METHODS, Recipe
-from app.methods.training import most_recommended, train
-from app.rfer import rules
-from app.rfer.explanation import explain
-from app.rfer.retrieval import Filters, Histories, recommend
-from miners.shards import MapShards
 from tests.logs import log_of
+from whyrec.errors import InputError
+from whyrec.methods.registry import METHODS, Recipe
+from whyrec.methods.training import most_recommended, train
+from whyrec.miners.shards import MapShards
+from whyrec.rfer import rules
+from whyrec.rfer.explanation import explain
+from whyrec.rfer.retrieval import Filters, Histories, recommend
 
 HOUR = 3_600_000_000
 FIGURE_1 = [

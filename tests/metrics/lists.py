@@ -1,4 +1,4 @@
-from app.metrics.ragged import Ragged
+from whyrec.metrics.ragged import Ragged
 
 
 def ragged(lists):

@@ -7,8 +7,8 @@ import pytest
 import pytrec_eval
 from pytest import approx
 
-from app.metrics.accuracy import auroc, ranking_accuracy, rating_errors
 from tests.metrics.lists import ragged, values
+from whyrec.metrics.accuracy import auroc, ranking_accuracy, rating_errors
 
 
 def test_figures_equal_those_worked_by_hand():

@@ -5,9 +5,9 @@ from statistics import fmean
 
 from pytest import approx
 
-from app.metrics.bias import Popularity, calibration, diversity, item_coverage, popularity_bias
-from miners.shards import MapShards
 from tests.metrics.lists import ragged, values
+from whyrec.metrics.bias import Popularity, calibration, diversity, item_coverage, popularity_bias
+from whyrec.miners.shards import MapShards
 
 # Supports 4, 3, 1, 1, 1 and 0: the first three items cover exactly 80%.
 TRAINING = Popularity(ragged([[0, 1, 2], [0, 1, 3], [0, 1], [0, 4]]), item_count=6)

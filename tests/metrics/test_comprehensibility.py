@@ -1,9 +1,9 @@
 import numpy as np
 
-from app.metrics.comprehensibility import flows, rule_shares
-from app.rfer.index import build_index
-from app.rfer.rules import find_rule
-from miners.catalog import Catalog
+from whyrec.metrics.comprehensibility import flows, rule_shares
+from whyrec.miners.catalog import Catalog
+from whyrec.rfer.index import build_index
+from whyrec.rfer.rules import find_rule
 
 # P and Q are popular, a and b long-tail.
 ITEMS, IS_POPULAR = "PQab", np.array([True, True, False, False])

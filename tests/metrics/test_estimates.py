@@ -2,7 +2,7 @@ import numpy as np
 from pytest import approx
 from scipy import stats
 
-from app.metrics.estimates import Mean, harmonic_mean
+from whyrec.metrics.estimates import Mean, harmonic_mean
 
 FIRST, SECOND = np.random.default_rng(0).random((2, 30))
 

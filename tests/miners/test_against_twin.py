@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miners import ar, ibcf, lattice, lin, mob, rudin, shards, sr
-from miners.shards import MapShards
 from tests.miners import twin
+from whyrec.miners import ar, ibcf, lattice, lin, mob, rudin, shards, sr
+from whyrec.miners.shards import MapShards
 
 COMMON = {
     "min_confidence": st.sampled_from([0, 0.001, 0.25, 0.3, 0.5, 0.7, 1]),
@@ -34,8 +34,8 @@ def small_shards(monkeypatch):
     """Small logs are split as large ones are."""
     monkeypatch.setattr(shards, "_SET_UP_STEPS", 10)
     monkeypatch.setattr(shards, "_USUAL_SHARDS", 5)
-    monkeypatch.setattr("miners.inverted._LEAST_BLOCK", 10)
-    monkeypatch.setattr("miners.assembly._BYTES_WORTH_THREADS", 1_000)
+    monkeypatch.setattr("whyrec.miners.inverted._LEAST_BLOCK", 10)
+    monkeypatch.setattr("whyrec.miners.assembly._BYTES_WORTH_THREADS", 1_000)
 
 
 def drawn_settings(name):

@@ -7,13 +7,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from app.interactions import Interactions, Labels
-from app.methods.registry import METHODS, Recipe
-from miners.errors import InputError
-from miners.shards import MapShards
 from tests.logs import log_of
 from tests.miners import twin
 from tests.miners.test_against_twin import MINERS, check, skewed_log
+from whyrec.interactions import Interactions, Labels
+from whyrec.methods.registry import METHODS, Recipe
+from whyrec.miners.errors import InputError
+from whyrec.miners.shards import MapShards
 
 INCEPTION, TITANIC, MATRIX, AVATAR = "Inception", "Titanic", "The Matrix", "Avatar"
 FIGURE_1 = [[TITANIC, MATRIX], [INCEPTION, MATRIX, AVATAR], [TITANIC, AVATAR], [INCEPTION, TITANIC, MATRIX]]
@@ -131,5 +131,5 @@ def test_a_session_of_5000_items_takes_little_memory(method):
 
 
 def test_settings_load_without_numba():
-    script = f"import sys; from miners import {', '.join(MINERS)}; print('numba' in sys.modules)"
+    script = f"import sys; from whyrec.miners import {', '.join(MINERS)}; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from app.methods.registry import METHODS, Recipe
-from miners.errors import Cancelled, InputError
-from miners.shards import MapShards, stop_flag
 from tests.miners.test_against_twin import columns, skewed_log
 from tests.miners.twin import sessions_of
 from tests.services import free_port
+from whyrec.methods.registry import METHODS, Recipe
+from whyrec.miners.errors import Cancelled, InputError
+from whyrec.miners.shards import MapShards, stop_flag
 
 
 @pytest.fixture(scope="module")
@@ -131,6 +131,6 @@ def test_a_shards_error_reaches_the_caller(scheduler):
 
 
 def test_an_absent_scheduler_is_named(cluster, monkeypatch):
-    monkeypatch.setattr("miners.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("whyrec.miners.cluster._CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match=r"WHYREC_DASK_SCHEDULER .* cannot be reached"):
         MapShards(1, f"tcp://127.0.0.1:{free_port()}")(max, 1, [2])

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from miners import fitting, itemsets, lattice, lin
-from miners.errors import Cancelled, InputError
-from miners.shards import MapShards, stop_flag
 from tests.miners import twin
 from tests.miners.test_against_twin import LOGS, MINERS, check, drawn_settings, skewed_log
 from tests.miners.test_cases import mined
+from whyrec.miners import fitting, itemsets, lattice, lin
+from whyrec.miners.errors import Cancelled, InputError
+from whyrec.miners.shards import MapShards, stop_flag
 
 
 @pytest.mark.parametrize("method", ["mob", "rudin"])

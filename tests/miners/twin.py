@@ -7,7 +7,7 @@ from math import sqrt
 
 import numpy as np
 
-from miners.sessions import Sessions
+from whyrec.miners.sessions import Sessions
 
 
 def sessions_of(lists, ordered=True):

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.rfer import retrieval, rules
-from app.rfer.explanation import explain
-from app.rfer.index import build_index
-from app.rfer.retrieval import Filters, Histories, ranks, recommend
-from app.rfer.strategy import Strategy
-from miners.shards import MapShards
 from tests.rfer import twin
+from whyrec.miners.shards import MapShards
+from whyrec.rfer import retrieval, rules
+from whyrec.rfer.explanation import explain
+from whyrec.rfer.index import build_index
+from whyrec.rfer.retrieval import Filters, Histories, ranks, recommend
+from whyrec.rfer.strategy import Strategy
 
 STRATEGIES = [
     Strategy(history=history, ranking=ranking, default_rules=default_rules)

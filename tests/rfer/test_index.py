@@ -4,11 +4,11 @@ import random
 import numpy as np
 import pytest
 
-from app.rfer import index as indexing
-from app.rfer import rules
-from app.rfer.index import Index, build_index
-from miners.shards import MapShards
 from tests.rfer.twin import Rule, catalog_of
+from whyrec.miners.shards import MapShards
+from whyrec.rfer import index as indexing
+from whyrec.rfer import rules
+from whyrec.rfer.index import Index, build_index
 
 
 def listed(index):

@@ -1,11 +1,11 @@
 import pytest
 
-from app.rfer.explanation import explain
-from app.rfer.index import Wording, build_index
-from app.rfer.retrieval import Filters
-from app.rfer.sentences import summary
-from app.rfer.strategy import Strategy
 from tests.rfer.twin import Rule, catalog_of
+from whyrec.rfer.explanation import explain
+from whyrec.rfer.index import Wording, build_index
+from whyrec.rfer.retrieval import Filters
+from whyrec.rfer.sentences import summary
+from whyrec.rfer.strategy import Strategy
 
 RULES = [Rule(("a", "b"), "c", (0.75,), 9), Rule(("b",), "d", (0.5,), 5)]
 TITLES = {"a": "Cups", "b": "Saucers", "c": "Teapot", "d": "Spoons"}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.catalog import NO_ITEM, Catalog
 
 
 class Rule(NamedTuple):

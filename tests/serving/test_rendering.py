@@ -5,12 +5,12 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from app.rfer.index import build_index
-from app.rfer.retrieval import REASONS, Histories, recommend
-from app.rfer.strategy import Strategy
-from app.serving.rendering import Renderer, shown
-from miners.catalog import Catalog
 from tests.rfer.twin import Rule, catalog_of
+from whyrec.miners.catalog import Catalog
+from whyrec.rfer.index import build_index
+from whyrec.rfer.retrieval import REASONS, Histories, recommend
+from whyrec.rfer.strategy import Strategy
+from whyrec.serving.rendering import Renderer, shown
 
 SCORES = st.floats(width=32, allow_nan=False, allow_infinity=False)
 

@@ -10,12 +10,12 @@ from random import Random
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from app.api.main import create_app
-from app.config import Config
-from app.store.database import Store
-from app.store.keys import SCOPES
 from tests.jobs.inline import run_queued
 from tests.stack.processes import ADMIN_KEY, PATIENCE, Stack
+from whyrec.api.main import create_app
+from whyrec.config import Config
+from whyrec.store.database import Store
+from whyrec.store.keys import SCOPES
 
 ITEMS = ["tea", "cups", "saucers", "teapot", "0", "1", "a", "b", "é"]  # some are ids that a fuzzer hits on
 PUBLIC = {"/health/live", "/health/ready", "/docs", "/openapi.json"}

@@ -12,7 +12,7 @@ from tests.stack.processes import Api, eventually, have_ended
 
 @pytest.fixture
 def api(tmp_path):
-    (tmp_path / "app.py").touch()  # in the current folder, a user's own module with our package's name
+    (tmp_path / "whyrec.py").touch()  # in the current folder, a user's own module with our package's name
     api = Api(tmp_path, ["serve", "--port", 0])
     try:
         assert api.url

@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 from sqlalchemy import func, select
 
-from app.interactions import Interactions, Labels
-from app.jobs.training import TrainRequest, run_training
-from app.store import interactions, snapshots, versions
-from app.store.histories import Histories
+from whyrec.interactions import Interactions, Labels
+from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.store import interactions, snapshots, versions
+from whyrec.store.histories import Histories
 
 BASKETS = {"ann": "ABC", "bob": "ABD", "cy": "ABCD", "di": "BCE", "ed": "ACE", "flo": "ABE"}
 

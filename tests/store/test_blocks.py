@@ -1,8 +1,8 @@
 import pytest
 
-from app.errors import InputError, NotFound, TooLarge
-from app.store import blocks, snapshots
 from tests.store.shop import baskets, put, train
+from whyrec.errors import InputError, NotFound, TooLarge
+from whyrec.store import blocks, snapshots
 
 
 @pytest.fixture

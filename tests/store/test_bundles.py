@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from sqlalchemy import delete, update
 
-from app.store import bundles, cache, events, tables
-from app.store.database import Store
-from app.store.errors import Damaged, Superseded
-from app.store.events import Event
 from tests.store.shop import count, execute
+from whyrec.store import bundles, cache, events, tables
+from whyrec.store.database import Store
+from whyrec.store.errors import Damaged, Superseded
+from whyrec.store.events import Event
 
 ARRAYS = {
     "odd": np.arange(7, dtype=np.uint8),

@@ -8,18 +8,18 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
-from app.config import Config
-from app.errors import InputError, Unavailable
-from app.store import events, keys, schema, snapshots, tables
-from app.store.database import Store
-from app.store.events import Event
 from tests.store.shop import count, execute
+from whyrec.config import Config
+from whyrec.errors import InputError, Unavailable
+from whyrec.store import events, keys, schema, snapshots, tables
+from whyrec.store.database import Store
+from whyrec.store.events import Event
 
 START = """
 import sys
-from app.config import Config
-from app.store import keys
-from app.store.database import Store
+from whyrec.config import Config
+from whyrec.store import keys
+from whyrec.store.database import Store
 print("ready", flush=True)
 sys.stdin.read()
 print(keys.create_first(Store.open(Config())))

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.errors import Conflict, InputError, NotFound
-from app.interactions import Interactions, Labels
-from app.items import ItemDetails
-from app.store import bundles, columns, datasets, events, interactions, items, tables
-from app.store.combining import combined
-from app.store.events import Event
-from app.store.histories import ImportedRows
 from tests.store.shop import baskets, count, history, log, put, rows_of, train
+from whyrec.errors import Conflict, InputError, NotFound
+from whyrec.interactions import Interactions, Labels
+from whyrec.items import ItemDetails
+from whyrec.store import bundles, columns, datasets, events, interactions, items, tables
+from whyrec.store.combining import combined
+from whyrec.store.events import Event
+from whyrec.store.histories import ImportedRows
 
 IDS = st.sampled_from(["007", "7", "NA", "kg/s", "é", "z", "\U0001f375", "\uffee", "1234567890123456789"])
 TIMES = st.sampled_from([1, 1_000, 1_000_000]).flatmap(lambda unit: st.integers(-(2**33), 2**33).map(unit.__mul__))

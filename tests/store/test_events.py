@@ -7,19 +7,19 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import update
 
-from app.errors import InputError, NotFound
-from app.interactions import Labels
-from app.store import events, interactions, tables
-from app.store.events import Event
-from app.store.histories import MAX_HISTORY
 from tests.store.shop import baskets, count, execute, histories, history, log, put, rows_of
+from whyrec.errors import InputError, NotFound
+from whyrec.interactions import Labels
+from whyrec.store import events, interactions, tables
+from whyrec.store.events import Event
+from whyrec.store.histories import MAX_HISTORY
 
 SECOND = 1_000_000
 STREAM = """
 import itertools
-from app.config import Config
-from app.store import events
-from app.store.database import Store
+from whyrec.config import Config
+from whyrec.store import events
+from whyrec.store.database import Store
 store = Store.open(Config())
 for batch in itertools.count():
     events.add(store, "default", [events.Event("A", "ann", id=f"{batch}.{place}") for place in range(20)])

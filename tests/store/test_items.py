@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from app.errors import NotFound
-from app.items import ItemDetails
-from app.store import items, snapshots
+from whyrec.errors import NotFound
+from whyrec.items import ItemDetails
+from whyrec.store import items, snapshots
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from app.config import Config
-from app.errors import InputError
-from app.store import keys, snapshots
-from app.store.database import Store
+from whyrec.config import Config
+from whyrec.errors import InputError
+from whyrec.store import keys, snapshots
+from whyrec.store.database import Store
 
 
 def scopes_of(store, secret):

@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
-from app.config import Config
-from app.store import events, live_cache, redis_link
-from app.store.database import Store
-from app.store.events import Event
 from tests.store.shop import histories, history
+from whyrec.config import Config
+from whyrec.store import events, live_cache, redis_link
+from whyrec.store.database import Store
+from whyrec.store.events import Event
 
 
 @pytest.fixture

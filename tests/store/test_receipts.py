@@ -2,12 +2,12 @@ import time
 
 import pytest
 
-from app.errors import Gone, NotFound
-from app.store import events, receipts, tables
-from app.store.database import Store
-from app.store.events import Event
-from app.store.receipts import Receipt
 from tests.store.shop import baskets, count, put, train
+from whyrec.errors import Gone, NotFound
+from whyrec.store import events, receipts, tables
+from whyrec.store.database import Store
+from whyrec.store.events import Event
+from whyrec.store.receipts import Receipt
 
 
 def receipt(version=1, user=None, days_ago=0):

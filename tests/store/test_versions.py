@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from sqlalchemy import update
 
-from app.errors import Conflict, Gone, NotFound
-from app.methods import training
-from app.methods.registry import Recipe
-from app.store import blocks, catalogs, models, receipts, snapshots, tables, versions
-from app.store.errors import Damaged
-from app.store.receipts import Receipt
-from miners.shards import MapShards
 from tests.store.shop import baskets, count, execute, put, train, without_grace
+from whyrec.errors import Conflict, Gone, NotFound
+from whyrec.methods import training
+from whyrec.methods.registry import Recipe
+from whyrec.miners.shards import MapShards
+from whyrec.store import blocks, catalogs, models, receipts, snapshots, tables, versions
+from whyrec.store.errors import Damaged
+from whyrec.store.receipts import Receipt
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """One module for each group of pages."""
 
-from app.dashboard.pages import data, evaluations, jobs, models, rules, sign_in, training, trying
+from whyrec.dashboard.pages import data, evaluations, jobs, models, rules, sign_in, training, trying
 
 # The last one answers whatever the others do not.
 ROUTERS = (

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from app.dashboard.access import Visit
-from app.serving.model import ServedModel
-from app.store.names import DEFAULT
+from whyrec.dashboard.access import Visit
+from whyrec.serving.model import ServedModel
+from whyrec.store.names import DEFAULT
 
 Choice = Annotated[str, StringConstraints(pattern=r"^[^:]{1,64}(:[1-9][0-9]{0,8})?$")]
 

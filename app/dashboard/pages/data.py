@@ -5,15 +5,15 @@ from typing import Any
 from fastapi import Response
 from starlette.datastructures import FormData, UploadFile
 
-from app.dashboard.access import VisitDep, page_router
-from app.dashboard.forms import FormDep, controls, filled
-from app.dashboard.pages.jobs import follow
-from app.errors import InputError
-from app.ingest.options import FileOptions
-from app.jobs import queue
-from app.jobs.importing import ImportRequest
-from app.store import datasets, uploads
-from app.validation import validated
+from whyrec.dashboard.access import VisitDep, page_router
+from whyrec.dashboard.forms import FormDep, controls, filled
+from whyrec.dashboard.pages.jobs import follow
+from whyrec.errors import InputError
+from whyrec.ingest.options import FileOptions
+from whyrec.jobs import queue
+from whyrec.jobs.importing import ImportRequest
+from whyrec.store import datasets, uploads
+from whyrec.validation import validated
 
 router = page_router("admin")
 

@@ -5,20 +5,20 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from app.dashboard.access import Visit, VisitDep, page_router
-from app.dashboard.comparison import side_by_side
-from app.dashboard.forms import FormDep, controls, filled
-from app.dashboard.pages.jobs import follow
-from app.dashboard.rendering import link
-from app.errors import InputError
-from app.evaluation.plan import CONTENDERS, Experiment
-from app.evaluation.run import Manifest, ProtocolName, Run
-from app.evaluation.settings import PROTOCOLS
-from app.jobs import queue
-from app.jobs.evaluating import EvaluateRequest
-from app.methods.ratings.predictors import PREDICTORS
-from app.store import datasets, evaluations
-from app.validation import validated
+from whyrec.dashboard.access import Visit, VisitDep, page_router
+from whyrec.dashboard.comparison import side_by_side
+from whyrec.dashboard.forms import FormDep, controls, filled
+from whyrec.dashboard.pages.jobs import follow
+from whyrec.dashboard.rendering import link
+from whyrec.errors import InputError
+from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.run import Manifest, ProtocolName, Run
+from whyrec.evaluation.settings import PROTOCOLS
+from whyrec.jobs import queue
+from whyrec.jobs.evaluating import EvaluateRequest
+from whyrec.methods.ratings.predictors import PREDICTORS
+from whyrec.store import datasets, evaluations
+from whyrec.validation import validated
 
 router = page_router("read")
 admin = page_router("admin")

@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from app.dashboard.access import Visit, VisitDep, page_router
-from app.dashboard.forms import controls, input_text
-from app.dashboard.rendering import link
-from app.ingest.options import FileOptions
-from app.ingest.report import Report
-from app.store import datasets, jobs, workers
-from app.store.jobs import Job
-from app.store.names import DEFAULT
+from whyrec.dashboard.access import Visit, VisitDep, page_router
+from whyrec.dashboard.forms import controls, input_text
+from whyrec.dashboard.rendering import link
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.report import Report
+from whyrec.store import datasets, jobs, workers
+from whyrec.store.jobs import Job
+from whyrec.store.names import DEFAULT
 
 router = page_router("admin")
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from app.dashboard.access import VisitDep, page_router
-from app.evaluation.diff import changes
-from app.serving.browsing.comparison import compare
-from app.serving.requests import VersionNumber
-from app.store import models, versions
-from app.store.names import Name
+from whyrec.dashboard.access import VisitDep, page_router
+from whyrec.evaluation.diff import changes
+from whyrec.serving.browsing.comparison import compare
+from whyrec.serving.requests import VersionNumber
+from whyrec.store import models, versions
+from whyrec.store.names import Name
 
 router = page_router("read")
 admin = page_router("admin")

@@ -4,21 +4,21 @@ from typing import Annotated, Literal
 
 from fastapi import Form, Query, Response
 
-from app.api.rules import Format, rules_file
-from app.dashboard import charts
-from app.dashboard.access import Visit, VisitDep, page_router
-from app.dashboard.forms import state_of
-from app.dashboard.pages.choosing import Choice, chosen, menu
-from app.dashboard.rendering import link
-from app.errors import NotFound
-from app.serving.browsing.names import named_index
-from app.serving.browsing.neighbourhood import neighbourhood
-from app.serving.browsing.pages import page, sample
-from app.serving.browsing.query import Conditions, RuleQuery
-from app.serving.model import ServedModel
-from app.serving.requests import Id
-from app.store import blocks
-from app.store.names import Name
+from whyrec.api.rules import Format, rules_file
+from whyrec.dashboard import charts
+from whyrec.dashboard.access import Visit, VisitDep, page_router
+from whyrec.dashboard.forms import state_of
+from whyrec.dashboard.pages.choosing import Choice, chosen, menu
+from whyrec.dashboard.rendering import link
+from whyrec.errors import NotFound
+from whyrec.serving.browsing.names import named_index
+from whyrec.serving.browsing.neighbourhood import neighbourhood
+from whyrec.serving.browsing.pages import page, sample
+from whyrec.serving.browsing.query import Conditions, RuleQuery
+from whyrec.serving.model import ServedModel
+from whyrec.serving.requests import Id
+from whyrec.store import blocks
+from whyrec.store.names import Name
 
 router = page_router("read")
 admin = page_router("admin")

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Form, Response
 from starlette.exceptions import HTTPException
 
-from app.dashboard.access import Visit, VisitDep, page_router
-from app.dashboard.rendering import link
-from app.errors import NotFound
-from app.store import keys
+from whyrec.dashboard.access import Visit, VisitDep, page_router
+from whyrec.dashboard.rendering import link
+from whyrec.errors import NotFound
+from whyrec.store import keys
 
 router = page_router(None)
 

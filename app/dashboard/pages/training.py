@@ -2,15 +2,15 @@
 
 from fastapi import Response
 
-from app.dashboard.access import VisitDep, page_router
-from app.dashboard.forms import FormDep, controls, filled
-from app.dashboard.pages.jobs import follow
-from app.jobs import queue
-from app.jobs.training import TrainRequest
-from app.methods.registry import METHODS, MethodSettings, Recipe, method_named
-from app.store import datasets, models, versions
-from app.store.names import DEFAULT
-from app.validation import validated
+from whyrec.dashboard.access import VisitDep, page_router
+from whyrec.dashboard.forms import FormDep, controls, filled
+from whyrec.dashboard.pages.jobs import follow
+from whyrec.jobs import queue
+from whyrec.jobs.training import TrainRequest
+from whyrec.methods.registry import METHODS, MethodSettings, Recipe, method_named
+from whyrec.store import datasets, models, versions
+from whyrec.store.names import DEFAULT
+from whyrec.validation import validated
 
 router = page_router("admin")
 

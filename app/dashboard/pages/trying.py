@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal, NamedTuple
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
-from app.dashboard.access import Visit, VisitDep, page_router
-from app.dashboard.forms import state_of
-from app.dashboard.pages.choosing import Choice, chosen, menu
-from app.dashboard.rendering import link
-from app.serving.answers import Answer, Verdict
-from app.serving.browsing.names import named_index
-from app.serving.explaining import explain
-from app.serving.model import ServedModel
-from app.serving.recommending import recommend
-from app.serving.requests import ExplainRequest, Id, RecommendRequest
+from whyrec.dashboard.access import Visit, VisitDep, page_router
+from whyrec.dashboard.forms import state_of
+from whyrec.dashboard.pages.choosing import Choice, chosen, menu
+from whyrec.dashboard.rendering import link
+from whyrec.serving.answers import Answer, Verdict
+from whyrec.serving.browsing.names import named_index
+from whyrec.serving.explaining import explain
+from whyrec.serving.model import ServedModel
+from whyrec.serving.recommending import recommend
+from whyrec.serving.requests import ExplainRequest, Id, RecommendRequest
 
 router = page_router("recommend")
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from miners.arrays import Int64s
+from whyrec.miners.arrays import Int64s
 
 NO_TIME = np.iinfo(np.int64).min
 DATE_ORDERS = ("dmy", "mdy", "ymd")

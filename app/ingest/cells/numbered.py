@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from app.interactions import MISSING, Labels
+from whyrec.interactions import MISSING, Labels
 
 _MAX_DIGITS = 18
 _POWERS = 10 ** np.arange(_MAX_DIGITS + 1)

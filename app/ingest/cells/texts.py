@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.ingest import formulas
-from app.ingest.cells.numbered import Numbered, encode, numbered
-from app.ingest.limits import MAX_ID_LENGTH, MAX_TITLE_LENGTH
-from app.interactions import MISSING, Labels
-from miners.arrays import Bools
+from whyrec.ingest import formulas
+from whyrec.ingest.cells.numbered import Numbered, encode, numbered
+from whyrec.ingest.limits import MAX_ID_LENGTH, MAX_TITLE_LENGTH
+from whyrec.interactions import MISSING, Labels
+from whyrec.miners.arrays import Bools
 
 # What databases, data frames and spreadsheets write where there is no value. "NA" and "None" are ids.
 _NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from app.durations import MICROSECONDS
-from app.errors import InputError
-from app.ingest.cells.dates import DATE_ORDERS, EARLIEST, LATEST, NO_TIME, read_dates
-from app.ingest.cells.numbers import read_numbers
-from app.ingest.cells.texts import tidy
-from miners.arrays import Int64s
+from whyrec.durations import MICROSECONDS
+from whyrec.errors import InputError
+from whyrec.ingest.cells.dates import DATE_ORDERS, EARLIEST, LATEST, NO_TIME, read_dates
+from whyrec.ingest.cells.numbers import read_numbers
+from whyrec.ingest.cells.texts import tidy
+from whyrec.miners.arrays import Int64s
 
 EMPTY = NO_TIME + 1  # a cell without a value, where NO_TIME is one that cannot be read
 CLOCK = r"(?i)^\s*(1899-12-3[01] )?[0-9]{1,2}:[0-9]{2}[0-9:.]*\s*([ap]m)?\s*$"  # a time of day alone

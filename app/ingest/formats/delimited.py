@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from app.ingest.formats.text import BLOCK_BYTES, Block, Text
-from app.ingest.limits import MAX_LINE_BYTES
-from app.ingest.options import FileOptions
-from app.ingest.table import HEAD_ROWS, Batch, Layout, Part, line_numbers
-from miners.arrays import Int64s
+from whyrec.ingest.formats.text import BLOCK_BYTES, Block, Text
+from whyrec.ingest.limits import MAX_LINE_BYTES
+from whyrec.ingest.options import FileOptions
+from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part, line_numbers
+from whyrec.miners.arrays import Int64s
 
 _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _STAND_IN = "\x1f"  # for a separator of several bytes, as the parsers take one

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InputError, TooLarge
-from app.ingest import sql
-from app.ingest.formats.text import Text, check_utf8
-from app.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES, MAX_JSON_CONTAINERS
-from app.ingest.table import PART_ROWS, Batch, Layout, Part
-from app.ingest.threads import in_order
-from app.ingest.vocabulary import plain
-from miners.arrays import Int64s
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest import sql
+from whyrec.ingest.formats.text import Text, check_utf8
+from whyrec.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES, MAX_JSON_CONTAINERS
+from whyrec.ingest.table import PART_ROWS, Batch, Layout, Part
+from whyrec.ingest.threads import in_order
+from whyrec.ingest.vocabulary import plain
+from whyrec.miners.arrays import Int64s
 
 _EACH = "[*]"
 _DEPTH = 4

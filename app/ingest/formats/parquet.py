@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from app.errors import InputError, TooLarge
-from app.ingest.limits import MAX_FILE_BYTES, MAX_ROWS
-from app.ingest.table import PART_ROWS, Batch, Layout, Part
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest.limits import MAX_FILE_BYTES, MAX_ROWS
+from whyrec.ingest.table import PART_ROWS, Batch, Layout, Part
 
 
 class ParquetTable:

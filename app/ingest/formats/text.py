@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from app.errors import InputError, TooLarge
-from app.ingest.limits import MAX_LINE_BYTES
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest.limits import MAX_LINE_BYTES
 
 BLOCK_BYTES = 2**22
 _START_BYTES = 2**18

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InputError, TooLarge
-from app.ingest.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS
-from app.ingest.table import HEAD_ROWS, Batch, Layout, Part
-from app.validation import unknown
+from whyrec.errors import InputError, TooLarge
+from whyrec.ingest.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS
+from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part
+from whyrec.validation import unknown
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
 

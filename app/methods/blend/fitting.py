@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.methods.blend.folds import Fold
-from app.methods.blend.model import Model
-from miners.blend import Evidence
-from miners.shards import MapShards
+from whyrec.methods.blend.folds import Fold
+from whyrec.methods.blend.model import Model
+from whyrec.miners.blend import Evidence
+from whyrec.miners.shards import MapShards
 
 Rehearsal = tuple[Fold, Evidence]
 

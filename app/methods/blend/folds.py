@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Int64s, UInt32s
-from miners.sessions import Sessions
-from miners.shards import running_total
+from whyrec.miners.arrays import Int64s, UInt32s
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.shards import running_total
 
 Ticks = NDArray[np.uint16]
 
@@ -74,7 +74,7 @@ class Fold:
 
 def ticks_of(sessions: Sessions) -> Ticks | None:
     """Each interaction's time as a share of the log, so that neither a lull nor a stray date matters."""
-    from miners.kernels.blend import hold_up
+    from whyrec.miners.kernels.blend import hold_up
 
     if sessions.times is None:
         return None

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.methods.blend.folds import Examples
-from miners.arrays import Float32s, Float64s, Int64s, UInt32s
-from miners.blend import LOG_UNIT, Evidence
-from miners.kernels.jit import inline, kernel, lean
+from whyrec.methods.blend.folds import Examples
+from whyrec.miners.arrays import Float32s, Float64s, Int64s, UInt32s
+from whyrec.miners.blend import LOG_UNIT, Evidence
+from whyrec.miners.kernels.jit import inline, kernel, lean
 
 POWER = 4
 FLOOR = 0.004

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from miners.arrays import Float32s
-from miners.blend import LOG_UNIT, Evidence
+from whyrec.miners.arrays import Float32s
+from whyrec.miners.blend import LOG_UNIT, Evidence
 
 _MARGIN = 0.5  # on logarithms, as the whole log has higher counts than any fold
 _SIDE_BY_SIDE = 64

@@ -5,18 +5,18 @@ from bisect import bisect_right
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from app.errors import InputError
-from app.methods.blend.fitting import fit
-from app.methods.blend.folds import Fold, Ticks, folds_in_time, random_folds, ticks_of
-from app.methods.blend.known import Known
-from app.methods.blend.model import STRENGTHS, Model
-from app.methods.blend.settings import Blend
-from miners.arrays import Float32s, Int64s
-from miners.blend import Evidence, gather_evidence
-from miners.catalog import NO_ITEM, Catalog
-from miners.inverted import Census
-from miners.sessions import Sessions
-from miners.shards import MapShards, split
+from whyrec.errors import InputError
+from whyrec.methods.blend.fitting import fit
+from whyrec.methods.blend.folds import Fold, Ticks, folds_in_time, random_folds, ticks_of
+from whyrec.methods.blend.known import Known
+from whyrec.methods.blend.model import STRENGTHS, Model
+from whyrec.methods.blend.settings import Blend
+from whyrec.miners.arrays import Float32s, Int64s
+from whyrec.miners.blend import Evidence, gather_evidence
+from whyrec.miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.inverted import Census
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.shards import MapShards, split
 
 _MOST_FOLDS = 10
 _FOLD_STEPS = 2_000_000_000  # the counting that all folds together may cost, unless one costs more

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from app.methods.blend.folds import Examples
-from app.methods.blend.network import LOG_LIMIT, Network
-from miners.arrays import Float32s, Float64s, Int64s
-from miners.blend import AFFINITY, ITEM_SUPPORT, Evidence
+from whyrec.methods.blend.folds import Examples
+from whyrec.methods.blend.network import LOG_LIMIT, Network
+from whyrec.miners.arrays import Float32s, Float64s, Int64s
+from whyrec.miners.blend import AFFINITY, ITEM_SUPPORT, Evidence
 
 STRENGTHS = 3
 
@@ -30,7 +30,7 @@ class Model:
     @classmethod
     def untrained(cls, evidence: Evidence, ages: int, random: np.random.Generator) -> Self:
         """It starts as a plain formula, which is all that a tiny log gets."""
-        from app.methods.blend import kernels
+        from whyrec.methods.blend import kernels
 
         shares = evidence.item_supports * (np.diff(evidence.starts) > 0)
         sample = random.choice(len(shares), _SAMPLED_ANTECEDENTS, p=shares / shares.sum())
@@ -55,7 +55,7 @@ class Model:
         return np.exp(np.clip(_AGE_GAIN * self.age_basis @ self.age_knots, -LOG_LIMIT, LOG_LIMIT))
 
     def strengths(self, evidence: Evidence, antecedents: Int64s) -> Float32s:
-        from app.methods.blend import kernels
+        from whyrec.methods.blend import kernels
 
         return self.rules(kernels.rule_inputs(evidence, antecedents))
 
@@ -68,7 +68,7 @@ class Model:
 
         Few rules matter to a gradient, so it is estimated from one in `thinning` of them. At 0, it is exact.
         """
-        from app.methods.blend import kernels
+        from whyrec.methods.blend import kernels
 
         antecedents, rule_starts = kernels.antecedents_of(evidence.starts, examples)
         inputs, weights = kernels.rule_inputs(evidence, antecedents), self.age_weights()

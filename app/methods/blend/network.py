@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from miners.arrays import Float32s
+from whyrec.miners.arrays import Float32s
 
 _ROWS_IN_CACHE = 2_048
 LOG_LIMIT = 20

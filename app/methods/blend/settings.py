@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from app.methods.method import MethodSettings
-from app.rfer.strategy import DefaultRules, History, Ranking
-from miners.settings import MAX_COUNT, PairSettings, RulesPerItem
+from whyrec.methods.method import MethodSettings
+from whyrec.miners.settings import MAX_COUNT, PairSettings, RulesPerItem
+from whyrec.rfer.strategy import DefaultRules, History, Ranking
 
 
 class Blend(PairSettings, MethodSettings):

@@ -4,10 +4,10 @@ from heapq import heappush, heappushpop
 
 import numpy as np
 
-from app.methods.ratings.matrix import Ratings
-from app.metrics.ragged import Ragged
-from miners.arrays import Float64s, Int32s
-from miners.kernels.jit import inline, kernel
+from whyrec.methods.ratings.matrix import Ratings
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Float64s, Int32s
+from whyrec.miners.kernels.jit import inline, kernel
 
 # A sum of products of deviations that is this small is 0 but for rounding.
 _ROUNDING = 1e-9

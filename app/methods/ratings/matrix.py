@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.metrics.ragged import Ragged
-from miners.arrays import Float32s, Float64s, Int32s, Int64s
+from whyrec.metrics.ragged import Ragged
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
 
 
 class Ratings(NamedTuple):

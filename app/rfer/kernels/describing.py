@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from miners.arrays import Int32s, Int64s, UInt32s, UInt64s
-from miners.catalog import NO_ITEM
-from miners.kernels.jit import inline, lean
+from whyrec.miners.arrays import Int32s, Int64s, UInt32s, UInt64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.kernels.jit import inline, lean
 
 
 @inline

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.rfer.layout import Table, Workspace
-from miners.arrays import Int32s, Int64s, Whole
-from miners.catalog import NO_ITEM
-from miners.kernels.jit import inline, lean
+from whyrec.miners.arrays import Int32s, Int64s, Whole
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.kernels.jit import inline, lean
+from whyrec.rfer.layout import Table, Workspace
 
 
 @lean

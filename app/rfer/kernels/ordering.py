@@ -6,9 +6,9 @@ longest rule wins. `minor` breaks ties: support, then the shorter antecedent, th
 
 import numpy as np
 
-from app.rfer.layout import LONGEST, Plan
-from miners.arrays import Int64s, Whole
-from miners.kernels.jit import inline, lean
+from whyrec.miners.arrays import Int64s, Whole
+from whyrec.miners.kernels.jit import inline, lean
+from whyrec.rfer.layout import LONGEST, Plan
 
 _ITEM_BITS = 29
 ITEM_MASK = (1 << _ITEM_BITS) - 1

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from app.rfer.index import NO_RULE
-from app.rfer.kernels.ordering import ITEM_MASK, UNREACHED, is_worse, major_of, minor_of, offer, sort_heap
-from app.rfer.kernels.scoring import (
+from whyrec.miners.arrays import Int32s, Int64s
+from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.rfer.index import NO_RULE
+from whyrec.rfer.kernels.ordering import ITEM_MASK, UNREACHED, is_worse, major_of, minor_of, offer, sort_heap
+from whyrec.rfer.kernels.scoring import (
     release,
     score_items,
 )
-from app.rfer.layout import ADD, OFF, SUM, Plan, Ranks, Table, Workspace
-from miners.arrays import Int32s, Int64s
-from miners.kernels.jit import inline, kernel, lean
+from whyrec.rfer.layout import ADD, OFF, SUM, Plan, Ranks, Table, Workspace
 
 
 @inline

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from app.rfer.index import NO_RULE
-from app.rfer.kernels.matching import rules_of
-from app.rfer.kernels.ordering import ITEM_MASK, UNREACHED, score_of
-from app.rfer.kernels.scoring import (
+from whyrec.miners.arrays import Int32s, Int64s, Whole
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.kernels.jit import lean
+from whyrec.rfer.index import NO_RULE
+from whyrec.rfer.kernels.matching import rules_of
+from whyrec.rfer.kernels.ordering import ITEM_MASK, UNREACHED, score_of
+from whyrec.rfer.kernels.scoring import (
     all_counted,
     contribution_of,
     default_rule,
@@ -15,10 +18,7 @@ from app.rfer.kernels.scoring import (
     score_items,
     select_best,
 )
-from app.rfer.layout import ADD, COMPLETE, SUM, Lists, Plan, Table, Workspace
-from miners.arrays import Int32s, Int64s, Whole
-from miners.catalog import NO_ITEM
-from miners.kernels.jit import lean
+from whyrec.rfer.layout import ADD, COMPLETE, SUM, Lists, Plan, Table, Workspace
 
 
 @lean

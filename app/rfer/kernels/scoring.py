@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from app.rfer.index import NO_RULE
-from app.rfer.kernels.matching import lower_bound, match, rules_of
-from app.rfer.kernels.ordering import ITEM_MASK, UNREACHED, major_of, minor_of, offer, score_of, sort_heap
-from app.rfer.layout import ADD, LONGEST, SUM, Plan, Table, Workspace
-from miners.arrays import Int32s, Whole
-from miners.kernels.jit import inline, lean
+from whyrec.miners.arrays import Int32s, Whole
+from whyrec.miners.kernels.jit import inline, lean
+from whyrec.rfer.index import NO_RULE
+from whyrec.rfer.kernels.matching import lower_bound, match, rules_of
+from whyrec.rfer.kernels.ordering import ITEM_MASK, UNREACHED, major_of, minor_of, offer, score_of, sort_heap
+from whyrec.rfer.layout import ADD, LONGEST, SUM, Plan, Table, Workspace
 
 
 @inline

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s, Whole
-from miners.kernels.jit import kernel, lean
+from whyrec.miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s, Whole
+from whyrec.miners.kernels.jit import kernel, lean
 
 _INSERTION_SORT_LIMIT = 40
 _PLACE = np.uint64(0xFFFFFFFF)

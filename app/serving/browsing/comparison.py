@@ -3,14 +3,14 @@
 import numpy as np
 from pydantic import BaseModel, Field
 
-from app.rfer.index import NO_RULE, Index, frozen
-from app.rfer.rules import contributions
-from app.serving.browsing import kernels
-from app.serving.browsing.pages import Lowest
-from app.serving.browsing.rows import Rule, records
-from app.serving.browsing.scan import RULES_PER_BLOCK, columns
-from miners.arrays import Bools, Int32s, Int64s
-from miners.catalog import NO_ITEM
+from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.rfer.index import NO_RULE, Index, frozen
+from whyrec.rfer.rules import contributions
+from whyrec.serving.browsing import kernels
+from whyrec.serving.browsing.pages import Lowest
+from whyrec.serving.browsing.rows import Rule, records
+from whyrec.serving.browsing.scan import RULES_PER_BLOCK, columns
 
 
 class RuleChange(BaseModel):

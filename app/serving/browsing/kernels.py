@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
-from miners.catalog import NO_ITEM
-from miners.kernels.jit import inline, lean
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.kernels.jit import inline, lean
 
 BY_SCORE, BY_SUPPORT, BY_CONFIDENCE, BY_LIFT = range(4)
 

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.rfer.index import Index
-from miners.arrays import Bools
+from whyrec.miners.arrays import Bools
+from whyrec.rfer.index import Index
 
 if TYPE_CHECKING:
-    from app.serving.model import ServedModel
+    from whyrec.serving.model import ServedModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.errors import InputError
-from app.serving.browsing.names import NamedIndex
-from app.serving.browsing.query import RuleFilter, RuleQuery
-from app.serving.browsing.rows import Rule, records
-from app.serving.browsing.scan import scan
-from miners.arrays import Float64s, Int64s
+from whyrec.errors import InputError
+from whyrec.miners.arrays import Float64s, Int64s
+from whyrec.serving.browsing.names import NamedIndex
+from whyrec.serving.browsing.query import RuleFilter, RuleQuery
+from whyrec.serving.browsing.rows import Rule, records
+from whyrec.serving.browsing.scan import scan
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from miners.settings import MAX_COUNT, Settings
+from whyrec.miners.settings import MAX_COUNT, Settings
 
 Side = Literal["either", "antecedent", "consequent"]
 Conditions = Literal["any", "none", "some", "one", "several"]

@@ -5,12 +5,12 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
-from app.rfer import rules
-from app.rfer.index import Index
-from app.serving.browsing.names import NamedIndex
-from app.serving.browsing.query import RuleFilter
-from app.serving.browsing.scan import scan
-from miners.arrays import Int64s
+from whyrec.miners.arrays import Int64s
+from whyrec.rfer import rules
+from whyrec.rfer.index import Index
+from whyrec.serving.browsing.names import NamedIndex
+from whyrec.serving.browsing.query import RuleFilter
+from whyrec.serving.browsing.scan import scan
 
 _EXPORT = pa.schema(
     {

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from app.rfer.index import Index
-from app.serving.browsing import kernels
-from app.serving.browsing.names import NamedIndex
-from app.serving.browsing.query import Measure, RuleFilter
-from miners.arrays import Float64s, Int64s
+from whyrec.miners.arrays import Float64s, Int64s
+from whyrec.rfer.index import Index
+from whyrec.serving.browsing import kernels
+from whyrec.serving.browsing.names import NamedIndex
+from whyrec.serving.browsing.query import Measure, RuleFilter
 
 RULES_PER_BLOCK = 2**17
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from app.methods.blend import Blend, miner
-from app.rfer.index import build_index
-from app.rfer.retrieval import Histories, recommend
-from miners.sessions import Sessions
-from miners.shards import MapShards
+from whyrec.methods.blend import Blend, miner
+from whyrec.miners.sessions import Sessions
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.index import build_index
+from whyrec.rfer.retrieval import Histories, recommend
 
 
 def sessions_of(rows, ordered=True, times=None):

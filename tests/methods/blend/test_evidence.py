@@ -3,11 +3,11 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from app.methods.blend import Blend
-from app.methods.blend.folds import folds_in_time, random_folds, ticks_of
-from miners import blend
-from miners.shards import MapShards
 from tests.methods.blend.logs import hourly, jumbles, sessions_of
+from whyrec.methods.blend import Blend
+from whyrec.methods.blend.folds import folds_in_time, random_folds, ticks_of
+from whyrec.miners import blend
+from whyrec.miners.shards import MapShards
 
 
 def plain_sums(rows):

@@ -3,13 +3,13 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from app.errors import Cancelled, InputError
-from app.methods.blend import Blend, miner
-from app.rfer.explanation import explain
-from app.rfer.index import build_index
-from miners.catalog import NO_ITEM
-from miners.shards import MapShards
 from tests.methods.blend.logs import hourly, jumbles, mined, sessions_of, top, walks
+from whyrec.errors import Cancelled, InputError
+from whyrec.methods.blend import Blend, miner
+from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.shards import MapShards
+from whyrec.rfer.explanation import explain
+from whyrec.rfer.index import build_index
 
 
 def is_same(one, other):

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from app.methods.blend import Blend, kernels
-from app.methods.blend.folds import random_folds
-from app.methods.blend.model import Model
-from miners.blend import gather_evidence
-from miners.shards import MapShards
 from tests.methods.blend.logs import jumbles, sessions_of
+from whyrec.methods.blend import Blend, kernels
+from whyrec.methods.blend.folds import random_folds
+from whyrec.methods.blend.model import Model
+from whyrec.miners.blend import gather_evidence
+from whyrec.miners.shards import MapShards
 
 
 @pytest.fixture

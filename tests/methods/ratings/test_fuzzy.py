@@ -1,10 +1,10 @@
 import pytest
 from pytest import approx
 
-from app.methods.ratings import kernels
-from app.methods.ratings.fuzzy import FilterSettings, judge_users
-from miners.shards import MapShards
 from tests.methods.ratings import twin
+from whyrec.methods.ratings import kernels
+from whyrec.methods.ratings.fuzzy import FilterSettings, judge_users
+from whyrec.miners.shards import MapShards
 
 
 @pytest.mark.parametrize(("penalty", "degree"), [(1.0, 22), (2.0, 19)])

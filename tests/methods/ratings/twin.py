@@ -6,8 +6,8 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
-from app.methods.ratings.matrix import Ratings
 from tests.metrics.lists import ragged
+from whyrec.methods.ratings.matrix import Ratings
 
 
 def drawn(seed, users=25, items=14):

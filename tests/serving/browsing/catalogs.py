@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from app.rfer.index import build_index
-from app.serving.browsing.names import NamedIndex
-from miners.catalog import Catalog
+from whyrec.miners.catalog import Catalog
+from whyrec.rfer.index import build_index
+from whyrec.serving.browsing.names import NamedIndex
 
 SESSIONS = 40
 AGE_WEIGHTS = [[1.0, 0.5], [0.5, 0.25]]

@@ -1,6 +1,6 @@
 import pytest
 
-from app.serving.browsing import comparison, scan
+from whyrec.serving.browsing import comparison, scan
 
 
 @pytest.fixture(autouse=True)
