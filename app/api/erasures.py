@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from whyrec.api.access import ReplicaDep, scoped_router
-from whyrec.jobs.erasing import request_erasure
 from whyrec.serving.requests import Body, Id
 from whyrec.store.jobs import Job
+from whyrec.workflows.erasures import request_erasure
 
 router = scoped_router("admin", tags=["Live data"])
 

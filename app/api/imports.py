@@ -9,10 +9,10 @@ from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.jobs import IdempotencyKey, accepted
 from whyrec.ingest.options import FileOptions
 from whyrec.jobs import queue
-from whyrec.jobs.importing import ImportRequest, Mode
 from whyrec.store import uploads
 from whyrec.store.jobs import Job
 from whyrec.store.names import Name
+from whyrec.workflows.imports import ImportRequest, Mode
 
 router = scoped_router("admin", prefix="/admin/datasets/{name}/imports", tags=["Jobs"])
 

@@ -8,10 +8,10 @@ from pydantic import Field
 from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.paging import Page, PagingDep
 from whyrec.jobs import queue
-from whyrec.jobs.evaluating import EvaluateRequest
-from whyrec.jobs.training import TrainRequest
 from whyrec.store import jobs
 from whyrec.store.jobs import Job, Kind, Status
+from whyrec.workflows.evaluations import EvaluateRequest
+from whyrec.workflows.trainings import TrainRequest
 
 router = scoped_router("admin", prefix="/admin/jobs", tags=["Jobs"])
 

@@ -15,7 +15,7 @@ from whyrec.store.names import check_name
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from whyrec.jobs.training import Trained
+    from whyrec.workflows.trainings import Trained
 
 commands = typer.Typer()
 dataset_commands = typer.Typer(help="List datasets, or change one.")
@@ -38,7 +38,7 @@ def import_file(
     file_options: FileOptions,
 ) -> None:
     """Store a file's interactions in a dataset."""
-    from whyrec.jobs.importing import ImportRequest, read_files, run_import
+    from whyrec.workflows.imports import ImportRequest, read_files, run_import
 
     if append and replace:
         raise InputError("Give --append or --replace, not both.")
@@ -75,7 +75,7 @@ def train(
     file_options: FileOptions,
 ) -> None:
     """Mine a model's next version. Without a file or --method, it keeps the active version's method and settings."""
-    from whyrec.jobs.training import TrainRequest, run_training, train_file
+    from whyrec.workflows.trainings import TrainRequest, run_training, train_file
 
     if file is None and (details or file_options.model_fields_set):
         raise InputError("File options need a file. To add titles to a dataset, use: whyrec datasets items FILE")

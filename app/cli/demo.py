@@ -52,8 +52,8 @@ def _open_shop(store: "Store") -> None:
     from whyrec.cli.shop import item_table, order_table
     from whyrec.ingest.export import write_table
     from whyrec.ingest.options import FileOptions
-    from whyrec.jobs.evaluating import EvaluateRequest, run_evaluation
-    from whyrec.jobs.training import TrainRequest, train_file
+    from whyrec.workflows.evaluations import EvaluateRequest, run_evaluation
+    from whyrec.workflows.trainings import TrainRequest, train_file
 
     say("The demo's shop is imaginary: its orders are generated from a seed.")
     orders, items = store.config.home / "generated-orders.csv", store.config.home / "generated-items.csv"

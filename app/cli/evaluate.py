@@ -14,7 +14,7 @@ from whyrec.ingest.options import FileOptions
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from whyrec.jobs.evaluating import Files
+    from whyrec.workflows.evaluations import Files
 
 commands = typer.Typer()
 
@@ -78,7 +78,7 @@ def evaluate(
 ) -> None:
     """Compare methods on hidden data. A setting for one method alone is written `--set METHOD.KEY=VALUE`."""
     from whyrec.ingest.export import check_output
-    from whyrec.jobs.evaluating import Files
+    from whyrec.workflows.evaluations import Files
 
     if export_lists:
         check_output(export_lists)
@@ -117,8 +117,8 @@ def tune(
 ) -> None:
     """Choose settings on a part of the training data, then evaluate the best on the test."""
     from whyrec.evaluation.settings import THRESHOLDS
-    from whyrec.jobs.evaluating import Files
     from whyrec.methods.registry import METHODS
+    from whyrec.workflows.evaluations import Files
 
     if not grid and (set(method).isdisjoint(METHODS) if method else protocol == "ratings"):
         raise InputError("Only rule methods have a default grid. Name the values to try with --grid KEY=A,B,C.")
@@ -137,7 +137,7 @@ def _run(
 ) -> None:
     from whyrec.cli import evaluate_output
     from whyrec.evaluation.run import Manifest
-    from whyrec.jobs.evaluating import EvaluateRequest, log_file, run_evaluation
+    from whyrec.workflows.evaluations import EvaluateRequest, log_file, run_evaluation
 
     _require_one_source(files.log, asked["dataset"])
     inputs = [path.resolve() for path in (files.log, files.details, *files.lists.values()) if path]
@@ -185,8 +185,8 @@ def replay(
 ) -> None:
     """Repeat recorded runs, and say whether each figure matches. If one does not, the exit code is 1."""
     from whyrec.cli.evaluate_output import replay_lines
-    from whyrec.jobs.evaluating import Files
-    from whyrec.jobs.replaying import recorded, run_replay
+    from whyrec.workflows.evaluations import Files
+    from whyrec.workflows.replays import recorded, run_replay
 
     _require_one_source(file, dataset)
     files = Files(file, file_options, details, _named_files(lists))
@@ -206,7 +206,7 @@ def diff(
     """Say which settings and which figures differ between two runs. Of a manifest, the first run is taken."""
     from whyrec.cli.evaluate_output import diff_lines
     from whyrec.evaluation.diff import diff as difference
-    from whyrec.jobs.replaying import recorded
+    from whyrec.workflows.replays import recorded
 
     with opened_store() as store:
         found = difference(recorded(store, first)[0], recorded(store, second)[0])

@@ -35,7 +35,7 @@ def erase(
     as_json: options.Json = False,
 ) -> None:
     """Remove a user's interactions and receipts, retrain, and retire the versions that were mined with them."""
-    from whyrec.jobs.erasing import erase_now
+    from whyrec.workflows.erasures import erase_now
 
     with opened_store() as store, progress_bar() as progress:
         result = erase_now(store, user, dataset, progress)

@@ -1,1 +1,1 @@
-"""The import, train, evaluate and erase workflows, and the worker that runs them."""
+"""The job queue and its worker."""

@@ -10,17 +10,17 @@ from pydantic_core import to_jsonable_python
 
 from whyrec.config import Config
 from whyrec.errors import Cancelled, InputError, Unavailable
-from whyrec.jobs.erasing import EraseRequest, run_erasure
-from whyrec.jobs.evaluating import EvaluateRequest, run_evaluation
-from whyrec.jobs.importing import ImportRequest, read_files, run_import
 from whyrec.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.logs import log_failure
 from whyrec.progress import Progress
 from whyrec.store import uploads
 from whyrec.store.database import Store
 from whyrec.store.jobs import Job
 from whyrec.validation import problems
+from whyrec.workflows.erasures import EraseRequest, run_erasure
+from whyrec.workflows.evaluations import EvaluateRequest, run_evaluation
+from whyrec.workflows.imports import ImportRequest, read_files, run_import
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 log = logging.getLogger(__name__)
 

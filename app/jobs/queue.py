@@ -7,14 +7,14 @@ from typing import Any, BinaryIO, NamedTuple
 from pydantic import BaseModel
 
 from whyrec.errors import Conflict, NotFound
-from whyrec.jobs.evaluating import EvaluateRequest, check_evaluation
-from whyrec.jobs.importing import ImportRequest, check_import
 from whyrec.jobs.schedules import next_run
-from whyrec.jobs.training import TrainRequest, check_training
 from whyrec.store import jobs, schedules, uploads
 from whyrec.store.database import Store
 from whyrec.store.jobs import Job, Kind
 from whyrec.store.records import now
+from whyrec.workflows.evaluations import EvaluateRequest, check_evaluation
+from whyrec.workflows.imports import ImportRequest, check_import
+from whyrec.workflows.trainings import TrainRequest, check_training
 
 
 class Upload(NamedTuple):

@@ -8,8 +8,8 @@ from pydantic import SecretStr
 from starlette.testclient import TestClient
 
 from whyrec.api.main import create_app
-from whyrec.jobs.importing import ImportRequest, run_import
-from whyrec.jobs.training import TrainRequest, run_training
+from whyrec.workflows.imports import ImportRequest, run_import
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
 ODD_IDS = ["007", "7", "NA", "kg/s", "é", "1234567890123456789", 'a "b" \\ &c=+']

@@ -3,9 +3,9 @@ import pytest
 from tests.api.shop import Shop
 from tests.evaluation.logs import rows, write
 from whyrec.errors import InputError, NotFound
-from whyrec.jobs.evaluating import EvaluateRequest, check_evaluation, run_evaluation
-from whyrec.jobs.importing import ImportRequest, run_import
 from whyrec.store import evaluations
+from whyrec.workflows.evaluations import EvaluateRequest, check_evaluation, run_evaluation
+from whyrec.workflows.imports import ImportRequest, run_import
 
 
 def imported(store, folder):

@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.api.shop import GOODS, eventually
-from whyrec.jobs.erasing import EraseRequest, run_erasure
+from whyrec.workflows.erasures import EraseRequest, run_erasure
 
 
 def test_the_next_list_lacks_an_item_that_the_user_has_just_taken(shop):

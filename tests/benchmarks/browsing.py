@@ -18,10 +18,10 @@ from tests.dashboard.site import sign_in
 from tests.stack.processes import ADMIN_KEY, Api
 from whyrec.config import Config
 from whyrec.items import ItemDetails
-from whyrec.jobs.importing import ImportRequest, run_import
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.store import items
 from whyrec.store.database import Store
+from whyrec.workflows.imports import ImportRequest, run_import
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 AIM_MS = 300
 RULES = 10_000_000

@@ -22,11 +22,11 @@ from tests.services import PostgresServer, RedisServer, free_port
 from tests.stack.processes import ADMIN_KEY, Api, eventually
 from whyrec.config import Config
 from whyrec.items import ItemDetails
-from whyrec.jobs.importing import ImportRequest, run_import
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.methods.registry import DEFAULT_METHOD
 from whyrec.store import items
 from whyrec.store.database import Store
+from whyrec.workflows.imports import ImportRequest, run_import
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 SETS = ("retailrocket", "onlineretail")
 CONNECTIONS, SECONDS, ROUNDS = 32, 2, 3

@@ -18,13 +18,13 @@ from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, resid
 from tests.services import PostgresServer
 from tests.stack.processes import ADMIN_KEY, Api
 from whyrec.config import Config
-from whyrec.jobs.importing import ImportRequest, run_import
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.serving.loading import Loader
 from whyrec.store import bundles, catalogs, events, interactions, snapshots
 from whyrec.store.database import Store
 from whyrec.store.events import Event
 from whyrec.store.histories import Histories
+from whyrec.workflows.imports import ImportRequest, run_import
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 BATCHES, BATCH = 60, 1_000
 LARGE_CATALOG = TrainRequest(method="ar", settings={"k": 320})

@@ -14,11 +14,11 @@ from whyrec.dashboard.rendering import link
 from whyrec.dashboard.report import write_report
 from whyrec.evaluation.run import Run
 from whyrec.jobs import queue
-from whyrec.jobs.evaluating import EvaluateRequest
-from whyrec.jobs.importing import ImportRequest
-from whyrec.jobs.training import TrainRequest
 from whyrec.store import blocks
 from whyrec.store.database import Store
+from whyrec.workflows.evaluations import EvaluateRequest
+from whyrec.workflows.imports import ImportRequest
+from whyrec.workflows.trainings import TrainRequest
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ITEMS = [f"\"'></script>{MARKUP}{{a}}{number}" for number in range(12)]

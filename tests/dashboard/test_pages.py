@@ -12,9 +12,9 @@ from tests.dashboard.site import Visitor, dashboard_app
 from tests.jobs.inline import run_queued
 from whyrec.config import Config
 from whyrec.items import ItemDetails
-from whyrec.jobs.erasing import request_erasure
 from whyrec.store import datasets, items, jobs, models, versions
 from whyrec.store.database import Store
+from whyrec.workflows.erasures import request_erasure
 
 
 def listed(visitor, **query):

@@ -7,9 +7,9 @@ import pytest
 
 from tests.evaluation.logs import rows, write
 from whyrec.evaluation.run import Manifest
-from whyrec.jobs.evaluating import EvaluateRequest, run_evaluation
-from whyrec.jobs.importing import ImportRequest, run_import
 from whyrec.methods.registry import METHODS
+from whyrec.workflows.evaluations import EvaluateRequest, run_evaluation
+from whyrec.workflows.imports import ImportRequest, run_import
 
 
 @pytest.fixture

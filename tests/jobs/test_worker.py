@@ -6,12 +6,12 @@ from tests.jobs.inline import run_queued
 from tests.stack.logs import tea_with
 from whyrec.jobs import queue
 from whyrec.jobs.execution import execute, perform
-from whyrec.jobs.importing import ImportRequest
 from whyrec.jobs.outcomes import Failed
 from whyrec.jobs.runner import Runner, scratch_folder
-from whyrec.jobs.training import TrainRequest
 from whyrec.jobs.worker import Pulse, tidy
 from whyrec.store import datasets, jobs, versions, workers
+from whyrec.workflows.imports import ImportRequest
+from whyrec.workflows.trainings import TrainRequest
 
 
 def queued_import(store, mode="new"):

@@ -6,9 +6,9 @@ import numpy as np
 from sqlalchemy import func, select
 
 from whyrec.interactions import Interactions, Labels
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.store import interactions, snapshots, versions
 from whyrec.store.histories import Histories
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 BASKETS = {"ann": "ABC", "bob": "ABD", "cy": "ABCD", "di": "BCE", "ed": "ACE", "flo": "ABE"}
 

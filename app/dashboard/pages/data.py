@@ -11,9 +11,9 @@ from whyrec.dashboard.pages.jobs import follow
 from whyrec.errors import InputError
 from whyrec.ingest.options import FileOptions
 from whyrec.jobs import queue
-from whyrec.jobs.importing import ImportRequest
 from whyrec.store import datasets, uploads
 from whyrec.validation import validated
+from whyrec.workflows.imports import ImportRequest
 
 router = page_router("admin")
 

@@ -15,10 +15,10 @@ from whyrec.evaluation.plan import CONTENDERS, Experiment
 from whyrec.evaluation.run import Manifest, ProtocolName, Run
 from whyrec.evaluation.settings import PROTOCOLS
 from whyrec.jobs import queue
-from whyrec.jobs.evaluating import EvaluateRequest
 from whyrec.methods.ratings.predictors import PREDICTORS
 from whyrec.store import datasets, evaluations
 from whyrec.validation import validated
+from whyrec.workflows.evaluations import EvaluateRequest
 
 router = page_router("read")
 admin = page_router("admin")

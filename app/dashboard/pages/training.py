@@ -6,11 +6,11 @@ from whyrec.dashboard.access import VisitDep, page_router
 from whyrec.dashboard.forms import FormDep, controls, filled
 from whyrec.dashboard.pages.jobs import follow
 from whyrec.jobs import queue
-from whyrec.jobs.training import TrainRequest
 from whyrec.methods.registry import METHODS, MethodSettings, Recipe, method_named
 from whyrec.store import datasets, models, versions
 from whyrec.store.names import DEFAULT
 from whyrec.validation import validated
+from whyrec.workflows.trainings import TrainRequest
 
 router = page_router("admin")
 

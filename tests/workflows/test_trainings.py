@@ -3,9 +3,9 @@ import pytest
 from tests.store.shop import BASKETS, baskets, count, put, train
 from whyrec.errors import Cancelled, InputError
 from whyrec.jobs import queue
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.store import catalogs, events, jobs, tables, versions
 from whyrec.store.events import Event
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 
 @pytest.fixture

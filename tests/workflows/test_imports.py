@@ -3,8 +3,8 @@ import pytest
 from tests.store.shop import count, write_csv
 from whyrec.errors import Cancelled, InputError
 from whyrec.jobs import queue
-from whyrec.jobs.importing import ImportRequest, run_import
 from whyrec.store import datasets, jobs, tables
+from whyrec.workflows.imports import ImportRequest, run_import
 
 
 @pytest.mark.parametrize("mode", ["new", "append"])

@@ -10,11 +10,11 @@ from whyrec.evaluation.diff import Result
 from whyrec.evaluation.replay import Replay, replay
 from whyrec.evaluation.run import Manifest, Run
 from whyrec.ingest.options import FileOptions
-from whyrec.jobs.evaluating import Files, load_data, load_lists
 from whyrec.progress import Progress, silent
 from whyrec.store import erasures, evaluations
 from whyrec.store.database import Store
 from whyrec.validation import problems, validated
+from whyrec.workflows.evaluations import Files, load_data, load_lists
 
 MAX_MANIFEST_BYTES = 64 * 2**20
 

@@ -22,12 +22,12 @@ from whyrec.ingest.details import read_details
 from whyrec.ingest.export import write_table
 from whyrec.ingest.lists import read_lists
 from whyrec.ingest.options import FileOptions
-from whyrec.jobs.importing import read_files
 from whyrec.methods.registry import Recipe
 from whyrec.progress import Progress, silent
 from whyrec.store import datasets, evaluations, interactions, items, models, versions
 from whyrec.store.database import Store
 from whyrec.store.names import DEFAULT, Name, check_name
+from whyrec.workflows.imports import read_files
 
 MAX_LIST_FILES = 20
 

@@ -10,9 +10,6 @@ from tests.store.shop import BASKETS, baskets, count, execute, history, put, row
 from whyrec.errors import Cancelled, Gone, NotFound
 from whyrec.interactions import Labels
 from whyrec.jobs import queue
-from whyrec.jobs.erasing import EraseRequest, erase_now, request_erasure, run_erasure
-from whyrec.jobs.importing import ImportRequest
-from whyrec.jobs.training import TrainRequest, run_training
 from whyrec.jobs.upkeep import run_upkeep
 from whyrec.store import (
     bundles,
@@ -30,6 +27,9 @@ from whyrec.store import (
 from whyrec.store.events import Event
 from whyrec.store.receipts import Receipt
 from whyrec.store.records import now
+from whyrec.workflows.erasures import EraseRequest, erase_now, request_erasure, run_erasure
+from whyrec.workflows.imports import ImportRequest
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 USER = "zoe-4711@example.org"
 

@@ -3,7 +3,6 @@
 from pydantic import Field
 
 from whyrec.errors import Conflict, InputError
-from whyrec.jobs.training import TrainRequest, run_training, shrinkage
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
 from whyrec.store import erasures, jobs, models, purging, versions
@@ -11,6 +10,7 @@ from whyrec.store.database import Store
 from whyrec.store.erasures import Erasure
 from whyrec.store.jobs import Job
 from whyrec.store.versions import Version
+from whyrec.workflows.trainings import TrainRequest, run_training, shrinkage
 
 
 class EraseRequest(Settings):

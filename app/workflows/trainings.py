@@ -14,7 +14,6 @@ from whyrec.ingest.options import FileOptions
 from whyrec.ingest.report import Report
 from whyrec.interactions import Interactions
 from whyrec.items import ItemDetails
-from whyrec.jobs.importing import read_files
 from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
@@ -24,6 +23,7 @@ from whyrec.store.datasets import Revision
 from whyrec.store.errors import Superseded, starts_over
 from whyrec.store.names import DEFAULT, Name
 from whyrec.store.versions import Draft, Favourite, Version
+from whyrec.workflows.imports import read_files
 
 
 class TrainRequest(Settings):

@@ -1,0 +1,1 @@
+"""Import, train, evaluate, erase and replay: the work that the command line and jobs both call."""
