@@ -1,10 +1,13 @@
 """What a miner returns."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Bools, Float32s, Int32s, UInt32s
+from whyrec.miners.sessions import Sessions
 
 NO_ITEM = -1
 
@@ -31,6 +34,32 @@ class Catalog:
 
     def __len__(self) -> int:
         return len(self.consequents)
+
+    @classmethod
+    def of_default_rules(cls, sessions: Sessions, scores: NDArray[Any] | None = None) -> "Catalog":
+        """A catalog that has no other rules."""
+        counts = np.empty(0, np.uint32)
+        antecedents, strengths = np.empty((0, 1), np.int32), np.empty((0, 1), np.float32)
+        empty = cls(
+            sessions.vocabulary, sessions.item_supports(), len(sessions), antecedents, counts, counts, counts, strengths
+        )
+        return empty.with_default_rules(scores)
+
+    def with_default_rules(self, scores: NDArray[Any] | None = None) -> "Catalog":
+        """Adds a rule with an empty antecedent for each item. By default it scores the item's share of sessions."""
+        count = len(self.vocabulary)
+        strengths = np.zeros((count, self.strengths.shape[1]), np.float32)
+        strengths[:, 0] = self.item_supports / self.session_count if scores is None else scores
+        return replace(
+            self,
+            antecedents=np.vstack([self.antecedents, np.full((count, self.antecedents.shape[1]), NO_ITEM, np.int32)]),
+            consequents=np.concatenate([self.consequents, np.arange(count, dtype=np.uint32)]),
+            supports=np.concatenate([self.supports, self.item_supports]),
+            antecedent_supports=np.concatenate(
+                [self.antecedent_supports, np.full(count, self.session_count, np.uint32)]
+            ),
+            strengths=np.vstack([self.strengths, strengths]),
+        )
 
     def take(self, rules: Bools) -> "Catalog":
         return replace(

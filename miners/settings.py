@@ -1,6 +1,6 @@
 """Settings that all miners share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -19,6 +19,13 @@ Support = Annotated[int, Field(ge=1, le=MAX_COUNT), BeforeValidator(_count_of_se
 MinConfidence = Annotated[float, Field(ge=0, le=1, description="The lowest confidence that a rule may have.")]
 MinSupport = Annotated[Support, Field(description="The fewest sessions that must hold all of a rule's items.")]
 RulesPerItem = Annotated[int, Field(ge=1, le=100_000, description="The most rules kept for each antecedent.")]
+History = Annotated[
+    Literal["all", "rule"] | Annotated[int, Field(ge=1, le=100_000)],
+    Field(
+        description="How many of a history's latest items rules may match: a number, `all`, "
+        "or `rule` for as many as the longest antecedent may have."
+    ),
+]
 
 
 class Settings(BaseModel):

@@ -9,7 +9,7 @@ from whyrec.evaluation.answers import Ranking
 from whyrec.evaluation.split import Fold, codes_in
 from whyrec.interactions import Interactions
 from whyrec.miners.arrays import Int32s
-from whyrec.miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.catalog import Catalog
 from whyrec.miners.settings import Settings
 
 
@@ -33,16 +33,7 @@ def popularity_catalog(log: Interactions, window: str | None) -> Catalog:
         recent = log.take(log.time >= log.time.max() - durations.seconds(window) * durations.MICROSECONDS)
         counts = np.zeros_like(supports)
         counts[codes_in(log.item.ids, recent.item.ids)] = recent.sessions().item_supports()
-    return Catalog(
-        vocabulary=sessions.vocabulary,
-        item_supports=supports,
-        session_count=len(sessions),
-        antecedents=np.full((len(supports), 1), NO_ITEM, np.int32),
-        consequents=np.arange(len(supports), dtype=np.uint32),
-        supports=supports,
-        antecedent_supports=np.full(len(supports), len(sessions), np.uint32),
-        strengths=(counts / len(sessions)).astype(np.float32)[:, None],
-    )
+    return Catalog.of_default_rules(sessions, counts / len(sessions))
 
 
 def fixed_ranking(fold: Fold, best_first: Int32s) -> Ranking:

@@ -2,7 +2,8 @@
 
 from whyrec.methods.method import Method, MethodSettings
 from whyrec.miners import ar, ibcf, lin, mob, rudin, sr
-from whyrec.rfer.strategy import DefaultRules, History, Ranking
+from whyrec.miners.settings import History
+from whyrec.rfer.strategy import DefaultRules, Ranking
 
 
 class Ar(ar.ArSettings, MethodSettings):

@@ -1,6 +1,6 @@
 """From interactions to an index, the same for a model and for an evaluation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -55,8 +55,8 @@ def mine(method: str, settings: MethodSettings, interactions: Interactions, map_
     sessions = training_sessions(interactions, settings)
     start = perf_counter()
     catalog = method_named(method).miner.mine(sessions, settings, map_shards)
-    if settings.default_rules != "off":
-        catalog = _with_default_rules(catalog)
+    if settings.default_rules != "off" and NO_ITEM not in catalog.antecedents[:, 0]:
+        catalog = catalog.with_default_rules()
     used: dict[str, Any] = dict(catalog.adjusted_settings)
     if not sessions.ordered:
         used["history"] = "all"
@@ -94,25 +94,6 @@ def recent_popularity(sessions: Sessions) -> Float64s | None:
     _, moments, counts = np.unique(sessions.times[sample], return_inverse=True, return_counts=True)
     weights = 0.5 ** (10 * (1 - np.cumsum(counts) / len(moments)))
     return np.bincount(sessions.items[sample], weights[moments], len(sessions.vocabulary)).astype(np.float64)
-
-
-def _with_default_rules(catalog: Catalog) -> Catalog:
-    """Where a miner makes no default rules, an item's is its share of the sessions."""
-    if (catalog.antecedents[:, 0] == NO_ITEM).any():
-        return catalog
-    count = len(catalog.vocabulary)
-    strengths = np.zeros((count, catalog.strengths.shape[1]), np.float32)
-    strengths[:, 0] = catalog.item_supports / catalog.session_count
-    return replace(
-        catalog,
-        antecedents=np.vstack([catalog.antecedents, np.full((count, catalog.antecedents.shape[1]), NO_ITEM, np.int32)]),
-        consequents=np.concatenate([catalog.consequents, np.arange(count, dtype=np.uint32)]),
-        supports=np.concatenate([catalog.supports, catalog.item_supports]),
-        antecedent_supports=np.concatenate(
-            [catalog.antecedent_supports, np.full(count, catalog.session_count, np.uint32)]
-        ),
-        strengths=np.vstack([catalog.strengths, strengths]),
-    )
 
 
 def _require_rules(mined: Mined) -> None:

@@ -4,15 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from whyrec.miners.settings import Settings
+from whyrec.miners.settings import History, Settings
 
-History = Annotated[
-    Literal["all", "rule"] | Annotated[int, Field(ge=1, le=100_000)],
-    Field(
-        description="How many of a history's latest items rules may match: a number, `all`, "
-        "or `rule` for as many as the longest antecedent may have."
-    ),
-]
 Ranking = Annotated[
     Literal["best", "longest", "sum"],
     Field(description="What ranks an item: its `best` rule, the best of its `longest` rules, or the `sum` of all."),

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from whyrec.methods.blend.folds import Examples
-from whyrec.methods.blend.network import LOG_LIMIT, Network
 from whyrec.miners.arrays import Float32s, Float64s, Int64s
-from whyrec.miners.blend import AFFINITY, ITEM_SUPPORT, Evidence
+from whyrec.miners.blend.folds import Examples
+from whyrec.miners.blend.network import LOG_LIMIT, Network
+from whyrec.miners.blend.pairs import AFFINITY, ITEM_SUPPORT, Evidence
 
 STRENGTHS = 3
 
@@ -21,7 +21,7 @@ _AGE_GAIN = 2.0
 
 
 @dataclass(frozen=True)
-class Model:
+class Scorer:
     rules: Network
     prior: Network
     age_basis: Float64s  # [ages, knots]
@@ -30,7 +30,7 @@ class Model:
     @classmethod
     def untrained(cls, evidence: Evidence, ages: int, random: np.random.Generator) -> Self:
         """It starts as a plain formula, which is all that a tiny log gets."""
-        from whyrec.methods.blend import kernels
+        from whyrec.miners.blend.kernels import loss as kernels
 
         shares = evidence.item_supports * (np.diff(evidence.starts) > 0)
         sample = random.choice(len(shares), _SAMPLED_ANTECEDENTS, p=shares / shares.sum())
@@ -55,7 +55,7 @@ class Model:
         return np.exp(np.clip(_AGE_GAIN * self.age_basis @ self.age_knots, -LOG_LIMIT, LOG_LIMIT))
 
     def strengths(self, evidence: Evidence, antecedents: Int64s) -> Float32s:
-        from whyrec.methods.blend import kernels
+        from whyrec.miners.blend.kernels import loss as kernels
 
         return self.rules(kernels.rule_inputs(evidence, antecedents))
 
@@ -68,7 +68,7 @@ class Model:
 
         Few rules matter to a gradient, so it is estimated from one in `thinning` of them. At 0, it is exact.
         """
-        from whyrec.methods.blend import kernels
+        from whyrec.miners.blend.kernels import loss as kernels
 
         antecedents, rule_starts = kernels.antecedents_of(evidence.starts, examples)
         inputs, weights = kernels.rule_inputs(evidence, antecedents), self.age_weights()

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from whyrec.methods.blend import Blend, miner
+from whyrec.methods.blend import Blend
+from whyrec.miners.blend import miner
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards
 from whyrec.rfer.index import build_index

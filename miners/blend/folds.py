@@ -1,4 +1,4 @@
-"""Rehearsals: rules mined from part of the log, and histories whose next items that part has not seen."""
+"""Validation folds: rules mined from part of the log, and histories whose next items that part has not seen."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Examples(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fold:
+class ValidationFold:
     sessions: Sessions
     mined: Int64s  # [sessions], how many of a session's first items are mined
     held: Int64s  # the sessions that have items to foresee
@@ -74,7 +74,7 @@ class Fold:
 
 def ticks_of(sessions: Sessions) -> Ticks | None:
     """Each interaction's time as a share of the log, so that neither a lull nor a stray date matters."""
-    from whyrec.miners.kernels.blend import hold_up
+    from whyrec.miners.blend.kernels.pairs import hold_up
 
     if sessions.times is None:
         return None
@@ -89,7 +89,7 @@ def ticks_of(sessions: Sessions) -> Ticks | None:
     return ticks
 
 
-def folds_in_time(sessions: Sessions, ticks: Ticks, count: int) -> list[Fold]:
+def folds_in_time(sessions: Sessions, ticks: Ticks, count: int) -> list[ValidationFold]:
     """Each mines all before a moment and foresees what came next. There are none if too little did."""
 
     def items_before(tick: int) -> Int64s:
@@ -103,12 +103,12 @@ def folds_in_time(sessions: Sessions, ticks: Ticks, count: int) -> list[Fold]:
     return folds if sum(len(fold.held) for fold in folds) >= _LEAST_SESSIONS_IN_TIME else []
 
 
-def random_folds(sessions: Sessions, random: np.random.Generator, count: int) -> list[Fold]:
+def random_folds(sessions: Sessions, random: np.random.Generator, count: int) -> list[ValidationFold]:
     """Each holds out other sessions."""
     lengths, parts = np.diff(sessions.starts), random.random(len(sessions)) // _RANDOM_SHARE
     return [fold for part in range(count) for fold in _usable(sessions, np.where(parts == part, 0, lengths), lengths)]
 
 
-def _usable(sessions: Sessions, mined: Int64s, reach: Int64s) -> list[Fold]:
+def _usable(sessions: Sessions, mined: Int64s, reach: Int64s) -> list[ValidationFold]:
     held = np.flatnonzero(reach > np.maximum(mined, 1))
-    return [Fold(sessions, mined, held, reach[held])] if len(held) and mined.any() else []
+    return [ValidationFold(sessions, mined, held, reach[held])] if len(held) and mined.any() else []

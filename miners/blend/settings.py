@@ -2,16 +2,12 @@
 
 from pydantic import Field
 
-from whyrec.methods.method import MethodSettings
-from whyrec.miners.settings import MAX_COUNT, PairSettings, RulesPerItem
-from whyrec.rfer.strategy import DefaultRules, History, Ranking
+from whyrec.miners.settings import MAX_COUNT, History, PairSettings, RulesPerItem
 
 
-class Blend(PairSettings, MethodSettings):
+class BlendSettings(PairSettings):
     k: RulesPerItem = 200
     history: History = 50
-    ranking: Ranking = "sum"
-    default_rules: DefaultRules = "add"
     fade: bool = Field(True, description="Where the data has times, learn how fast old counts and popularity fade.")
     fit_steps: int = Field(
         300, ge=0, le=100_000, description="The most steps of learning. A small log takes fewer, and 0 learns nothing."

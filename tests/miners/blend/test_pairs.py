@@ -3,10 +3,10 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from tests.methods.blend.logs import hourly, jumbles, sessions_of
+from tests.miners.blend.logs import hourly, jumbles, sessions_of
 from whyrec.methods.blend import Blend
-from whyrec.methods.blend.folds import folds_in_time, random_folds, ticks_of
-from whyrec.miners import blend
+from whyrec.miners.blend import pairs
+from whyrec.miners.blend.folds import folds_in_time, random_folds, ticks_of
 from whyrec.miners.shards import MapShards
 
 
@@ -25,15 +25,15 @@ def plain_sums(rows):
 
 def test_the_best_partners_and_their_statistics_are_as_defined():
     rows, k = jumbles(300), 8
-    evidence = blend.gather_evidence(sessions_of(rows), None, Blend(k=k), MapShards(2))
+    evidence = pairs.gather_evidence(sessions_of(rows), None, Blend(k=k), MapShards(2))
     sums, supports = plain_sums(rows), np.bincount(np.concatenate(rows))
-    columns = [blend.AFFINITY, blend.SUPPORT, blend.SHARE, *range(blend.AFTER, blend.FADED)]
+    columns = [pairs.AFFINITY, pairs.SUPPORT, pairs.SHARE, *range(pairs.AFTER, pairs.FADED)]
     for item in range(40):
         rules = range(*evidence.starts[item : item + 2])
         merits = np.array([sums[item, partner][0] for partner in range(40)]) / (supports + 1) ** 0.25
         assert merits[evidence.consequents[rules]] == pytest.approx(np.sort(merits)[::-1][:k], rel=1e-5)
         expected = np.log(np.array([sums[item, partner] for partner in evidence.consequents[rules]]) + 0.03)
-        assert evidence.rule_logs[rules][:, columns] * blend.LOG_UNIT == pytest.approx(expected, abs=2e-3)
+        assert evidence.rule_logs[rules][:, columns] * pairs.LOG_UNIT == pytest.approx(expected, abs=2e-3)
 
 
 @pytest.mark.parametrize("ordered", [True, False])

@@ -1,15 +1,13 @@
-"""Learning a model on folds, with Adam."""
+"""Learning a scorer on folds, with Adam."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from whyrec.methods.blend.folds import Fold
-from whyrec.methods.blend.model import Model
-from whyrec.miners.blend import Evidence
+from whyrec.miners.blend.folds import ValidationFold
+from whyrec.miners.blend.pairs import Evidence
+from whyrec.miners.blend.scorer import Scorer
 from whyrec.miners.shards import MapShards
-
-Rehearsal = tuple[Fold, Evidence]
 
 _SHARDS = 2  # of a step; fixed, so that the result does not depend on the threads
 _ITEMS_PER_SHARD = 256
@@ -22,26 +20,31 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 
 
 def fit(
-    model: Model, rehearsals: Sequence[Rehearsal], window: int, most_steps: int, seed: int, map_shards: MapShards
+    scorer: Scorer,
+    mined_folds: Sequence[tuple[ValidationFold, Evidence]],
+    window: int,
+    most_steps: int,
+    seed: int,
+    map_shards: MapShards,
 ) -> None:
-    """Changes the model's parameters in place."""
-    held_out = sum(fold.size for fold, _ in rehearsals)
+    """Changes the scorer's parameters in place."""
+    held_out = sum(fold.size for fold, _ in mined_folds)
     steps = min(most_steps, held_out * _PASSES // (_SHARDS * _ITEMS_PER_SHARD))
-    means = [np.zeros_like(parameter) for parameter in model.parameters]
-    squares = [np.zeros_like(parameter) for parameter in model.parameters]
+    means = [np.zeros_like(parameter) for parameter in scorer.parameters]
+    squares = [np.zeros_like(parameter) for parameter in scorer.parameters]
 
     def gradients_of(_: None, batch: int) -> list[np.ndarray]:
-        fold, evidence = rehearsals[batch % len(rehearsals)]
+        fold, evidence = mined_folds[batch % len(mined_folds)]
         examples = fold.draw(np.random.default_rng([seed, batch]), window, _ITEMS_PER_SHARD)
-        return model.loss(evidence, examples, _THINNING)[1]
+        return scorer.loss(evidence, examples, _THINNING)[1]
 
     for step in range(1, steps + 1):
         on_threads = map_shards.local.during((step - 1) / steps, step / steps)
         shards = on_threads(gradients_of, None, range(step * _SHARDS, (step + 1) * _SHARDS))
         rate = _RATE * min(1, step / _WARM_STEPS) * (1 - (step - 1) / steps)
-        for parameter, mean, square, *parts in zip(model.parameters, means, squares, *shards, strict=True):
+        for parameter, mean, square, *parts in zip(scorer.parameters, means, squares, *shards, strict=True):
             gradient = sum(parts)
             mean += (1 - _MOMENTUM) * (gradient - mean)
             square += (1 - _MEMORY) * (gradient**2 - square)
-            parameter *= 1 - rate * _DECAY * (parameter is not model.age_knots)
+            parameter *= 1 - rate * _DECAY * (parameter is not scorer.age_knots)
             parameter -= rate * mean / (1 - _MOMENTUM**step) / (np.sqrt(square / (1 - _MEMORY**step)) + 1e-8)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, signed
-from whyrec.miners.blend import (
+from whyrec.miners.blend.pairs import (
     AFFINITY,
     AFTER,
     BEFORE,

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Float32s
-from whyrec.miners.blend import LOG_UNIT, Evidence
+from whyrec.miners.blend.pairs import LOG_UNIT, Evidence
 
 _MARGIN = 0.5  # on logarithms, as the whole log has higher counts than any fold
 _SIDE_BY_SIDE = 64
 
 
-class Known(NamedTuple):
+class Ranges(NamedTuple):
     """Each column's lowest and highest value."""
 
     rules: NDArray[np.int16]

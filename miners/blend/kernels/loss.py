@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyrec.methods.blend.folds import Examples
 from whyrec.miners.arrays import Float32s, Float64s, Int64s, UInt32s
-from whyrec.miners.blend import LOG_UNIT, Evidence
+from whyrec.miners.blend.folds import Examples
+from whyrec.miners.blend.pairs import LOG_UNIT, Evidence
 from whyrec.miners.kernels.jit import inline, kernel, lean
 
 POWER = 4
@@ -69,7 +69,7 @@ def score_examples(
     """Returns the loss, and adds to `gradients`. Items that no rule reaches are dealt with once for all examples."""
     priors, item_count = terms.priors, len(terms.priors)
     sums, slopes, reached = np.zeros(item_count), np.zeros(item_count), np.empty(item_count + 1, np.uint32)
-    excused = np.zeros(item_count)  # the pressure on all priors that an item was spared, as it was reached or seen
+    exempt = np.zeros(item_count)  # the pressure on all priors that an item was spared, as it was reached or seen
     loss = all_priors = all_pressure = 0.0
     for prior in priors:
         all_priors += np.float64(prior) ** POWER
@@ -103,14 +103,14 @@ def score_examples(
             push = pressure * POWER * (sums[item] + priors[item]) ** (POWER - 1) * (place >= seen)
             slopes[item] += push
             gradients.priors[item] += push
-            excused[item] += pressure
+            exempt[item] += pressure
         _pass_back(evidence, window, rule_starts, terms, slopes, gradients)
         for item in reached[:count]:
             sums[item] = slopes[item] = 0
         for item in hidden:
             slopes[item] = 0
     for code in range(item_count):
-        gradients.priors[code] += (all_pressure - excused[code]) * POWER * np.float64(priors[code]) ** (POWER - 1)
+        gradients.priors[code] += (all_pressure - exempt[code]) * POWER * np.float64(priors[code]) ** (POWER - 1)
     return loss
 
 

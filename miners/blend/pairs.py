@@ -63,13 +63,13 @@ def gather_evidence(
     sessions: Sessions, ticks: NDArray[np.uint16] | None, settings: PairSettings, map_shards: MapShards
 ) -> Evidence:
     """`ticks` tell each interaction's time, in equal shares of the log. Without them, nothing fades."""
-    from whyrec.miners.kernels import blend
+    from whyrec.miners.blend.kernels import pairs as kernels
 
     census = Census(sessions, map_shards.during(0, 0.05))
     index = census.invert(WHOLE_SESSION)
     counting = _counting(census, sessions.ordered, ticks, settings)
     faded = np.zeros((len(sessions.vocabulary), 0 if ticks is None else len(_HALF_LIVES)))
-    blend.sum_faded(index.items, counting, faded)
+    kernels.sum_faded(index.items, counting, faded)
     # Popular items are everyone's partners, and those that are out of fashion nobody's.
     freshness = 1 if ticks is None else (faded[:, 1] + 0.1) / (census.supports + 1)
     counting = counting._replace(discounts=(freshness**0.5 / (census.supports + 1) ** 0.25).astype(np.float32))
@@ -116,14 +116,14 @@ def _normal(weights: NDArray[np.float64]) -> Float32s:
 
 
 def _choose_shard(shared: tuple[Inverted, Counting, Int64s], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from whyrec.miners.kernels import blend
+    from whyrec.miners.blend.kernels import pairs as kernels
     from whyrec.miners.kernels.pairs import Rules
 
     (index, counting, most_rules), (first, last) = shared, shard
     room = 1 + most_rules[first:last].sum()
     rules = Rules(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
     lengths, totals = np.zeros(last - first, np.int64), np.ones(last - first, np.float32)
-    count = blend.choose_partners(index, counting, first, stop_flag.get(), lengths, totals, rules)
+    count = kernels.choose_partners(index, counting, first, stop_flag.get(), lengths, totals, rules)
     # Positive floats are in the order of their bits.
     keys = np.repeat(np.arange(len(lengths)) << 32, lengths) - rules.scores[:count].view(np.int32)
     order = np.argsort(keys, kind="stable")
@@ -132,10 +132,10 @@ def _choose_shard(shared: tuple[Inverted, Counting, Int64s], shard: tuple[int, i
 
 
 def _describe_shard(shared: tuple[Inverted, Counting, Partners], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from whyrec.miners.kernels import blend
+    from whyrec.miners.blend.kernels import pairs as kernels
 
     index, counting, partners = shared
-    sums = blend.describe_rules(index, counting, partners, *shard, stop_flag.get())
+    sums = kernels.describe_rules(index, counting, partners, *shard, stop_flag.get())
     sums += _SMOOTHING
     np.log(sums, out=sums)
     sums /= LOG_UNIT

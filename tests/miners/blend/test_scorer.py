@@ -3,30 +3,31 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.methods.blend.logs import jumbles, sessions_of
-from whyrec.methods.blend import Blend, kernels
-from whyrec.methods.blend.folds import random_folds
-from whyrec.methods.blend.model import Model
-from whyrec.miners.blend import gather_evidence
+from tests.miners.blend.logs import jumbles, sessions_of
+from whyrec.methods.blend import Blend
+from whyrec.miners.blend.folds import random_folds
+from whyrec.miners.blend.kernels import loss as kernels
+from whyrec.miners.blend.pairs import gather_evidence
+from whyrec.miners.blend.scorer import Scorer
 from whyrec.miners.shards import MapShards
 
 
 @pytest.fixture
-def rehearsal():
+def learning():
     """Few rules and sessions, so that some items are reached by no rule and some were never mined."""
     random = np.random.default_rng(0)
     (fold,) = random_folds(sessions_of(jumbles(100, items=150)), random, 1)
     evidence = gather_evidence(*fold.mined_part(None), Blend(k=6), MapShards(1))
-    model = Model.untrained(evidence, 3, random)
-    for parameter in model.parameters:
+    scorer = Scorer.untrained(evidence, 3, random)
+    for parameter in scorer.parameters:
         parameter += random.normal(0, 0.1, parameter.shape)
-    return model, evidence, fold.draw(random, 4, 60)
+    return scorer, evidence, fold.draw(random, 4, 60)
 
 
-def plain_loss(model, evidence, examples):
+def plain_loss(scorer, evidence, examples):
     """The definition, in float64, with a score for every item."""
-    strengths = model.strengths(evidence, np.arange(len(evidence.item_supports)))
-    priors, weights, loss = model.priors(evidence), model.age_weights(), 0
+    strengths = scorer.strengths(evidence, np.arange(len(evidence.item_supports)))
+    priors, weights, loss = scorer.priors(evidence), scorer.age_weights(), 0
     for begin, window, cut, end in examples.bounds:
         scores = priors.astype(np.float64)
         for age, item in enumerate(examples.items[window:cut][::-1]):
@@ -39,21 +40,21 @@ def plain_loss(model, evidence, examples):
     return loss
 
 
-def in_float64(model):
+def in_float64(scorer):
     def widened(network):
         return replace(network, **{name: value.astype(np.float64) for name, value in vars(network).items()})
 
-    return replace(model, rules=widened(model.rules), prior=widened(model.prior))
+    return replace(scorer, rules=widened(scorer.rules), prior=widened(scorer.prior))
 
 
-def test_the_loss_is_as_defined(rehearsal):
-    model, evidence, examples = rehearsal
-    assert model.loss(evidence, examples, 0)[0] == pytest.approx(plain_loss(*rehearsal), rel=1e-5)
+def test_the_loss_is_as_defined(learning):
+    scorer, evidence, examples = learning
+    assert scorer.loss(evidence, examples, 0)[0] == pytest.approx(plain_loss(*learning), rel=1e-5)
 
 
-def test_the_gradient_matches_finite_differences(rehearsal):
-    model, evidence, examples = rehearsal
-    gradients, exact, random = model.loss(evidence, examples, 0)[1], in_float64(model), np.random.default_rng(1)
+def test_the_gradient_matches_finite_differences(learning):
+    scorer, evidence, examples = learning
+    gradients, exact, random = scorer.loss(evidence, examples, 0)[1], in_float64(scorer), np.random.default_rng(1)
     for parameter, gradient in zip(exact.parameters, gradients, strict=True):
         for _ in range(3):
             nudge = random.normal(0, 1e-7, parameter.shape)

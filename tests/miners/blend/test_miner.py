@@ -3,9 +3,10 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from tests.methods.blend.logs import hourly, jumbles, mined, sessions_of, top, walks
+from tests.miners.blend.logs import hourly, jumbles, mined, sessions_of, top, walks
 from whyrec.errors import Cancelled, InputError
-from whyrec.methods.blend import Blend, miner
+from whyrec.methods.blend import Blend
+from whyrec.miners.blend import miner
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards
 from whyrec.rfer.explanation import explain

@@ -1,0 +1,1 @@
+"""The project's own miner: rules with plain counts, whose strengths are learned from their statistics."""
