@@ -10,11 +10,10 @@ from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.paging import MAX_LIMIT, Page
 from whyrec.errors import InputError
 from whyrec.ingest.export import chunks
-from whyrec.serving.browsing.comparison import Comparison, compare
-from whyrec.serving.browsing.names import named_index
-from whyrec.serving.browsing.pages import page
-from whyrec.serving.browsing.query import RuleFilter, RuleQuery
-from whyrec.serving.browsing.rows import Rule, export
+from whyrec.model.browsing.comparison import Comparison, compare
+from whyrec.model.browsing.pages import page
+from whyrec.model.browsing.query import RuleFilter, RuleQuery
+from whyrec.model.browsing.rows import Rule, export
 from whyrec.serving.model import ServedModel
 from whyrec.serving.requests import MAX_INTEGER, VersionNumber
 from whyrec.store.names import Name
@@ -56,7 +55,7 @@ def list_rules(replica: ReplicaDep, name: Name, asked: Annotated[PageRequest, Qu
     if asked.version not in (None, version):
         raise InputError(f"The cursor is from version {version}, and not from version {asked.version}.")
     model = replica.model(name, version)
-    found = page(named_index(model), asked, asked.limit, edge)
+    found = page(model.named, asked, asked.limit, edge)
     return RulePage(
         items=found.rules,
         next_cursor=None if found.is_last else f"v{model.version}r{found.numbers[-1]}",
@@ -79,7 +78,7 @@ def export_rules(replica: ReplicaDep, name: Name, asked: Annotated[ExportRequest
 
 def rules_file(model: ServedModel, wanted: RuleFilter, extension: Format) -> StreamingResponse:
     return StreamingResponse(
-        chunks(export(named_index(model), wanted), f".{extension}"),
+        chunks(export(model.named, wanted), f".{extension}"),
         headers={"Content-Disposition": f'attachment; filename="{model.name}-v{model.version}-rules.{extension}"'},
         media_type=_MEDIA_TYPES[extension],
     )

@@ -99,7 +99,7 @@ def _recommend_batch(
 ) -> None:
     from whyrec.ingest.export import check_output, write_table
     from whyrec.ingest.reader import read_histories
-    from whyrec.rfer.batches import list_rows
+    from whyrec.model.batches import list_rows
     from whyrec.rfer.retrieval import Histories
 
     check_output(output)

@@ -9,7 +9,7 @@ from whyrec.cli.options import Json, Model, Version
 from whyrec.cli.output import report, table
 from whyrec.cli.stored import opened_store
 from whyrec.errors import NotFound
-from whyrec.serving.browsing.query import Conditions, Measure, RuleQuery, Side
+from whyrec.model.browsing.query import Conditions, Measure, RuleQuery, Side
 from whyrec.validation import validated
 
 commands = typer.Typer()
@@ -43,9 +43,9 @@ def rules(
     query = validated(RuleQuery, {name: context.params[name] for name in RuleQuery.model_fields})
 
     from whyrec.ingest.export import write_table
-    from whyrec.serving.browsing.names import NamedIndex
-    from whyrec.serving.browsing.pages import page
-    from whyrec.serving.browsing.rows import export
+    from whyrec.model.browsing.names import NamedIndex
+    from whyrec.model.browsing.pages import page
+    from whyrec.model.browsing.rows import export
     from whyrec.store import catalogs, items, versions
 
     with opened_store() as store:

@@ -9,8 +9,8 @@ from whyrec.evaluation.run import Run
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from whyrec.serving.browsing.neighbourhood import Neighbourhood
-    from whyrec.serving.browsing.rows import Rule
+    from whyrec.model.browsing.neighbourhood import Neighbourhood
+    from whyrec.model.browsing.rows import Rule
 
 Chart = dict[str, Any]
 

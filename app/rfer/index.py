@@ -18,6 +18,7 @@ from whyrec.miners.shards import MapShards
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 NO_RULE = -1
+NO_AGE = -1  # of a default rule, which has no antecedent
 _RULES_PER_SHARD = 250_000
 
 
@@ -87,6 +88,15 @@ class Index:
     def codes(self) -> dict[str, int]:
         return {item: code for code, item in enumerate(self.vocabulary)}
 
+    @cached_property
+    def weights_by_age(self) -> Float64s:
+        """[1 + ages, S]: the weights of a default rule, and then those of each age."""
+        return _weights_by_age(self.age_weights)
+
+
+def _weights_by_age(age_weights: Float32s) -> Float64s:
+    return frozen(np.vstack([np.ones(len(age_weights)), age_weights.T]), np.float64)
+
 
 def build_index(
     catalog: Catalog,
@@ -95,12 +105,12 @@ def build_index(
     popularity: Float64s | None = None,
 ) -> Index:
     """The fill goes by `popularity`, if there is one, then by support and id."""
-    from whyrec.rfer.kernels import sorting
+    from whyrec.rfer.kernels import buckets
 
     on_threads = replace(map_shards or MapShards(), scheduler=None)
     item_count = len(catalog.vocabulary)
     # Scattered by first item, each item's rules can then be sorted in cache.
-    bucket_starts, rules = sorting.scatter(
+    bucket_starts, rules = buckets.scatter(
         frozen(catalog.antecedents, np.int32),
         frozen(catalog.antecedent_supports, np.uint32),
         frozen(catalog.consequents, np.uint32),
@@ -109,9 +119,10 @@ def build_index(
         item_count,
     )
     age_weights = frozen(catalog.age_weights, np.float32)
+    weights = _weights_by_age(age_weights)
     cuts = np.searchsorted(bucket_starts, np.arange(0, len(catalog), _RULES_PER_SHARD))
     shards = list(pairwise(np.unique([0, *cuts, item_count + 1]).tolist()))
-    groups = on_threads(lambda _, shard: sorting.sort_buckets(rules, bucket_starts, age_weights, *shard), None, shards)
+    groups = on_threads(lambda _, shard: buckets.sort_buckets(rules, bucket_starts, weights, *shard), None, shards)
 
     has_default_rules = int(bucket_starts[1] > 0)
     first_rules = np.concatenate(groups)[has_default_rules:]

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from whyrec.miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s
-from whyrec.rfer.index import NO_RULE, Index, frozen
+from whyrec.rfer.index import NO_RULE, Index
+from whyrec.rfer.rules import contributions
 
 BEST, LONGEST, SUM = range(3)
 OFF, COMPLETE, ADD = range(3)
 
 
-class Table(NamedTuple):
+class RuleTable(NamedTuple):
     """The index, as kernels read it."""
 
     first_item_starts: Int64s
@@ -20,12 +21,12 @@ class Table(NamedTuple):
     consequents: UInt32s
     supports: UInt32s
     strengths: Float32s
-    weights_by_age: Float64s  # [ages, S]
+    weights_by_age: Float64s  # [1 + ages, S]
     default_rules: Int32s  # [items], a rule's number or NO_RULE
     priors: Float64s  # [items], the default rule's contribution
 
 
-class Plan(NamedTuple):
+class Criteria(NamedTuple):
     """A strategy and a request's filters."""
 
     window: int
@@ -33,6 +34,7 @@ class Plan(NamedTuple):
     default_rules: int
     stops_early: bool
     allow_seen: bool
+    matched_only: bool
     min_score: float
     min_support: int
     allowed_items: Bools  # empty when all are
@@ -75,28 +77,28 @@ class Ranks(NamedTuple):
     scored: Int64s  # [histories], the length of the full ranking
 
 
-def prepared(index: Index) -> tuple[Table, Workspace]:
+def prepared(index: Index) -> tuple[RuleTable, Workspace]:
     """The calling thread's view of an index. Pages of the workspace that no history needs are never touched."""
     if not hasattr(index.per_thread, "prepared"):
         index.per_thread.prepared = _table(index), _workspace(len(index.vocabulary), len(index.antecedents))
-    both: tuple[Table, Workspace] = index.per_thread.prepared
+    both: tuple[RuleTable, Workspace] = index.per_thread.prepared
     return both
 
 
-def _table(index: Index) -> Table:
+def _table(index: Index) -> RuleTable:
     defaults = np.arange(index.rule_starts[1])
     default_rules = np.full(len(index.vocabulary), NO_RULE, np.int32)
     default_rules[index.consequents[defaults]] = defaults
     priors = np.zeros(len(index.vocabulary))
-    priors[index.consequents[defaults]] = index.strengths[defaults].sum(axis=1, dtype=np.float64)
-    return Table(
+    priors[index.consequents[defaults]] = contributions(index, defaults)
+    return RuleTable(
         index.first_item_starts,
         index.antecedents,
         index.rule_starts,
         index.consequents,
         index.supports,
         index.strengths,
-        frozen(index.age_weights.T, np.float64),
+        index.weights_by_age,
         default_rules,
         priors,
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from types import ModuleType
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from whyrec.miners.arrays import Bools, Int32s, Int64s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards
-from whyrec.rfer import layout
-from whyrec.rfer.index import Index, frozen
-from whyrec.rfer.layout import Lists, Plan, Ranks
+from whyrec.rfer import layout, rules
+from whyrec.rfer.index import NO_AGE, NO_RULE, Index, frozen
+from whyrec.rfer.layout import Criteria, Lists, Ranks
 from whyrec.rfer.strategy import Strategy
 
-__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Retriever", "ranks", "recommend"]
+__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "ranks", "recommend"]
 
 REASONS = 3  # the contributions that a list shows for an item
 _RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
@@ -58,16 +58,26 @@ class Filters(NamedTuple):
     allow_seen: bool = False
     min_score: float | None = None
     min_support: int = 0  # of a rule
+    matched_only: bool = False  # default rules list no item by themselves
 
 
 NO_FILTERS = Filters()
 
 
-@cache
-def _ranking_kernels() -> ModuleType:
-    from whyrec.rfer.kernels import ranking
+class Match(NamedTuple):
+    """A rule that leads from a history to one item."""
 
-    return ranking
+    rule: int  # its number
+    age: int  # NO_AGE for a default rule
+    contribution: float
+    ignored: Literal["weaker", "outside_window", "blocked", "min_support"] | None  # why it is no part of the score
+
+
+@cache
+def _list_kernels() -> ModuleType:
+    from whyrec.rfer.kernels import lists
+
+    return lists
 
 
 def window_of(index: Index, strategy: Strategy) -> int:
@@ -87,12 +97,13 @@ class Retriever:
         # An item can lose its place to a longer rule that then falls below min_score.
         listed_items_stay = strategy.ranking != "longest" or filters.min_score is None
         self.index = index
-        self._plan = Plan(
+        self._criteria = Criteria(
             window=window_of(index, strategy),
             ranking=_RANKINGS[strategy.ranking],
             default_rules=_DEFAULT_RULES[strategy.default_rules],
             stops_early=rules_are_in_rank_order and listed_items_stay,
             allow_seen=bool(filters.allow_seen),
+            matched_only=bool(filters.matched_only),
             min_score=-np.inf if filters.min_score is None else float(filters.min_score),
             min_support=int(filters.min_support),
             allowed_items=_ALL_ITEMS if filters.allowed_items is None else frozen(filters.allowed_items, np.bool_),
@@ -110,15 +121,43 @@ class Retriever:
             reasons=np.empty((count, n, reasons), np.int32),
             contributions=np.empty((count, n, reasons), np.float32),
         )
-        self.run(_ranking_kernels().rank_histories, histories, lists, map_shards)
+        self.run(_list_kernels().rank_histories, histories, lists, map_shards)
         return lists
+
+    def matches(self, history: Histories, item: int) -> list[Match]:
+        """The item's rules that one history matches, best first. Those that are not ignored add up to its score."""
+        from whyrec.rfer.kernels.matches import rules_for_item
+
+        index, criteria = self.index, self._criteria
+        table, space = layout.prepared(index)
+        found = space.matches[: rules_for_item(table, space, history.items, item)].astype(np.int64)
+        if criteria.default_rules != layout.OFF and table.default_rules[item] != NO_RULE:
+            found = np.vstack([found, [table.default_rules[item], NO_AGE, 0]])
+        numbers, ages, lengths = found.T
+        scores = rules.contributions(index, numbers, ages).astype(np.float32)
+        tiers = lengths if criteria.ranking == layout.LONGEST else np.zeros_like(lengths)
+        order = np.lexsort([numbers, lengths, -index.supports[numbers].astype(np.int64), -scores, -tiers])
+        numbers, ages, scores = numbers[order], ages[order], scores[order]
+        stops = {
+            "outside_window": ages >= criteria.window,
+            "blocked": np.isin(numbers, criteria.blocked_rules),
+            "min_support": index.supports[numbers] < criteria.min_support,
+        }
+        conditional = ~np.any(list(stops.values()), axis=0) & (ages != NO_AGE)
+        stops["weaker"] = np.where(
+            ages == NO_AGE,
+            criteria.default_rules == layout.COMPLETE and conditional.any(),
+            (np.cumsum(conditional) > 1) & (criteria.ranking != layout.SUM),
+        )
+        ignored = [why or None for why in np.select(list(stops.values()), list(stops), "").tolist()]
+        return list(map(Match, numbers.tolist(), ages.tolist(), scores.tolist(), ignored))
 
     def run(
         self, kernel: Callable[..., None], histories: Histories, output: Lists | Ranks, map_shards: MapShards | None
     ) -> None:
         def run_shard(_: None, shard: tuple[int, int]) -> None:
             table, space = layout.prepared(self.index)
-            kernel(table, self._plan, space, *histories, output, *shard)
+            kernel(table, self._criteria, space, *histories, output, *shard)
 
         count = len(histories.starts) - 1
         if map_shards is None:
@@ -161,7 +200,7 @@ def ranks(
 
     Ranks count from 0. An item that is unknown, seen or without a score gets -1.
     """
-    from whyrec.rfer.kernels.placing import find_ranks
+    from whyrec.rfer.kernels.ranks import find_ranks
 
     empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
     asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)

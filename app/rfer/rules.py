@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.rfer.index import Index
+from whyrec.rfer.index import NO_AGE, Index
 
 _ID_DIGITS = 12
 _RULES_PER_SCAN = 1_000_000
@@ -52,19 +52,22 @@ def antecedent_lists(antecedents: Int32s, vocabulary: pa.Array) -> pa.Array:
 
 def identify(index: Index, numbers: ArrayLike) -> tuple[Int64s, UInt64s]:
     """The antecedent row and the id of each of these rules."""
-    from whyrec.rfer.kernels import describing
+    from whyrec.rfer.kernels.ids import write_ids
 
     rules = np.array(numbers, np.int64)
     rows, ids = np.empty(len(rules), np.int64), np.empty(len(rules), np.uint64)
-    describing.identify(index.rule_starts, index.antecedents, index.consequents, index.item_digests, rules, rows, ids)
+    write_ids(index.rule_starts, index.antecedents, index.consequents, index.item_digests, rules, rows, ids)
     return rows, ids
 
 
 def contributions(index: Index, numbers: Int64s, ages: ArrayLike = 0) -> Float64s:
     """What each rule adds to a score when its antecedent is of that age."""
-    weights = index.age_weights.T[np.minimum(ages, index.age_weights.shape[1] - 1)].astype(np.float64)
-    is_default = numbers < index.rule_starts[1]
-    return np.asarray((index.strengths[numbers] * np.where(is_default[:, None], 1.0, weights)).sum(axis=1))
+    from whyrec.rfer.kernels.contribution import write_contributions
+
+    rules, found = np.array(numbers, np.int64), np.empty(len(numbers))
+    ages = np.where(rules < index.rule_starts[1], NO_AGE, ages).astype(np.int64)
+    write_contributions(index.strengths, index.weights_by_age, rules, ages, found)
+    return found
 
 
 def describe(index: Index, numbers: ArrayLike) -> RuleFacts:

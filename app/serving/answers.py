@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from whyrec.rfer.explanation import Status
+from whyrec.model.explanation import Status
 
 Source = Literal["rule", "popular", "trending"]
 Filter = Literal["available", "exclude", "only", "categories", "blocked", "min_support", "min_score"]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from whyrec.rfer import explanation, sentences
-from whyrec.rfer.explanation import Explanation, Reason
+from whyrec.model import explanation, sentences
+from whyrec.model.explanation import Explanation, Reason
 from whyrec.serving.answers import BlockNote, Filter, FullReason, Verdict
 from whyrec.serving.listing import make_listing
 from whyrec.serving.model import ServedModel

@@ -6,7 +6,7 @@ import time
 from collections.abc import Container
 
 from whyrec.errors import Gone, Unavailable
-from whyrec.rfer.explanation import explain
+from whyrec.model.explanation import explain
 from whyrec.serving.listing import make_listing, page_json
 from whyrec.serving.model import LoadedVersion, ServedModel
 from whyrec.serving.requests import ListOptions

@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.model.browsing.names import NamedIndex
 from whyrec.rfer import rules
 from whyrec.rfer.index import Index
 from whyrec.rfer.retrieval import Filters, Retriever
@@ -72,6 +73,10 @@ class ServedModel:
     @property
     def fill(self) -> Int32s:
         return self.index.fill
+
+    @cached_property
+    def named(self) -> NamedIndex:
+        return NamedIndex(self.index, self.stock.titles)
 
     def title(self, item: str) -> str | None:
         return self.stock.titles.get(item)

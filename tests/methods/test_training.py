@@ -8,8 +8,8 @@ from whyrec.errors import InputError
 from whyrec.methods.registry import METHODS, Recipe
 from whyrec.methods.training import most_recommended, train
 from whyrec.miners.shards import MapShards
+from whyrec.model.explanation import explain
 from whyrec.rfer import rules
-from whyrec.rfer.explanation import explain
 from whyrec.rfer.retrieval import Filters, Histories, recommend
 
 HOUR = 3_600_000_000

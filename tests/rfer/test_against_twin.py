@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from tests.rfer import twin
 from whyrec.miners.shards import MapShards
+from whyrec.model.explanation import explain
 from whyrec.rfer import retrieval, rules
-from whyrec.rfer.explanation import explain
 from whyrec.rfer.index import build_index
 from whyrec.rfer.retrieval import Filters, Histories, ranks, recommend
 from whyrec.rfer.strategy import Strategy

@@ -6,7 +6,7 @@ from fastapi import Query, Response
 
 from whyrec.dashboard.access import VisitDep, page_router
 from whyrec.evaluation.diff import changes
-from whyrec.serving.browsing.comparison import compare
+from whyrec.model.browsing.comparison import compare
 from whyrec.serving.requests import VersionNumber
 from whyrec.store import models, versions
 from whyrec.store.names import Name

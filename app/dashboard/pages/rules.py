@@ -11,10 +11,9 @@ from whyrec.dashboard.forms import state_of
 from whyrec.dashboard.pages.choosing import Choice, chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.errors import NotFound
-from whyrec.serving.browsing.names import named_index
-from whyrec.serving.browsing.neighbourhood import neighbourhood
-from whyrec.serving.browsing.pages import page, sample
-from whyrec.serving.browsing.query import Conditions, RuleQuery
+from whyrec.model.browsing.neighbourhood import neighbourhood
+from whyrec.model.browsing.pages import page, sample
+from whyrec.model.browsing.query import Conditions, RuleQuery
 from whyrec.serving.model import ServedModel
 from whyrec.serving.requests import Id
 from whyrec.store import blocks
@@ -39,7 +38,7 @@ def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) ->
     model = chosen(visit, view.model)
     if model is None:
         return visit.page("untrained.html", section="rules", title="Rules")
-    found = page(named_index(model), view, _ROWS, edge, backwards)
+    found = page(model.named, view, _ROWS, edge, backwards)
     return visit.page(
         "rules.html",
         view=view,
@@ -55,7 +54,7 @@ def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) ->
 def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**31)]) -> Response:
     """Fetched after the table, which then never waits for these passes."""
     view, model = _viewed(visit)
-    named = named_index(model)
+    named = model.named
     around = neighbourhood(named, centre, view, _NEIGHBOURS)
     return visit.page(
         "rule_charts.html",

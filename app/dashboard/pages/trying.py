@@ -12,7 +12,6 @@ from whyrec.dashboard.forms import state_of
 from whyrec.dashboard.pages.choosing import Choice, chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.serving.answers import Answer, Verdict
-from whyrec.serving.browsing.names import named_index
 from whyrec.serving.explaining import explain
 from whyrec.serving.model import ServedModel
 from whyrec.serving.recommending import recommend
@@ -83,7 +82,7 @@ def pick(visit: VisitDep, slot: Slot, words: Words = "") -> Response:
 def _search(visit: Visit, words: str, limit: int) -> tuple[Trial, ServedModel | None, list[str]]:
     trial = state_of(Trial, visit.request.query_params)
     model = chosen(visit, trial.model)
-    return trial, model, named_index(model).search(words, limit) if model and words.strip() else []
+    return trial, model, model.named.search(words, limit) if model and words.strip() else []
 
 
 def _column(visit: Visit, trial: Trial, model: ServedModel) -> Column:

@@ -9,7 +9,7 @@ from whyrec.methods.blend import Blend
 from whyrec.miners.blend import miner
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards
-from whyrec.rfer.explanation import explain
+from whyrec.model.explanation import explain
 from whyrec.rfer.index import build_index
 
 

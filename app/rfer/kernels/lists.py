@@ -6,9 +6,9 @@ from whyrec.miners.arrays import Int32s, Int64s, Whole
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.kernels.jit import lean
 from whyrec.rfer.index import NO_RULE
-from whyrec.rfer.kernels.matching import rules_of
-from whyrec.rfer.kernels.ordering import ITEM_MASK, UNREACHED, score_of
-from whyrec.rfer.kernels.scoring import (
+from whyrec.rfer.kernels.matches import rules_of
+from whyrec.rfer.kernels.order import ITEM_MASK, UNREACHED, score_of
+from whyrec.rfer.kernels.scores import (
     all_counted,
     contribution_of,
     default_rule,
@@ -18,7 +18,7 @@ from whyrec.rfer.kernels.scoring import (
     score_items,
     select_best,
 )
-from whyrec.rfer.layout import ADD, COMPLETE, SUM, Lists, Plan, Table, Workspace
+from whyrec.rfer.layout import ADD, COMPLETE, SUM, Criteria, Lists, RuleTable, Workspace
 
 
 @lean
@@ -35,16 +35,18 @@ def _note(lists: Lists, history: int, rank: Whole, rule: Whole, contribution: fl
 
 
 @lean
-def _note_summed_rules(table: Table, plan: Plan, space: Workspace, matches: Int32s, lists: Lists, history: int) -> None:
+def _note_summed_rules(
+    table: RuleTable, criteria: Criteria, space: Workspace, matches: Int32s, lists: Lists, history: int
+) -> None:
     """A second pass over the matches, which stops only at the rules of listed items."""
     for rank in range(lists.lengths[history]):
         space.ranks[lists.items[history, rank]] = rank
     for place in range(len(matches)):
-        all_count = all_counted(table, plan, matches[place, 0])
+        all_count = all_counted(table, criteria, matches[place, 0])
         for rule in rules_of(table, matches[place, 0]):
             rank = space.ranks[table.consequents[rule]]
-            if rank >= 0 and (all_count or is_counted(table, plan, np.int64(rule))):
-                contribution = contribution_of(table, rule, matches[place, 1], table.strengths.shape[1])
+            if rank >= 0 and (all_count or is_counted(table, criteria, np.int64(rule))):
+                contribution = contribution_of(table, rule, matches[place, 1])
                 _note(lists, history, np.int64(rank), np.int64(rule), contribution)
     for item in lists.items[history, : lists.lengths[history]]:
         space.ranks[item] = -1
@@ -60,51 +62,58 @@ def _append(space: Workspace, lists: Lists, history: int, item: Whole, score: fl
 
 
 @lean
-def _complete(table: Table, plan: Plan, space: Workspace, lists: Lists, history: int) -> None:
+def _complete(table: RuleTable, criteria: Criteria, space: Workspace, lists: Lists, history: int) -> None:
     """Lengthen a short list with default rules, where they complete, and then with the fill."""
     n = lists.items.shape[1]
-    for rule in range(table.rule_starts[1] if plan.default_rules == COMPLETE else 0):
+    for rule in range(table.rule_starts[1] if criteria.default_rules == COMPLETE and not criteria.matched_only else 0):
         item = np.int64(table.consequents[rule])
-        if lists.lengths[history] == n or np.float32(table.priors[item]) < np.float32(plan.min_score):
+        if lists.lengths[history] == n or np.float32(table.priors[item]) < np.float32(criteria.min_score):
             break
-        if is_open(plan, space, item) and is_counted(table, plan, rule):
+        if is_open(criteria, space, item) and is_counted(table, criteria, rule):
             rank = _append(space, lists, history, item, table.priors[item], np.bool_(False))
             _note(lists, history, rank, rule, table.priors[item])
-    for popular in plan.fill:
+    for popular in criteria.fill:
         if lists.lengths[history] == n:
             break
-        if is_open(plan, space, popular):
+        if is_open(criteria, space, popular):
             _append(space, lists, history, np.int64(popular), np.float64(0), np.bool_(False))
 
 
 @lean
 def rank_histories(
-    table: Table, plan: Plan, space: Workspace, starts: Int64s, items: Int32s, lists: Lists, first: int, last: int
+    table: RuleTable,
+    criteria: Criteria,
+    space: Workspace,
+    starts: Int64s,
+    items: Int32s,
+    lists: Lists,
+    first: int,
+    last: int,
 ) -> None:
     """Write the lists of histories `first` to `last`."""
     n, reason_count = lists.reasons.shape[1:]
-    all_count = all_counted(table, plan, 0)
+    all_count = all_counted(table, criteria, 0)
     for history in range(first, last):
         own = items[starts[history] : starts[history + 1]]
-        match_count, reached = score_items(table, plan, space, own, n)
+        match_count, reached = score_items(table, criteria, space, own, n)
         lists.lengths[history] = 0
         for rank in range(n):
             lists.items[history, rank], lists.scores[history, rank], lists.by_rule[history, rank] = NO_ITEM, 0, False
             for place in range(reason_count):
                 lists.reasons[history, rank, place], lists.contributions[history, rank, place] = NO_RULE, 0
-        for rank in range(select_best(table, plan, space, reached, n)):
+        for rank in range(select_best(table, criteria, space, reached, n)):
             listed = ITEM_MASK - (space.heap[rank, 1] & ITEM_MASK)
             by_rule = space.sum_bits[listed] != UNREACHED
             _append(space, lists, history, listed, np.float64(score_of(space.heap[rank, 0])), by_rule)
-            if reason_count and by_rule and plan.ranking != SUM:
+            if reason_count and by_rule and criteria.ranking != SUM:
                 _note(lists, history, rank, space.best[listed, 2], space.sums[listed])
-            if reason_count and plan.default_rules == ADD:
-                rule = default_rule(table, plan, listed, all_count)
+            if reason_count and criteria.default_rules == ADD:
+                rule = default_rule(table, criteria, listed, all_count)
                 if rule != NO_RULE:
                     _note(lists, history, rank, rule, table.priors[listed])
-        if reason_count and plan.ranking == SUM:
-            _note_summed_rules(table, plan, space, space.matches[:match_count], lists, history)
-        _complete(table, plan, space, lists, history)
+        if reason_count and criteria.ranking == SUM:
+            _note_summed_rules(table, criteria, space, space.matches[:match_count], lists, history)
+        _complete(table, criteria, space, lists, history)
         release(space, own, reached)
         for item in lists.items[history, : lists.lengths[history]]:
             space.taken[item] = False

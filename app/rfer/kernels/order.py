@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrec.miners.arrays import Int64s, Whole
 from whyrec.miners.kernels.jit import inline, lean
-from whyrec.rfer.layout import LONGEST, Plan
+from whyrec.rfer.layout import LONGEST, Criteria
 
 _ITEM_BITS = 29
 ITEM_MASK = (1 << _ITEM_BITS) - 1
@@ -17,9 +17,9 @@ UNREACHED = np.iinfo(np.int64).min
 
 
 @inline
-def major_of(plan: Plan, score: float, length: int) -> int:
+def major_of(criteria: Criteria, score: float, length: int) -> int:
     bits = np.int64(np.float32(score).view(np.int32))
-    return int((bits ^ ((bits >> 31) & 0x7FFFFFFF)) + ((length << 32) if plan.ranking == LONGEST else 0))
+    return int((bits ^ ((bits >> 31) & 0x7FFFFFFF)) + ((length << 32) if criteria.ranking == LONGEST else 0))
 
 
 @inline

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from whyrec.miners.arrays import Int32s, Int64s
-from whyrec.rfer import layout, rules
+from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE, Index
-from whyrec.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever, window_of
+from whyrec.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever
 from whyrec.rfer.strategy import Strategy
 
 Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
@@ -60,7 +60,10 @@ def explain(
     if code is None:
         return Explanation(item, "unknown_item")
     histories = Histories.of(index, [history])
-    numbers, ages, ignored = _matching_rules(index, histories.items, code, strategy, filters)
+    matches = Retriever(index, strategy, filters).matches(histories, code)
+    numbers, ages = np.array([match[:2] for match in matches], np.int64).reshape(-1, 2).T
+    names = {None: "", "weaker": "", "blocked": "blocked_rules"}
+    ignored = np.array([names.get(match.ignored, match.ignored) for match in matches], str)
     counting = np.flatnonzero(ignored == "")
     conditional = counting[ages[counting] >= 0]
 
@@ -105,31 +108,6 @@ def _place(retriever: Retriever, histories: Histories, code: int, n: int) -> tup
         has_reason = bool(lists.reasons[0, place, 0] != NO_RULE)
         return place + 1, float(lists.scores[0, place]), bool(lists.by_rule[0, place]), has_reason
     return None
-
-
-def _matching_rules(
-    index: Index, history: Int32s, code: int, strategy: Strategy, filters: Filters
-) -> tuple[Int64s, Int64s, np.ndarray]:
-    """The item's rules that the whole history matches, best first: number, age (-1 for a default rule), and the
-    filter that stops each, if one does."""
-    from whyrec.rfer.kernels.matching import rules_for_item
-
-    table, space = layout.prepared(index)
-    found = space.matches[: rules_for_item(table, space, history, code)].astype(np.int64)
-    if strategy.default_rules != "off" and table.default_rules[code] != NO_RULE:
-        found = np.vstack([found, [table.default_rules[code], -1, 0]])
-    numbers, ages, lengths = found.T
-    scores = rules.contributions(index, numbers, ages).astype(np.float32)
-    tiers = lengths if strategy.ranking == "longest" else np.zeros_like(lengths)
-    order = np.lexsort([numbers, lengths, -index.supports[numbers].astype(np.int64), -scores, -tiers])
-    numbers, ages = numbers[order], ages[order]
-    blocked = numbers[:0] if filters.blocked_rules is None else filters.blocked_rules
-    stops = [
-        ages >= window_of(index, strategy),
-        np.isin(numbers, blocked),
-        index.supports[numbers] < filters.min_support,
-    ]
-    return numbers, ages, np.select(stops, ["outside_window", "blocked_rules", "min_support"], "")
 
 
 def _reasons(index: Index, numbers: Int64s, ages: Int64s, ignored: Sequence[Ignored | None]) -> list[Reason]:

@@ -16,7 +16,7 @@ def _mix(digest: np.uint64) -> np.uint64:
 
 
 @lean
-def identify(
+def write_ids(
     rule_starts: Int64s,
     antecedents: Int32s,
     consequents: UInt32s,

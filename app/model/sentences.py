@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from whyrec.rfer.explanation import Explanation, Reason
+from whyrec.model.explanation import Explanation, Reason
 from whyrec.rfer.index import Wording
 
 Namer = Callable[[str], str]  # an item's title, or else its id

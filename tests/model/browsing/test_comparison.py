@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.serving.browsing.catalogs import ITEMS, key_of, measures, named_index, random_rules
-from whyrec.serving.browsing.comparison import compare
+from tests.model.browsing.catalogs import ITEMS, key_of, measures, named_index, random_rules
+from whyrec.model.browsing.comparison import compare
 
 versions = st.tuples(st.integers(0, 3), st.sets(st.sampled_from(ITEMS), min_size=4).map(sorted), st.integers(1, 3))
 

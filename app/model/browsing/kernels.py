@@ -8,11 +8,13 @@ from numba import uint64
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.kernels.jit import inline, lean
+from whyrec.rfer.index import NO_AGE
+from whyrec.rfer.kernels.contribution import contribution, weights_at
 
 BY_SCORE, BY_SUPPORT, BY_CONFIDENCE, BY_LIFT = range(4)
 
 
-class Rules(NamedTuple):
+class IndexColumns(NamedTuple):
     """The columns of an Index."""
 
     antecedents: Int32s
@@ -21,7 +23,7 @@ class Rules(NamedTuple):
     consequents: UInt32s
     supports: UInt32s
     strengths: Float32s
-    age_weights: Float32s
+    weights_by_age: Float64s
     item_supports: UInt32s
     session_count: int
 
@@ -41,7 +43,7 @@ class Sieve(NamedTuple):
 
 
 @lean
-def sift(rules: Rules, sieve: Sieve, first_row: int, end_row: int, numbers: UInt64s, values: Float64s) -> int:
+def sift(rules: IndexColumns, sieve: Sieve, first_row: int, end_row: int, numbers: UInt64s, values: Float64s) -> int:
     """Write the number and the measure of each rule of these antecedents that passes. Returns how many did.
 
     Each test is a short loop of its own without branches, and a division happens only where the query needs it.
@@ -75,9 +77,10 @@ def sift(rules: Rules, sieve: Sieve, first_row: int, end_row: int, numbers: UInt
 
 
 @inline
-def _measure(rules: Rules, row: int, conditions: int, measure: int, numbers: UInt64s, values: Float64s) -> None:
+def _measure(rules: IndexColumns, row: int, conditions: int, measure: int, numbers: UInt64s, values: Float64s) -> None:
     """Of some rules of one antecedent."""
     antecedent_support = float(rules.antecedent_supports[row])
+    weights = weights_at(rules.weights_by_age, 0 if conditions else NO_AGE)
     for slot, rule in enumerate(numbers):
         support = float(rules.supports[rule])
         if measure == BY_SUPPORT:
@@ -88,11 +91,7 @@ def _measure(rules: Rules, row: int, conditions: int, measure: int, numbers: UIn
             item_support = rules.item_supports[rules.consequents[rule]]
             values[slot] = support * rules.session_count / (antecedent_support * item_support)
         else:
-            score = 0.0
-            for strength in range(rules.strengths.shape[1]):
-                weight = rules.age_weights[strength, 0] if conditions else 1.0
-                score += np.float64(rules.strengths[rule, strength]) * weight
-            values[slot] = np.float32(score)
+            values[slot] = np.float32(contribution(rules.strengths, rule, weights))
 
 
 @inline
@@ -105,7 +104,7 @@ def _compare(old: Int32s, old_row: int, new: Int32s, new_row: int) -> int:
 
 @lean
 def pair_up(
-    old: Rules, new: Rules, old_codes: Int32s, new_codes: Int32s, last_rule: Int32s, counterparts: Int32s
+    old: IndexColumns, new: IndexColumns, old_codes: Int32s, new_codes: Int32s, last_rule: Int32s, counterparts: Int32s
 ) -> None:
     """Write the old number of each new rule that has one.
 

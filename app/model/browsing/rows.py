@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
 from whyrec.miners.arrays import Int64s
+from whyrec.model.browsing.names import NamedIndex
+from whyrec.model.browsing.query import RuleFilter
+from whyrec.model.browsing.scan import scan
 from whyrec.rfer import rules
 from whyrec.rfer.index import Index
-from whyrec.serving.browsing.names import NamedIndex
-from whyrec.serving.browsing.query import RuleFilter
-from whyrec.serving.browsing.scan import scan
 
 _EXPORT = pa.schema(
     {

@@ -7,8 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from whyrec.miners.catalog import Catalog
+from whyrec.model.browsing.names import NamedIndex
 from whyrec.rfer.index import build_index
-from whyrec.serving.browsing.names import NamedIndex
 
 SESSIONS = 40
 AGE_WEIGHTS = [[1.0, 0.5], [0.5, 0.25]]

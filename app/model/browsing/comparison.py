@@ -5,12 +5,12 @@ from pydantic import BaseModel, Field
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s
 from whyrec.miners.catalog import NO_ITEM
+from whyrec.model.browsing import kernels
+from whyrec.model.browsing.pages import Lowest
+from whyrec.model.browsing.rows import Rule, records
+from whyrec.model.browsing.scan import RULES_PER_BLOCK, columns
 from whyrec.rfer.index import NO_RULE, Index, frozen
 from whyrec.rfer.rules import contributions
-from whyrec.serving.browsing import kernels
-from whyrec.serving.browsing.pages import Lowest
-from whyrec.serving.browsing.rows import Rule, records
-from whyrec.serving.browsing.scan import RULES_PER_BLOCK, columns
 
 
 class RuleChange(BaseModel):
@@ -67,7 +67,7 @@ def _counterparts(old: Index, new: Index) -> Int32s:
     shared = {item: code for code, item in enumerate(sorted({*old.vocabulary, *new.vocabulary}))}
     width = max(old.antecedents.shape[1], new.antecedents.shape[1])
 
-    def recoded(index: Index) -> tuple[kernels.Rules, Int32s]:
+    def recoded(index: Index) -> tuple[kernels.IndexColumns, Int32s]:
         # The spare last cell is where NO_ITEM points.
         codes = np.array([*map(shared.__getitem__, index.vocabulary), NO_ITEM], np.int32)
         antecedents = np.full((len(index.antecedents), width), NO_ITEM, np.int32)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from whyrec.serving.browsing.names import NamedIndex
-from whyrec.serving.browsing.pages import page
-from whyrec.serving.browsing.query import RuleFilter, RuleQuery, Side
-from whyrec.serving.browsing.rows import Rule
+from whyrec.model.browsing.names import NamedIndex
+from whyrec.model.browsing.pages import page
+from whyrec.model.browsing.query import RuleFilter, RuleQuery, Side
+from whyrec.model.browsing.rows import Rule
 
 # Longer rules repeat the same neighbours, so more are read than are kept.
 _RULES_PER_NEIGHBOUR = 20

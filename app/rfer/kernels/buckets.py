@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyrec.miners.arrays import Float32s, Int32s, Int64s, UInt32s, UInt64s, Whole
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s, Whole
 from whyrec.miners.kernels.jit import kernel, lean
+from whyrec.rfer.index import NO_AGE
+from whyrec.rfer.kernels.contribution import contribution, weights_at
 
 _INSERTION_SORT_LIMIT = 40
 _PLACE = np.uint64(0xFFFFFFFF)
 
 
-class Rules(NamedTuple):
+class RuleBuckets(NamedTuple):
     """Rules in buckets: bucket 0 has the default rules, and bucket i + 1 those whose first item is i."""
 
     later_items: Int32s  # [rules, max_size - 2]
@@ -29,7 +31,7 @@ def scatter(
     supports: UInt32s,
     strengths: Float32s,
     item_count: int,
-) -> tuple[Int64s, Rules]:
+) -> tuple[Int64s, RuleBuckets]:
     """A counting sort by each antecedent's smallest item. Returns the buckets' offsets too."""
     count, width = antecedents.shape
     starts = np.zeros(item_count + 2, np.int64)
@@ -43,7 +45,7 @@ def scatter(
         starts[bucket + 1] += starts[bucket]
 
     later_items = np.empty((count, width - 1), np.int32)
-    rules = Rules(
+    rules = RuleBuckets(
         later_items,
         np.empty(count, np.uint32),
         np.empty(count, np.uint32),
@@ -105,16 +107,13 @@ def _sort_by_high_half(keys: UInt64s, spare: UInt64s, counts: UInt32s) -> None:
 
 
 @lean
-def _sort_value(rules: Rules, age_weights: Float32s, rule: Whole, level: int, is_default: bool) -> int:
+def _sort_value(rules: RuleBuckets, weights: Float64s, rule: Whole, level: int) -> int:
     """Rules sort by their later items, then by falling score, falling support and consequent."""
     width = rules.later_items.shape[1]
     if level < width:
         return int(rules.later_items[rule, level] + 1)
     if level == width:
-        score = 0.0
-        for strength in range(len(age_weights)):
-            weight = 1.0 if is_default else np.float64(age_weights[strength, 0])
-            score += rules.strengths[rule, strength] * weight
+        score = contribution(rules.strengths, rule, weights)
         bits = np.int64(np.float32(score).view(np.int32))
         return int(0x7FFFFFFF - (bits ^ ((bits >> 31) & 0x7FFFFFFF)))
     if level == width + 1:
@@ -133,14 +132,13 @@ def _reorder(rows: UInt32s, keys: UInt64s, spare: UInt64s) -> None:
 
 @lean
 def _order_bucket(
-    rules: Rules,
-    age_weights: Float32s,
+    rules: RuleBuckets,
+    weights: Float64s,
     begin: int,
     keys: UInt64s,
     spare: UInt64s,
     counts: UInt32s,
     runs: Int64s,
-    is_default: bool,
 ) -> None:
     """Leave in each key's low half the place that its rule comes from. Each level sorts the ties of the one before."""
     for place in range(len(keys)):
@@ -152,7 +150,7 @@ def _order_bucket(
         low, high, level = runs[waiting, 0], runs[waiting, 1], runs[waiting, 2]
         for place in range(low, high):
             source = keys[place] & _PLACE
-            value = _sort_value(rules, age_weights, begin + np.int64(source), level, is_default)
+            value = _sort_value(rules, weights, begin + np.int64(source), level)
             keys[place] = np.uint64(value) << np.uint64(32) | source
         _sort_by_high_half(keys[low:high], spare, counts)
         if level == rules.later_items.shape[1] + 2:
@@ -166,7 +164,7 @@ def _order_bucket(
 
 
 @kernel
-def sort_buckets(rules: Rules, starts: Int64s, age_weights: Float32s, first: int, last: int) -> Int64s:
+def sort_buckets(rules: RuleBuckets, starts: Int64s, weights_by_age: Float64s, first: int, last: int) -> Int64s:
     """Sort these buckets in place. Returns the first rule of each of their antecedents."""
     largest = 0
     for bucket in range(first, last):
@@ -186,7 +184,8 @@ def sort_buckets(rules: Rules, starts: Int64s, age_weights: Float32s, first: int
     for bucket in range(first, last):
         begin, end = starts[bucket], starts[bucket + 1]
         if end - begin > 1:
-            _order_bucket(rules, age_weights, begin, keys[: end - begin], spare, counts, runs, bucket == 0)
+            weights = weights_at(weights_by_age, NO_AGE if bucket == 0 else 0)
+            _order_bucket(rules, weights, begin, keys[: end - begin], spare, counts, runs)
             for rows in columns:
                 _reorder(rows[begin:end], keys, spare)
         for rule in range(begin, end):

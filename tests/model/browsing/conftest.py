@@ -1,6 +1,6 @@
 import pytest
 
-from whyrec.serving.browsing import comparison, scan
+from whyrec.model.browsing import comparison, scan
 
 
 @pytest.fixture(autouse=True)

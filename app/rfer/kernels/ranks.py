@@ -5,25 +5,25 @@ import numpy as np
 from whyrec.miners.arrays import Int32s, Int64s
 from whyrec.miners.kernels.jit import inline, kernel, lean
 from whyrec.rfer.index import NO_RULE
-from whyrec.rfer.kernels.ordering import ITEM_MASK, UNREACHED, is_worse, major_of, minor_of, offer, sort_heap
-from whyrec.rfer.kernels.scoring import (
+from whyrec.rfer.kernels.order import ITEM_MASK, UNREACHED, is_worse, major_of, minor_of, offer, sort_heap
+from whyrec.rfer.kernels.scores import (
     release,
     score_items,
 )
-from whyrec.rfer.layout import ADD, OFF, SUM, Plan, Ranks, Table, Workspace
+from whyrec.rfer.layout import ADD, OFF, SUM, Criteria, Ranks, RuleTable, Workspace
 
 
 @inline
-def _order_of(table: Table, plan: Plan, space: Workspace, item: int | np.int64) -> tuple[int, int]:
+def _order_of(table: RuleTable, criteria: Criteria, space: Workspace, item: int | np.int64) -> tuple[int, int]:
     """An item's major and minor in a list without end, filters or fill. The major is UNREACHED if it has no place."""
-    rule = table.default_rules[item] if plan.default_rules != OFF else NO_RULE
-    prior = table.priors[item] if plan.default_rules == ADD else 0.0
+    rule = table.default_rules[item] if criteria.default_rules != OFF else NO_RULE
+    prior = table.priors[item] if criteria.default_rules == ADD else 0.0
     major, minor = UNREACHED, 0
     if space.sum_bits[item] != UNREACHED:
-        minor, length = (0, 0) if plan.ranking == SUM else (space.best[item, 1], space.best[item, 3])
-        major = major_of(plan, space.sums[item] + prior, length)
-    elif rule != NO_RULE and plan.default_rules == ADD:
-        major, minor = major_of(plan, prior, 0), 0 if plan.ranking == SUM else minor_of(table.supports[rule], 0)
+        minor, length = (0, 0) if criteria.ranking == SUM else (space.best[item, 1], space.best[item, 3])
+        major = major_of(criteria, space.sums[item] + prior, length)
+    elif rule != NO_RULE and criteria.default_rules == ADD:
+        major, minor = major_of(criteria, prior, 0), 0 if criteria.ranking == SUM else minor_of(table.supports[rule], 0)
     elif rule != NO_RULE:
         major = UNREACHED // 2 - rule
     return UNREACHED if space.taken[item] else major, int(minor + ITEM_MASK - item)
@@ -54,7 +54,14 @@ def _count_worse_in_sorted(orders: Int64s, size: int, major: int, minor: int) ->
 
 @kernel
 def find_ranks(
-    table: Table, plan: Plan, space: Workspace, starts: Int64s, items: Int32s, asked: Ranks, first: int, last: int
+    table: RuleTable,
+    criteria: Criteria,
+    space: Workspace,
+    starts: Int64s,
+    items: Int32s,
+    asked: Ranks,
+    first: int,
+    last: int,
 ) -> None:
     """A history's ranking is that of the empty history, less the items that it reaches or holds, plus those reached."""
     item_count, usual = len(space.sums), space.heap
@@ -62,7 +69,7 @@ def find_ranks(
     by_item, left, entered = scratch[0], scratch[1], scratch[2]
     usual_count = 0
     for item in range(item_count):
-        major, minor = _order_of(table, plan, space, item)
+        major, minor = _order_of(table, criteria, space, item)
         by_item[item, 0], by_item[item, 1] = major, minor
         if major != UNREACHED:
             usual_count = offer(usual, usual_count, item_count, major, minor)
@@ -70,10 +77,10 @@ def find_ranks(
 
     for history in range(first, last):
         own = items[starts[history] : starts[history + 1]]
-        _, reached = score_items(table, plan, space, own, item_count)
+        _, reached = score_items(table, criteria, space, own, item_count)
         left_count = entered_count = 0
         for code in space.reached[:reached]:
-            major, minor = _order_of(table, plan, space, np.int64(code))
+            major, minor = _order_of(table, criteria, space, np.int64(code))
             entered_count = _push(entered, entered_count, major, minor)
             left_count = _push(left, left_count, by_item[code, 0], by_item[code, 1])
         for seen in own:
@@ -82,7 +89,7 @@ def find_ranks(
         asked.scored[history] = usual_count - left_count + entered_count
         for place in range(asked.starts[history], asked.starts[history + 1]):
             wanted = np.int64(asked.items[place])
-            major, minor = _order_of(table, plan, space, wanted) if wanted >= 0 else (UNREACHED, 0)
+            major, minor = _order_of(table, criteria, space, wanted) if wanted >= 0 else (UNREACHED, 0)
             asked.ranks[place] = -1
             if major != UNREACHED:
                 behind = _count_worse_in_sorted(usual, usual_count, major, minor)

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.serving.browsing.catalogs import ITEMS, TITLES, key_of, measures, named_index, random_rules
+from tests.model.browsing.catalogs import ITEMS, TITLES, key_of, measures, named_index, random_rules
 from whyrec.errors import InputError
-from whyrec.serving.browsing.neighbourhood import neighbourhood
-from whyrec.serving.browsing.pages import page, sample
-from whyrec.serving.browsing.query import RuleQuery
-from whyrec.serving.browsing.rows import export
+from whyrec.model.browsing.neighbourhood import neighbourhood
+from whyrec.model.browsing.pages import page, sample
+from whyrec.model.browsing.query import RuleQuery
+from whyrec.model.browsing.rows import export
 
 CONDITIONS = {"any": {0, 1, 2}, "none": {0}, "some": {1, 2}, "one": {1}, "several": {2}}
 queries = st.fixed_dictionaries(

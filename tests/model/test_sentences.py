@@ -1,10 +1,10 @@
 import pytest
 
 from tests.rfer.twin import Rule, catalog_of
-from whyrec.rfer.explanation import explain
+from whyrec.model.explanation import explain
+from whyrec.model.sentences import summary
 from whyrec.rfer.index import Wording, build_index
 from whyrec.rfer.retrieval import Filters
-from whyrec.rfer.sentences import summary
 from whyrec.rfer.strategy import Strategy
 
 RULES = [Rule(("a", "b"), "c", (0.75,), 9), Rule(("b",), "d", (0.5,), 5)]

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +10,6 @@ import pyarrow.compute as pc
 
 from whyrec.miners.arrays import Bools
 from whyrec.rfer.index import Index
-
-if TYPE_CHECKING:
-    from whyrec.serving.model import ServedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +48,3 @@ class NamedIndex:
 def _lower(text: str) -> str:
     """As Arrow does it to the titles, which differs from `str.lower` for a few letters."""
     return str(pc.utf8_lower(text).as_py())
-
-
-_NAMED: "WeakKeyDictionary[ServedModel, NamedIndex]" = WeakKeyDictionary()
-
-
-def named_index(model: "ServedModel") -> NamedIndex:
-    """Kept for as long as the model is, since searching needs every title in lower case."""
-    return _NAMED.setdefault(model, NamedIndex(model.index, model.stock.titles))

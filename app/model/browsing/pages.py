@@ -6,10 +6,10 @@ import numpy as np
 
 from whyrec.errors import InputError
 from whyrec.miners.arrays import Float64s, Int64s
-from whyrec.serving.browsing.names import NamedIndex
-from whyrec.serving.browsing.query import RuleFilter, RuleQuery
-from whyrec.serving.browsing.rows import Rule, records
-from whyrec.serving.browsing.scan import scan
+from whyrec.model.browsing.names import NamedIndex
+from whyrec.model.browsing.query import RuleFilter, RuleQuery
+from whyrec.model.browsing.rows import Rule, records
+from whyrec.model.browsing.scan import scan
 
 
 @dataclass(frozen=True)

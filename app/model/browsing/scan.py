@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from whyrec.miners.arrays import Float64s, Int64s
+from whyrec.model.browsing import kernels
+from whyrec.model.browsing.names import NamedIndex
+from whyrec.model.browsing.query import Measure, RuleFilter
 from whyrec.rfer.index import Index
-from whyrec.serving.browsing import kernels
-from whyrec.serving.browsing.names import NamedIndex
-from whyrec.serving.browsing.query import Measure, RuleFilter
 
 RULES_PER_BLOCK = 2**17
 
@@ -23,8 +23,8 @@ _MEASURES = {
 _THE_ITEM, _THE_WORDS = 1, 2
 
 
-def columns(index: Index) -> kernels.Rules:
-    return kernels.Rules(*(getattr(index, name) for name in kernels.Rules._fields))
+def columns(index: Index) -> kernels.IndexColumns:
+    return kernels.IndexColumns(*(getattr(index, name) for name in kernels.IndexColumns._fields))
 
 
 def scan(

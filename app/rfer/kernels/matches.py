@@ -5,7 +5,7 @@ import numpy as np
 from whyrec.miners.arrays import Int32s, Int64s, Whole
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.kernels.jit import inline, lean
-from whyrec.rfer.layout import Table, Workspace
+from whyrec.rfer.layout import RuleTable, Workspace
 
 
 @lean
@@ -43,7 +43,7 @@ def _shell_sort(values: Int64s) -> None:
 
 
 @lean
-def match(table: Table, space: Workspace, window: Int32s) -> int:
+def match(table: RuleTable, space: Workspace, window: Int32s) -> int:
     """Write to `space.matches` each antecedent within the window, with its age and length. Returns their number.
 
     Antecedents hang under their first item, and the walk leaps from one history item to the next. Its cost follows
@@ -80,13 +80,13 @@ def match(table: Table, space: Workspace, window: Int32s) -> int:
 
 
 @inline
-def rules_of(table: Table, row: int) -> range:
+def rules_of(table: RuleTable, row: int) -> range:
     # Unsigned indexes spare each access the test for a negative one.
     return range(np.uint64(table.rule_starts[row]), np.uint64(table.rule_starts[row + 1]))
 
 
 @lean
-def rules_for_item(table: Table, space: Workspace, history: Int32s, item: Whole) -> int:
+def rules_for_item(table: RuleTable, space: Workspace, history: Int32s, item: Whole) -> int:
     """Write to `space.matches` each of an item's rules that the history matches, with its age and length."""
     matches, found = space.matches, 0
     for place in range(match(table, space, history)):
