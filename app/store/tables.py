@@ -151,6 +151,8 @@ models = Table(
     _required("excluded_items", Json),
     Column("active_version", Integer),
     Column("previous_version", Integer),
+    _required("auto_retrain", Text, server_default="on"),
+    Column("auto_retrained_at", Moment),
     _required("created_at", Moment),
 )
 
@@ -176,6 +178,9 @@ versions = Table(
     _required("most_recommended", Json),
     _required("notes", Json),
     Column("held_back", Text),
+    _required("origin", Text, server_default="request"),
+    Column("requested_at", Moment),
+    Column("profile", Json),
     _required("to_retire", Boolean, default=False),  # it was mined with a user who has been erased
     _required("created_at", Moment),
     Column("deactivated_at", Moment),
