@@ -9,7 +9,7 @@ from whyrec.errors import InputError
 from whyrec.store.backends import Postgres, Sqlite
 
 # The newest migration. Knowing it here spares every later start the import of Alembic.
-HEAD = "0002"
+HEAD = "0003"
 
 _alembic_in_use = threading.Lock()  # Alembic keeps its context in a module
 

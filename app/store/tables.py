@@ -58,6 +58,12 @@ def _owner(table: str) -> ForeignKey:
     return ForeignKey(f"{table}.name", ondelete="CASCADE")
 
 
+def _sparse_index(*columns: str) -> Index:
+    """It leaves out the rows whose first column is null."""
+    given = text(f"{columns[0]} IS NOT NULL")
+    return Index(None, *columns, sqlite_where=given, postgresql_where=given)
+
+
 # One row. Replicas poll it.
 state = Table(
     "state",
@@ -93,6 +99,7 @@ datasets = Table(
     Column("name", Text, primary_key=True),
     _required("created_revision", BigInteger),
     _required("items_revision", BigInteger, default=0),
+    Column("newest_event", BigInteger),  # its time, to within a second
     _required("created_at", Moment),
 )
 
@@ -101,9 +108,15 @@ imports = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     _required("dataset", Text, _owner("datasets"), index=True),
-    Column("bundle", Text, ForeignKey("bundles.id")),  # null once replaced
+    Column("bundle", Text, ForeignKey("bundles.id")),  # null once replaced; merged imports share one, in turn
     Column("job_id", Text, unique=True),
-    _required("interactions", BigInteger),
+    _required("interactions", BigInteger),  # its rows in that bundle
+    _required("undone", BigInteger, server_default="0"),  # those of them that are returns, or that those undo
+    _required("known", BigInteger, server_default="0"),  # its further rows, which earlier imports had brought
+    Column("known_bundle", Text),  # they wait here, in case those imports are removed
+    Column("file", Text),  # null in imports from before schema 0003, as are the options and the columns
+    Column("options", Json),
+    Column("columns", Json),
     _required("order", Text),
     _required("timed", Boolean),
     _required("has_users", Boolean),  # whether users have a column of their own
@@ -124,9 +137,13 @@ events = Table(
     _required("time", BigInteger),  # microseconds since 1970 UTC, as is `received`
     _required("received", BigInteger),
     Column("receipt", Text),
+    Column("type", Text),
+    Column("quantity", Double),
+    Column("value", Double),
     UniqueConstraint("id", "dataset"),
     Index(None, "user_id", "dataset"),
-    Index(None, "receipt", sqlite_where=text("receipt IS NOT NULL"), postgresql_where=text("receipt IS NOT NULL")),
+    _sparse_index("session", "dataset"),
+    _sparse_index("receipt"),
     sqlite_autoincrement=True,
 )
 
@@ -139,6 +156,8 @@ items = Table(
     Column("categories", Json),
     Column("available", Boolean),
     Column("available_until", Moment),
+    Column("attributes", Json),
+    Column("withdrawn", Boolean),  # it is unavailable only because it left the feed
     _required("revision", BigInteger),
     Index(None, "dataset", "revision"),
 )
@@ -224,6 +243,8 @@ receipts = Table(
     _required("model", Text),
     _required("version", Integer),
     Column("user_id", Text),
+    Column("session", Text),
+    Column("listed", Text),  # the answer's items, as a JSON array; null in receipts from before schema 0003
     _required("body", LargeBinary),
     Index(None, "model", "version"),
 )
@@ -234,7 +255,8 @@ erasures = Table(
     Column("id", Text, primary_key=True),
     _required("revision", BigInteger),  # data read from this revision on lacks the user
     Column("user_id", Text),  # null once the rows are gone
-    Column("fingerprint", Text),  # null soon after
+    Column("session", Text),  # likewise; an erasure names one or the other
+    Column("fingerprint", Text),  # a keyed hash of that id
     Column("dataset", Text),  # null for all datasets
     _required("removed", Json),  # dataset -> rows
     _required("receipts", BigInteger, default=0),
