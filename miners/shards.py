@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from queue import Empty, SimpleQueue
@@ -106,7 +106,8 @@ def arrivals(futures: dict[int, Any]) -> Arrivals:
 def _on_threads(threads: int, kernel: Callable[..., Any], shared: Any, shards: Sequence[Any]) -> Arrivals:
     pool, stop = ThreadPoolExecutor(threads), np.zeros(1, np.bool_)
     try:
-        yield from arrivals({n: pool.submit(run_shard, stop, kernel, shared, shard) for n, shard in enumerate(shards)})
+        futures = (pool.submit(copy_context().run, run_shard, stop, kernel, shared, shard) for shard in shards)
+        yield from arrivals(dict(enumerate(futures)))
     finally:
         stop[0] = True
         pool.shutdown(wait=False, cancel_futures=True)

@@ -1,42 +1,21 @@
 """The steps that all searches share. A projection is a list of spans: rows of begin and end in an array of items."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from whyrec.miners.arrays import Int32s, Int64s, UInt32s, signed
-from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.kernels.jit import inline, kernel, lean, prefetch
+from whyrec.miners.kernels.jit import popcount as popcount
 
 NO_SLOT = -1
 _SPANS_AHEAD = 8
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def popcount(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, address: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
-        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), read, keep, data])
-
-    return types.void(types.uint64), generate
 
 
 @inline
 def places(items: UInt32s, spans: UInt32s, span: int) -> range:
     """Spans lie far apart, so this also asks the processor to fetch one that is soon to come."""
     ahead = np.uint64(min(span + _SPANS_AHEAD, len(spans) - 1))
-    _prefetch(items.ctypes.data + np.uint64(4 * signed(spans[ahead, 0])))
-    _prefetch(items.ctypes.data + np.uint64(4 * signed(spans[ahead, 1])))
+    prefetch(items.ctypes.data + np.uint64(4 * signed(spans[ahead, 0])))
+    prefetch(items.ctypes.data + np.uint64(4 * signed(spans[ahead, 1])))
     return range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1]))
 
 
