@@ -1,4 +1,4 @@
-"""Throwaway Postgres and Redis servers, and a store on each database.
+"""Throwaway Postgres, PgBouncer and Redis servers, and a store on each database.
 
 A server that is not installed skips the tests that need it, and fails them when the variable CI is set.
 """
@@ -11,8 +11,10 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 import redis
@@ -76,6 +78,22 @@ class Server:
         self.stop()
         self.start()
 
+    @contextmanager
+    def frozen(self):
+        """Its sockets stay open, and nothing answers on them."""
+        server = psutil.Process(self.process.pid)
+        server.suspend()
+        children = server.children()
+        try:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+            yield
+        finally:
+            for process in (*children, server):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
+
     def __enter__(self):
         self.start()
         return self
@@ -105,17 +123,46 @@ class PostgresServer(Server):
     def ping(self):
         psycopg.connect(self.url()).close()
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of a new, empty database."""
         name = f"test_{secrets.token_hex(4)}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def drop_database(self, url):
         """Its hundreds of files are far quicker to delete before they have reached the disk."""
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} (FORCE)")
+
+
+class PgBouncer(Server):
+    """In transaction mode, with so few connections to Postgres that its clients keep changing theirs."""
+
+    account = PostgresServer.account
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, postgres):
+        self.program = installed("pgbouncer", "/usr/sbin")
+        self.postgres = postgres
+        super().__init__()
+        (self.folder / "users").write_text('"whyrec" ""')
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+
+    def command(self):
+        return self.program, "pgbouncer.ini"
+
+    def before(self, url):
+        """The URL that reaches the same database through the pooler."""
+        return url.replace(f":{self.postgres.port}/", f":{self.port}/")
+
+    def ping(self):
+        psycopg.connect(self.before(self.postgres.url())).close()
 
 
 class RedisServer(Server):

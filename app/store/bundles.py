@@ -16,6 +16,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from xxhash import xxh3_64_intdigest
 
 from whyrec.errors import Unavailable
+from whyrec.patience import patience
 from whyrec.progress import Progress, silent
 from whyrec.store.database import Store
 from whyrec.store.errors import Damaged, Superseded
@@ -171,7 +172,7 @@ def fetch(store: Store, bundle: Bundle, write: Callable[[memoryview, int], objec
             raise Damaged(f"The stored {bundle.kind} cannot be read: chunk {chunk.position} fails its checksum.")
         write(data, chunk.offset)
 
-    with ThreadPoolExecutor(_FETCH_THREADS) as pool:
+    with ThreadPoolExecutor(_FETCH_THREADS, initializer=patience.set, initargs=(patience.get(),)) as pool:
         list(pool.map(one, bundle.chunks))
 
 

@@ -1,22 +1,25 @@
 """The handle that every query takes: transactions, and the revision counter that replicas follow."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import Any, Self
 
 from sqlalchemy import URL, Connection, exc, select, update
 
 from whyrec.config import Config
 from whyrec.errors import InputError, Unavailable
+from whyrec.patience import patience_of
 from whyrec.store import tables
-from whyrec.store.backends import Sqlite, backend_for
-from whyrec.store.errors import Deadlock
+from whyrec.store.backends import backend_for
+from whyrec.store.backends.sqlite import Sqlite
 from whyrec.store.redis_link import RedisLink
 from whyrec.store.schema import migrate
 
-# Postgres's error codes
-_DEADLOCK = "40P01"
-_KEY_TOO_LONG = "54000"
+_BRIEF_SECONDS = 0.4
+_REST_SECONDS = 1.0
+_AWAY_SECONDS = 3.0
 
 
 class Store:
@@ -34,6 +37,8 @@ class Store:
             raise InputError(f"Cannot use {error.filename}: {error.strerror}. Check WHYREC_HOME.") from error
         self.redis = RedisLink(config.redis_url.get_secret_value() if config.redis_url else None)
         self._idle_drivers: list[Any] = []
+        self._away_from = inf  # on the monotonic clock; never, in a process that does not probe
+        self._rests_until = -inf
 
     @classmethod
     def open(cls, config: Config) -> Self:
@@ -54,16 +59,45 @@ class Store:
         """Whether reads stay in this process, and so never wait."""
         return isinstance(self.backend, Sqlite) and not self.redis.configured
 
+    @property
+    def away(self) -> bool:
+        """Whether the last probe failed, or the last good one is some seconds old."""
+        return time.monotonic() > self._away_from
+
+    @contextmanager
+    def probing(self) -> Iterator[None]:
+        """Around the query that a serving process repeats, to learn whether the database is there."""
+        try:
+            yield
+        except Unavailable:
+            self._away_from = -inf
+            raise
+        self._away_from = time.monotonic() + _AWAY_SECONDS
+
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """Around reads that a list can do without. They raise `Unavailable` after a moment of silence, and at once
+        while the database is away or has just failed such a read, so that one list never waits twice."""
+        if self.away or time.monotonic() < self._rests_until:
+            raise Unavailable("The database is unavailable: it has stopped answering.")
+        try:
+            with patience_of(_BRIEF_SECONDS):
+                yield
+        except Unavailable as error:
+            if isinstance(error.__cause__, self.backend.error | exc.DBAPIError):
+                self._rests_until = time.monotonic() + _REST_SECONDS
+            raise
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A transaction that sees one moment of the database."""
-        with self.failures_explained(), self.backend.reader.connect() as connection:
+        with self.failures_explained(), self.backend.read() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable when the block ends."""
-        with self.failures_explained(), self.backend.writer.begin() as connection:
+        with self.failures_explained(), self.backend.write() as connection:
             yield connection
 
     @contextmanager
@@ -93,9 +127,9 @@ class Store:
                 driver, fresh = self.backend.connect(), True
         try:
             rows = self.backend.fetch(driver, sql, parameters)
-        except Exception:
+        except Exception as error:
             driver.close()
-            if not fresh:  # it may date from before a restart of the database
+            if not fresh and self.backend.is_stale(error):
                 return self.fetch_each(sql, parameters)
             with self.failures_explained():
                 raise
@@ -105,25 +139,17 @@ class Store:
     @contextmanager
     def failures_explained(self) -> Iterator[None]:
         """Turn the driver's errors into the project's."""
-        driver = self.backend.writer.dialect.loaded_dbapi
         try:
             yield
         except exc.TimeoutError as error:
             raise Unavailable("The database is unavailable: all its connections are busy.") from error
-        except (exc.StatementError, driver.Error, UnicodeEncodeError, OverflowError) as error:
+        except (exc.StatementError, self.backend.error, UnicodeEncodeError, OverflowError) as error:
             cause = getattr(error, "orig", error)
             reason = str(cause).partition("\n")[0]
-            state = getattr(cause, "sqlstate", None)
-            if state == _DEADLOCK:
-                raise Deadlock("Two writes got in each other's way. Try again.") from error
-            if state == _KEY_TOO_LONG or isinstance(cause, driver.DataError | UnicodeEncodeError | OverflowError):
+            if isinstance(cause, UnicodeEncodeError | OverflowError):
                 raise InputError(f"The database cannot hold this value: {reason}") from error
-            # SQLite reports a damaged file with the base class.
-            if (
-                isinstance(cause, driver.OperationalError | driver.InterfaceError)
-                or type(cause) is driver.DatabaseError
-            ):
-                raise Unavailable(f"The database is unavailable: {reason}") from error
+            if explained := self.backend.explained(cause, reason):
+                raise explained from error
             raise
 
     def close(self) -> None:

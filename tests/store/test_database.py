@@ -28,7 +28,8 @@ print(keys.create_first(Store.open(Config())))
 
 def test_the_migrations_make_exactly_the_declared_tables(store):
     with store.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        context = MigrationContext.configure(connection, opts={"version_table": schema.version_table(connection)})
+        assert compare_metadata(context, tables.metadata) == []
 
 
 def test_the_known_head_is_the_newest_migration():
@@ -52,7 +53,7 @@ def test_processes_that_start_at_once_migrate_once_and_make_one_first_key(databa
 
 
 def test_a_database_from_a_newer_release_is_refused(store):
-    execute(store, text("UPDATE alembic_version SET version_num = '9999'"))
+    execute(store, text("UPDATE whyrec_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer whyrec"):
         Store.open(store.config)
 
