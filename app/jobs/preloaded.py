@@ -3,7 +3,7 @@
 from numba.core.registry import cpu_target
 
 import whyrec.ingest.reader
-import whyrec.jobs.execution
+import whyrec.jobs.attempts
 import whyrec.methods.training  # noqa: F401
 
 # numba puts off registering its built-in functions until the first kernel runs, even one from the cache.

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import nullcontext, suppress
+from datetime import datetime
 from typing import Any, BinaryIO, NamedTuple
 
+from croniter import CroniterError, croniter
 from pydantic import BaseModel
 
-from whyrec.errors import Conflict, NotFound
-from whyrec.jobs.schedules import next_run
+from whyrec.errors import Conflict, InputError, NotFound
 from whyrec.store import jobs, schedules, uploads
 from whyrec.store.database import Store
 from whyrec.store.jobs import Job, Kind
@@ -103,6 +104,22 @@ def resubmit_import(store: Store, job_id: str, request: ImportRequest, *, dry_ru
 
 
 def set_schedule(store: Store, name: str, cron: str, kind: Kind, request: BaseModel) -> schedules.Schedule:
-    first = next_run(cron, now())
+    first = _next_run(cron, now())
     _check(store, request)
     return schedules.put(store, name=name, cron=cron, kind=kind, request=_stored_form(request), next_run_at=first)
+
+
+def fire_due(store: Store) -> None:
+    """Runs that were missed while no worker was up become one run."""
+    moment = now()
+    for schedule in schedules.listed(store):
+        if schedule.next_run_at <= moment:
+            schedules.fire(store, schedule, _next_run(schedule.cron, moment))
+
+
+def _next_run(cron: str, after: datetime) -> datetime:
+    with suppress(CroniterError):
+        if len(cron.split()) == 5 or cron.startswith("@"):
+            moment: datetime = croniter(cron, after, max_years_between_matches=8).get_next(datetime)
+            return moment
+    raise InputError(f"{cron!r} names no time. Write minute, hour, day, month and weekday, such as '30 3 * * *'.")

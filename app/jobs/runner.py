@@ -1,4 +1,4 @@
-"""Seeing a job through, each attempt in a process of its own.
+"""The runner claims jobs, and gives each attempt a process of its own.
 
 A process can be ended at any moment, even inside a kernel; it gives all its memory back; and when it dies, the
 worker lives.
@@ -10,23 +10,19 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from whyrec.config import Config
 from whyrec.errors import Unavailable
-from whyrec.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
+from whyrec.jobs.attempts import Failed, Interrupted, Outcome, Stage, Succeeded, execute
 from whyrec.jobs.processes import run_child
 from whyrec.store import jobs
 from whyrec.store.database import Store
 from whyrec.store.jobs import Job
-
-Result = TypeVar("Result")
 
 MAX_ATTEMPTS = 3
 _REPORT_SECONDS = 0.25
@@ -43,14 +39,7 @@ def scratch_folder(config: Config) -> Path:
     return config.home / "scratch"
 
 
-def _prepare_fork_server() -> None:
-    _processes.set_forkserver_preload(["whyrec.jobs.preloaded"])
-    os.environ["PYTHONSAFEPATH"] = "1"  # or it would look for `app` in the current folder first
-
-
 def _execute(config: Config, job: Job, scratch: Path, worker: Connection) -> None:
-    from whyrec.jobs.execution import execute
-
     execute(config, job, scratch, worker.send)
 
 
@@ -60,35 +49,22 @@ class Runner:
     worker: str
     stopping: threading.Event
 
-    def run(self, job_id: str) -> None:
-        """Returns when the job has finished, is another worker's, or has been handed back at shutdown."""
-        with suppress(Unavailable):  # a job that stays unfinished is enqueued again
-            self._record(job_id, self._outcome(job_id))
-
-    def _outcome(self, job_id: str) -> Succeeded | Failed | None:
-        """None if this worker is to let go of the job."""
-        cause = "its worker stopped answering"
-        while not self.stopping.is_set():
-            job = self._patiently(lambda: jobs.start(self.store, job_id, self.worker))
-            if job is None:
-                break
-            if job.attempts > MAX_ATTEMPTS:
-                return _given_up(cause)
+    def run_waiting(self) -> None:
+        """Run jobs until none is to be had. An idle worker only reads, and so holds up no writer."""
+        while not self.stopping.is_set() and jobs.unfinished_ids(self.store):
+            if not (job := jobs.claim(self.store, self.worker)):
+                return
             log.info("Job started.", extra={"facts": {"job": job.id, "kind": job.kind, "attempt": job.attempts}})
-            outcome = self._attempt(job)
-            if not isinstance(outcome, Interrupted):
-                return outcome
-            cause = outcome.cause
-            log.warning("Job interrupted: %s.", cause, extra={"facts": {"job": job.id}})
-            if job.attempts == MAX_ATTEMPTS and not self.stopping.is_set():
-                return _given_up(cause)
-        return None
+            outcome = self._attempt(job) if _may_start(job, job.attempts) else _given_up("its worker stopped answering")
+            while not self._recorded(job, outcome) and not self.stopping.wait(_RETRY_SECONDS):
+                pass
 
     def _attempt(self, job: Job) -> Outcome | None:
         """None if this worker was told to stop."""
         config = self.store.config
         scratch_folder(config).mkdir(mode=0o700, exist_ok=True)
-        _prepare_fork_server()
+        _processes.set_forkserver_preload(["whyrec.jobs.preloaded"])
+        os.environ["PYTHONSAFEPATH"] = "1"  # or the fork server would look for modules in the current folder first
         messages, sender = _processes.Pipe(duplex=False)
         with messages, TemporaryDirectory(prefix=f"{job.id}.", dir=scratch_folder(config)) as scratch:
             process = _processes.Process(target=run_child, args=(_execute, config, job, Path(scratch), sender))
@@ -117,24 +93,30 @@ class Runner:
                     break
         return None
 
-    def _record(self, job_id: str, outcome: Succeeded | Failed | None) -> None:
-        """Changes nothing if the job is no longer this worker's."""
-        match outcome:
-            case Succeeded(result):
-                self._patiently(lambda: jobs.succeed(self.store, job_id, self.worker, result))
-            case Failed(error):
-                self._patiently(lambda: jobs.fail(self.store, job_id, self.worker, error))
-            case _:
-                jobs.hand_back(self.store, job_id, self.worker)
-        log.info("Job ended.", extra={"facts": {"job": job_id, "status": jobs.get(self.store, job_id).status}})
+    def _recorded(self, job: Job, outcome: Outcome | None) -> bool:
+        """False while the database is away. Nothing changes if the job is no longer this worker's."""
+        try:
+            match outcome:
+                case Succeeded(result):
+                    jobs.succeed(self.store, job.id, self.worker, result)
+                case Failed(error):
+                    jobs.fail(self.store, job.id, self.worker, error)
+                case Interrupted(cause) if not self.stopping.is_set():
+                    log.warning("Job interrupted: %s.", cause, extra={"facts": {"job": job.id}})
+                    if _may_start(jobs.get(self.store, job.id), job.attempts + 1):
+                        return True
+                    jobs.fail(self.store, job.id, self.worker, _given_up(cause).error)
+                case _:
+                    jobs.hand_back(self.store, job.id, self.worker)
+            log.info("Job ended.", extra={"facts": {"job": job.id, "status": jobs.get(self.store, job.id).status}})
+        except Unavailable:
+            return False
+        return True
 
-    def _patiently(self, query: Callable[[], Result]) -> Result:
-        while True:
-            try:
-                return query()
-            except Unavailable:
-                if self.stopping.wait(_RETRY_SECONDS):
-                    raise
+
+def _may_start(job: Job, attempt: int) -> bool:
+    """A job that has stored its work gets one start more, to report its result."""
+    return attempt <= MAX_ATTEMPTS + job.sealed
 
 
 def _death(exit_code: int) -> str:

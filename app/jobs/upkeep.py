@@ -1,10 +1,21 @@
 """Retention and tidying. It is safe to run at any time, and in several processes at once."""
 
-from whyrec.store import datasets, erasures, events, interactions, jobs, receipts, versions
+import shutil
+from datetime import timedelta
+
+from whyrec.jobs.runner import scratch_folder
+from whyrec.store import datasets, erasures, events, interactions, jobs, receipts, uploads, versions
 from whyrec.store.database import Store
+from whyrec.store.records import now
+
+JOB_RETENTION = timedelta(days=30)
+UPLOAD_RETENTION = timedelta(hours=1)
 
 
 def run_upkeep(store: Store) -> None:
+    uploads.sweep(store, now() - UPLOAD_RETENTION)
+    jobs.prune(store, now() - JOB_RETENTION)
+    _clear_scratch(store)
     events.expire(store)
     receipts.expire(store)
     erasures.forget_fingerprints(store)
@@ -14,6 +25,15 @@ def run_upkeep(store: Store) -> None:
         names = datasets.names(connection)
     for dataset in names:
         interactions.compact(store, dataset)
+
+
+def _clear_scratch(store: Store) -> None:
+    """A worker that dies leaves its attempt's files. They are listed first, so that none of a newer job is taken."""
+    folders = list(scratch_folder(store.config).glob("*"))
+    running = jobs.unfinished_ids(store)
+    for folder in folders:
+        if folder.name.partition(".")[0] not in running:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _resume_erasures(store: Store) -> None:

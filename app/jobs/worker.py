@@ -3,29 +3,25 @@
 import logging
 import os
 import secrets
-import shutil
 import socket
 from collections import Counter
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from whyrec.config import Config
 from whyrec.durations import seconds
 from whyrec.errors import Unavailable
 from whyrec.jobs.chores import repeat
-from whyrec.jobs.durable import DurableQueue, durable_queue
 from whyrec.jobs.processes import stop_signals
-from whyrec.jobs.runner import MAX_ATTEMPTS, Runner, scratch_folder
-from whyrec.jobs.schedules import fire_due
+from whyrec.jobs.queue import fire_due
+from whyrec.jobs.runner import Runner
 from whyrec.jobs.upkeep import run_upkeep
-from whyrec.store import jobs, uploads, workers
+from whyrec.store import workers
 from whyrec.store.database import Store
-from whyrec.store.records import now
 
-JOB_RETENTION = timedelta(days=30)
-UPLOAD_RETENTION = timedelta(hours=1)
 _BEATS_PER_TIMEOUT = 5
-_DISPATCH_SECONDS = 0.25
+_CLAIM_SECONDS = 0.25
+_STOP_SECONDS = 5.0
 _SCHEDULE_SECONDS = 5.0
 _UPKEEP_SECONDS = 600.0
 
@@ -40,13 +36,12 @@ def run_worker(config: Config) -> None:
         pulse = Pulse(store, name)
         pulse.beat()
         heart = repeat("The heartbeat", pulse.beat, beat_seconds, stopping)
-        with durable_queue(store, name, Runner(store, name, stopping).run, MAX_ATTEMPTS) as queue:
-            repeat("Dispatching jobs", lambda: _dispatch(store, queue), _DISPATCH_SECONDS, stopping)
-            repeat("Firing schedules", lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
-            repeat("Upkeep", lambda: tidy(store), _UPKEEP_SECONDS, stopping)
-            repeat("Tidying the queue", queue.forget_finished, _UPKEEP_SECONDS, stopping)
-            log.info("Worker started.", extra={"facts": {"worker": name}})
-            stopping.wait()
+        runner = repeat("Running jobs", Runner(store, name, stopping).run_waiting, _CLAIM_SECONDS, stopping)
+        repeat("Firing schedules", lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
+        repeat("Upkeep", lambda: run_upkeep(store), _UPKEEP_SECONDS, stopping)
+        log.info("Worker started.", extra={"facts": {"worker": name}})
+        stopping.wait()
+        runner.join(_STOP_SECONDS)
         heart.join()
         with suppress(Unavailable):
             workers.forget(store, name)
@@ -54,7 +49,7 @@ def run_worker(config: Config) -> None:
 
 
 class Pulse:
-    """Strikes a worker off the list once it has missed several of our own beats.
+    """Strikes a worker off the list once it has missed several of our own beats, which frees its job.
 
     Counting beats instead of seconds needs no agreement between clocks, and an outage of the database, which silences
     everyone, counts against no one.
@@ -73,25 +68,5 @@ class Pulse:
         self._last_beats = beats
         for name in silent:
             if self._missed[name] >= _BEATS_PER_TIMEOUT:
+                log.warning("A silent worker is given up.", extra={"facts": {"worker": name}})
                 workers.forget(self._store, name)
-
-
-def _dispatch(store: Store, queue: DurableQueue) -> None:
-    if job_ids := jobs.runnable_ids(store):
-        queue.enqueue_missing(job_ids)
-        # A worker is listed before it takes a job, so the list must be read second.
-        if dead := queue.busy_workers() - workers.listed(store):
-            log.warning("Passing on the jobs of silent workers.", extra={"facts": {"workers": sorted(dead)}})
-            queue.recover(dead)
-
-
-def tidy(store: Store) -> None:
-    """Safe to run on several workers at once."""
-    uploads.sweep(store, now() - UPLOAD_RETENTION)
-    jobs.prune(store, now() - JOB_RETENTION)
-    folders = list(scratch_folder(store.config).glob("*"))
-    running = jobs.unfinished_ids(store)
-    for folder in folders:
-        if folder.name.partition(".")[0] not in running:
-            shutil.rmtree(folder, ignore_errors=True)
-    run_upkeep(store)

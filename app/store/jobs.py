@@ -2,22 +2,32 @@
 
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, case, delete, exists, func, select, true, update
 
 from whyrec.errors import Cancelled, Conflict, NotFound
 from whyrec.store import uploads
 from whyrec.store.database import Store
+from whyrec.store.names import DEFAULT
 from whyrec.store.records import Record, now
-from whyrec.store.tables import jobs
+from whyrec.store.tables import jobs, workers
 
 Kind = Literal["import", "train", "evaluate", "erase"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
-_UNFINISHED = jobs.c.status.in_(["queued", "running"])
+
+def _unfinished(table: FromClause) -> ColumnElement[bool]:
+    return table.c.status.in_(["queued", "running"])
+
+
+_UNFINISHED = _unfinished(jobs)
+_attempt: ContextVar[int | None] = ContextVar("attempt", default=None)
 
 
 class Job(Record):
@@ -29,8 +39,9 @@ class Job(Record):
     stage: str | None = Field(description="What the job is doing, or was doing last.")
     progress: float = Field(description="The finished share of the stage, from 0 to 1.")
     attempts: int = Field(description="How often the job has started. It starts again when its process dies.")
+    sealed: bool = Field(description="Whether it has stored its work. It can then neither fail nor be cancelled.")
     result: dict[str, Any] | None = Field(description="Once it has succeeded, what its command prints with --json.")
-    error: str | None = Field(description="Once it has failed, the cause.")
+    error: str | None = Field(description="Once it has ended without a result, the cause.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -95,14 +106,6 @@ def unfinished_ids(store: Store) -> list[str]:
         return list(connection.scalars(select(jobs.c.id).where(_UNFINISHED).order_by(jobs.c.id)))
 
 
-def runnable_ids(store: Store) -> list[str]:
-    """The unfinished jobs, up to the first import. Those behind it wait, so that they see its data."""
-    with store.read() as connection:
-        rows = connection.execute(select(jobs.c.id, jobs.c.kind).where(_UNFINISHED).order_by(jobs.c.id)).all()
-    last = next((place for place, row in enumerate(rows) if row.kind == "import"), len(rows))
-    return [row.id for row in rows[: last + 1]]
-
-
 def importing(store: Store) -> bool:
     with store.read() as connection:
         return connection.scalar(select(jobs.c.id).where(_UNFINISHED, jobs.c.kind == "import").limit(1)) is not None
@@ -130,20 +133,50 @@ def cancel(store: Store, job_id: str) -> Job:
     )
 
 
+def claim(store: Store, worker: str) -> Job | None:
+    """Begin an attempt at the oldest job that nobody is working on and that waits for no other.
+
+    A job waits for earlier imports, so that it sees their data, and a training for earlier ones of its model.
+    """
+    job, earlier = jobs.alias(), jobs.alias()
+    # A worker asks only while it is idle, so a job in its own name is one whose attempt broke off.
+    is_own = job.c.worker.is_not_distinct_from(worker)
+    is_free = (job.c.status == "queued") | is_own | ~exists().where(workers.c.id == job.c.worker)
+    same_model = (job.c.kind == "train") & trains(earlier, _model_of(job))
+    waits = exists().where(_unfinished(earlier), earlier.c.id < job.c.id, (earlier.c.kind == "import") | same_model)
+    # The row that a frozen process has locked must not keep workers from the other jobs.
+    first = select(job.c.id).where(_unfinished(job), is_free, ~waits).order_by(is_own.desc(), job.c.id).limit(1)
+    chosen = first.with_for_update(of=job, skip_locked=True).scalar_subquery()
+    attempt = {"attempts": jobs.c.attempts + 1, "stage": "starting", "progress": 0.0, "started_at": now()}
+    with store.write() as connection:
+        return _move(connection, chosen, _UNFINISHED, status="running", worker=worker, **attempt)
+
+
+def trains(table: FromClause, model: str | ColumnElement[str]) -> ColumnElement[bool]:
+    """Whether a job or a schedule is a training of this model."""
+    return (table.c.kind == "train") & (_model_of(table) == model)
+
+
+def _model_of(table: FromClause) -> ColumnElement[str]:
+    return func.coalesce(table.c.request["model"].as_string(), DEFAULT)
+
+
+@contextmanager
+def attempting(job: Job) -> Iterator[None]:
+    """Within the block, `seal` also refuses once a later attempt has begun, as when this process had frozen."""
+    token = _attempt.set(job.attempts)
+    try:
+        yield
+    finally:
+        _attempt.reset(token)
+
+
 def seal(connection: Connection, job_id: str | None) -> None:
     """Call in the transaction that publishes a job's work, so that either this or a cancel wins, and never both."""
-    if job_id is None:
+    if job_id is None or not (job := _move(connection, job_id, true(), sealed=True)):
         return
-    sealing = update(jobs).where(jobs.c.id == job_id).values(sealed=True).returning(jobs.c.status)
-    if connection.scalar(sealing) in ("cancelled", "failed"):
+    if job.finished or _attempt.get() not in (None, job.attempts):
         raise Cancelled
-
-
-def start(store: Store, job_id: str, worker: str) -> Job | None:
-    """Begin an attempt, taking the job from whoever had it. None if it has finished."""
-    with store.write() as connection:
-        attempt = {"attempts": jobs.c.attempts + 1, "stage": "starting", "progress": 0.0, "started_at": now()}
-        return _move(connection, job_id, _UNFINISHED, status="running", worker=worker, **attempt)
 
 
 def report(store: Store, job_id: str, worker: str, stage: str, progress: float) -> bool:
@@ -163,7 +196,8 @@ def succeed(store: Store, job_id: str, worker: str, result: dict[str, Any]) -> N
 
 
 def fail(store: Store, job_id: str, worker: str, error: str) -> None:
-    _finish(store, job_id, worker, status="failed", error=error)
+    """A job that has stored its work has succeeded all the same, and lacks only its result."""
+    _finish(store, job_id, worker, status=case((jobs.c.sealed, "succeeded"), else_="failed"), error=error)
 
 
 def prune(store: Store, finished_before: datetime) -> None:
@@ -182,6 +216,8 @@ def _held_by(worker: str) -> ColumnElement[bool]:
     return (jobs.c.status == "running") & (jobs.c.worker == worker)
 
 
-def _move(connection: Connection, job_id: str, condition: ColumnElement[bool], **values: Any) -> Job | None:
+def _move(
+    connection: Connection, job_id: str | ColumnElement[str], condition: ColumnElement[bool], **values: Any
+) -> Job | None:
     row = connection.execute(update(jobs).where(jobs.c.id == job_id, condition).values(values).returning(jobs)).first()
     return None if row is None else Job.model_validate(row)

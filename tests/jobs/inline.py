@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from whyrec.errors import InputError
-from whyrec.jobs.execution import perform
+from whyrec.jobs.attempts import perform
 from whyrec.progress import silent
 from whyrec.store import jobs
 
@@ -13,7 +13,7 @@ def run_queued(store):
     """Runs every unfinished job in this process, and returns them as they ended. A fault of ours is raised."""
     job_ids = jobs.unfinished_ids(store)
     for job_id in job_ids:
-        job = jobs.start(store, job_id, "inline")
+        job = jobs.claim(store, "inline")
         with TemporaryDirectory() as scratch:
             try:
                 jobs.succeed(store, job_id, "inline", perform(store, job, Path(scratch), silent))

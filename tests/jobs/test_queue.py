@@ -1,11 +1,12 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 
 from whyrec.errors import Cancelled, Conflict, Gone, NotFound, TooLarge
 from whyrec.jobs.queue import Upload
-from whyrec.store import jobs, uploads
+from whyrec.store import jobs, uploads, workers
 from whyrec.store.records import now
 
 
@@ -26,17 +27,39 @@ def test_a_key_gives_the_first_job_again_and_refuses_another_request(store):
     assert [job.id for job in jobs.recent(store)] == [first.id]
 
 
+def claimed(store, worker):
+    workers.beat(store, worker)
+    job = jobs.claim(store, worker)
+    return job and job.id
+
+
 def test_jobs_wait_for_the_imports_ahead_of_them(store):
-    ids = [queued(store, kind).id for kind in ("train", "import", "train", "import", "erase")]
-    assert jobs.runnable_ids(store) == ids[:2]
+    ids = [queued(store, kind).id for kind in ("train", "import", "evaluate", "import", "erase")]
+    assert [claimed(store, worker) for worker in "abc"] == [ids[0], ids[1], None]
     jobs.cancel(store, ids[1])
-    assert jobs.runnable_ids(store) == [ids[0], ids[2], ids[3]]
+    assert [claimed(store, worker) for worker in "bcd"] == [ids[2], ids[3], None]
+
+
+def test_the_trainings_of_one_model_run_in_turn_also_after_a_restart(store):
+    older, newer, other = queued(store), queued(store, model="default"), queued(store, model="news")
+    assert [claimed(store, worker) for worker in "abc"] == [older.id, other.id, None]
+    workers.forget(store, "a")
+    assert [claimed(store, worker) for worker in "cd"] == [older.id, None]
+    jobs.succeed(store, older.id, "c", {})
+    assert claimed(store, "d") == newer.id
+
+
+def test_workers_that_ask_at_once_get_a_job_each(store):
+    ids = [queued(store, "evaluate").id for _ in range(6)]
+    with ThreadPoolExecutor(8) as pool:
+        got = list(pool.map(lambda worker: claimed(store, worker), "abcdefgh"))
+    assert sorted(filter(None, got)) == ids
 
 
 def test_a_worker_that_lost_its_job_can_no_longer_change_it(store):
     job = queued(store)
-    jobs.start(store, job.id, "first")
-    assert jobs.start(store, job.id, "second").attempts == 2
+    jobs.claim(store, "first")
+    assert jobs.claim(store, "second").attempts == 2
     assert not jobs.report(store, job.id, "first", "mining", 0.5)
     jobs.fail(store, job.id, "first", "late")
     assert jobs.report(store, job.id, "second", "mining", 0.25)
@@ -46,23 +69,23 @@ def test_a_worker_that_lost_its_job_can_no_longer_change_it(store):
 
 def test_a_job_handed_back_at_shutdown_keeps_its_attempts(store):
     job = queued(store)
-    jobs.start(store, job.id, "worker")
+    jobs.claim(store, "worker")
     jobs.hand_back(store, job.id, "worker")
     assert jobs.get(store, job.id).status == "queued"
-    assert jobs.start(store, job.id, "other").attempts == 1
+    assert jobs.claim(store, "other").attempts == 1
 
 
 def test_a_cancelled_job_neither_starts_nor_publishes(store):
     job = queued(store)
     assert jobs.cancel(store, job.id).status == jobs.cancel(store, job.id).status == "cancelled"
-    assert jobs.start(store, job.id, "worker") is None
+    assert jobs.claim(store, "worker") is None
     with pytest.raises(Cancelled), store.write() as connection:
         jobs.seal(connection, job.id)
 
 
 def test_published_work_and_erasures_cannot_be_cancelled(store):
     job = queued(store)
-    jobs.start(store, job.id, "worker")
+    jobs.claim(store, "worker")
     with store.write() as connection:
         jobs.seal(connection, job.id)
     with pytest.raises(Conflict, match="too late"):

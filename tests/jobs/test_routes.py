@@ -8,7 +8,7 @@ from tests.jobs.inline import run_queued
 from tests.stack.logs import tea_with
 from whyrec.api.main import create_app
 from whyrec.config import Config
-from whyrec.jobs.schedules import fire_due
+from whyrec.jobs.queue import fire_due
 from whyrec.store import jobs
 
 KEY = "a-key-for-the-tests-of-jobs"
@@ -113,7 +113,7 @@ def test_jobs_are_listed_newest_first_in_pages_and_counted_in_the_metrics(client
 @pytest.fixture
 def fire_at(client, monkeypatch):
     def fire(*moment):
-        monkeypatch.setattr("whyrec.jobs.schedules.now", lambda: datetime(*moment, tzinfo=UTC))
+        monkeypatch.setattr("whyrec.jobs.queue.now", lambda: datetime(*moment, tzinfo=UTC))
         fire_due(client.store)
 
     return fire

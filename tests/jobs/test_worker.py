@@ -2,14 +2,18 @@ import io
 import threading
 from itertools import count
 
+import pytest
+
 from tests.jobs.inline import run_queued
 from tests.stack.logs import tea_with
+from tests.store.shop import baskets, put
 from whyrec.jobs import queue
-from whyrec.jobs.execution import execute, perform
-from whyrec.jobs.outcomes import Failed
+from whyrec.jobs.attempts import Failed, Interrupted, Succeeded, execute, perform
 from whyrec.jobs.runner import Runner, scratch_folder
-from whyrec.jobs.worker import Pulse, tidy
-from whyrec.store import datasets, jobs, versions, workers
+from whyrec.jobs.upkeep import run_upkeep
+from whyrec.jobs.worker import Pulse
+from whyrec.progress import silent
+from whyrec.store import datasets, jobs, models, versions, workers
 from whyrec.workflows.imports import ImportRequest
 from whyrec.workflows.trainings import TrainRequest
 
@@ -57,15 +61,40 @@ def test_a_job_that_dies_at_each_step_in_turn_does_its_work_once(sqlite_store, t
 def test_a_job_that_has_outlived_three_workers_is_not_tried_again(sqlite_store):
     job = queued_import(sqlite_store)
     for worker in "abc":
-        jobs.start(sqlite_store, job.id, worker)
-    Runner(sqlite_store, "d", threading.Event()).run(job.id)
+        jobs.claim(sqlite_store, worker)
+    Runner(sqlite_store, "d", threading.Event()).run_waiting()
     job = jobs.get(sqlite_store, job.id)
     assert job.status == "failed" and "its worker stopped answering" in job.error
     assert datasets.listed(sqlite_store) == []
 
 
+@pytest.mark.parametrize("reports_at_last", [True, False])
+def test_a_job_that_dies_after_publishing_has_succeeded(store, tmp_path, monkeypatch, reports_at_last):
+    def attempt(runner, job):
+        result = perform(store, job, tmp_path, silent)
+        return Succeeded(result) if job.attempts > 3 and reports_at_last else Interrupted("its process was killed")
+
+    put(store, baskets())
+    job = queue.submit(store, "train", TrainRequest(method="ar"))
+    monkeypatch.setattr(Runner, "_attempt", attempt)
+    Runner(store, "worker", threading.Event()).run_waiting()
+    job = jobs.get(store, job.id)
+    assert (job.status, job.attempts, versions.get(store, "default").number) == ("succeeded", 4, 1)
+    assert job.result["version"] == 1 if reports_at_last else "killed" in job.error
+
+
+def test_an_attempt_that_was_taken_over_publishes_nothing(store, tmp_path):
+    put(store, baskets())
+    queue.submit(store, "train", TrainRequest(method="ar"))
+    frozen, told = jobs.claim(store, "frozen"), []
+    assert jobs.claim(store, "other").id == frozen.id
+    execute(store.config, frozen, tmp_path, told.append)
+    assert isinstance(told[-1], Failed)
+    assert (models.listed(store), jobs.get(store, frozen.id).sealed) == ([], False)
+
+
 def test_a_fault_of_ours_fails_the_job_without_quoting_data(sqlite_store, tmp_path, monkeypatch):
-    monkeypatch.setattr("whyrec.jobs.execution.run_import", lambda *_: {}["ada"])
+    monkeypatch.setattr("whyrec.jobs.attempts.run_import", lambda *_: {}["ada"])
     told = []
     execute(sqlite_store.config, queued_import(sqlite_store), tmp_path, told.append)
     assert isinstance(told[-1], Failed) and "KeyError" in told[-1].error and "ada" not in told[-1].error
@@ -87,5 +116,5 @@ def test_tidying_deletes_the_files_that_a_dead_worker_left(sqlite_store):
     folders = [scratch_folder(sqlite_store.config) / f"{job_id}.x" for job_id in (running.id, jobs.new_id())]
     for folder in folders:
         (folder / "file").mkdir(parents=True)
-    tidy(sqlite_store)
+    run_upkeep(sqlite_store)
     assert [folder.exists() for folder in folders] == [True, False]

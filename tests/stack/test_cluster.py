@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import signal
 import threading
 import time
 from contextlib import suppress
@@ -138,6 +139,40 @@ def test_the_job_of_a_killed_worker_is_finished_by_the_other_and_gives_one_versi
     assert (result["version"], result["rules"], versions_of(api, model)) == (1, 4, [1])
     assert api.ended(job)["attempts"] == 2
     stack.serves(model, 1)
+
+
+def test_a_frozen_worker_s_job_is_taken_over_and_its_late_result_does_not_go_live(stack, api, model):
+    with closed_gate(stack.database_url, "storing chunks") as gate:
+        job = api.train(model, dataset="default", method="ar")
+        gate.reached_by(job)
+        frozen = stack.worker_of(job)
+        [late] = frozen.job_processes()
+        frozen.process.send_signal(signal.SIGSTOP)
+        late.suspend()
+    try:
+        assert (api.result(job)["version"], api.ended(job)["attempts"]) == (1, 2)
+        assert api.result(api.train(model, method="sr"))["version"] == 2
+        late.resume()  # alone, so that its worker cannot end it first
+        eventually(lambda: have_ended([late]))
+    finally:
+        frozen.process.send_signal(signal.SIGCONT)
+    frozen.logged(f"Job ended.*{job['id']}")
+    assert (versions_of(api, model), api.result(job)["version"]) == ([2, 1], 1)
+    stack.serves(model, 2)
+
+
+def test_two_workers_keep_a_model_s_trainings_in_order_though_the_older_is_killed(stack, api, model):
+    with closed_gate(stack.database_url, "storing chunks") as gate:
+        older = api.train(model, dataset="default", method="ar")
+        newer = stack.replicas[1].train(model, dataset="default", method="sr")
+        gate.reached_by(older)
+        stack.worker_of(older).kill()
+        gate.clear()
+        gate.reached_by(older)
+        stack.complete()
+        assert api.call("GET", f"/admin/jobs/{newer['id']}")["status"] == "queued"
+    assert [api.result(job)["version"] for job in (older, newer)] == [1, 2]
+    stack.serves(model, 2)
 
 
 def test_a_stopped_worker_hands_its_job_back_and_leaves_no_process(stack, api, model):

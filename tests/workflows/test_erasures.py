@@ -74,7 +74,7 @@ def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request)
     events.add(shop, "default", [Event("C", USER if n % 3 else f"user {n}", id=str(n)) for n in range(3000)])
     receipts.add(shop, [Receipt(receipts.new_id(), "default", 1, USER, USER.encode())])
     trial = queue.submit_import(shop, ImportRequest(), queue.Upload("log.csv", BytesIO(USER.encode())), dry_run=True)
-    jobs.start(shop, trial.id, "worker")
+    jobs.claim(shop, "worker")
     jobs.succeed(shop, trial.id, "worker", {})
     assert history(shop, USER) == "C"
     assert places_that_hold(USER.encode(), shop, redis) >= {"chunks", "events", "receipts", "uploads", ".arrays"}
@@ -100,7 +100,7 @@ def test_messages_of_imports_that_quote_the_id_are_withheld(store):
     others = [f"The session '{user}9' has too many rows.", "The column time is empty."]
     for error in (quoting[0], others[0], None):
         job = queue.submit_import(store, ImportRequest(), queue.Upload("log.csv", BytesIO(b"a,b")))
-        jobs.start(store, job.id, "worker")
+        jobs.claim(store, "worker")
         if error:
             jobs.fail(store, job.id, "worker", error)
         else:
@@ -195,7 +195,7 @@ def test_upkeep_queues_an_erasure_again_only_when_its_job_has_failed(shop):
     job = request_erasure(shop, USER)
     run_upkeep(shop)
     assert jobs.unfinished_ids(shop) == [job.id]
-    jobs.start(shop, job.id, "worker")
+    jobs.claim(shop, "worker")
     jobs.fail(shop, job.id, "worker", "It died.")
     run_upkeep(shop)
     [again] = jobs.unfinished_ids(shop)

@@ -1,19 +1,18 @@
-"""The work behind each kind of job."""
+"""One attempt at a job: the work behind each kind, and what its process tells the worker."""
 
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from whyrec.config import Config
 from whyrec.errors import Cancelled, InputError, Unavailable
-from whyrec.jobs.outcomes import Failed, Interrupted, Outcome, Stage, Succeeded
 from whyrec.logs import log_failure
 from whyrec.progress import Progress
-from whyrec.store import uploads
+from whyrec.store import jobs, uploads
 from whyrec.store.database import Store
 from whyrec.store.jobs import Job
 from whyrec.validation import problems
@@ -25,10 +24,34 @@ from whyrec.workflows.trainings import TrainRequest, run_training
 log = logging.getLogger(__name__)
 
 
+class Stage(NamedTuple):
+    name: str
+    share: float
+
+
+class Succeeded(NamedTuple):
+    result: dict[str, Any]
+
+
+class Failed(NamedTuple):
+    """Another attempt would fail in the same way."""
+
+    error: str
+
+
+class Interrupted(NamedTuple):
+    """Another attempt may succeed."""
+
+    cause: str
+
+
+Outcome = Succeeded | Failed | Interrupted
+
+
 def execute(config: Config, job: Job, scratch: Path, tell: Callable[[Stage | Outcome], None]) -> None:
     """Tells of each stage, and lastly of the outcome."""
     try:
-        with Store.open(config) as store:
+        with Store.open(config) as store, jobs.attempting(job):
             result = perform(store, job, scratch, lambda stage, share: tell(Stage(stage, share)))
         tell(Succeeded(result))
     except Exception as error:
