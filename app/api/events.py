@@ -21,16 +21,23 @@ from typing_extensions import TypedDict
 from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.problems import Fault, faults
 from whyrec.durations import MICROSECONDS
-from whyrec.serving.requests import Body, DatasetName, Id, Moment, ReceiptId
+from whyrec.serving.requests import PRINTABLE, Body, DatasetName, Id, Moment, ReceiptId
 from whyrec.store import events, models
 from whyrec.store.events import Event
 
 MAX_EVENTS = 10_000
+MAX_TYPE_LENGTH = 100
+MAX_AMOUNT = 1e15
 _MOST_SECONDS_AHEAD = 86_400
 _EPOCH, _EPOCH_WITHOUT_ZONE = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 
 router = scoped_router("write", tags=["Live data"])
+
+EventType = Annotated[
+    str, Field(min_length=1, max_length=MAX_TYPE_LENGTH, pattern=PRINTABLE, examples=["view", "cart", "purchase"])
+]
+Amount = Annotated[float, Field(ge=-MAX_AMOUNT, le=MAX_AMOUNT, allow_inf_nan=False)]
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -42,6 +49,9 @@ class EventRow(TypedDict):
     session: NotRequired[Id | None]
     id: NotRequired[Annotated[Id | None, Field(description="An event whose id is already stored is ignored.")]]
     time: NotRequired[Moment | None]
+    type: NotRequired[EventType | None]
+    quantity: NotRequired[Annotated[Amount | None, Field(description="Below zero, the event is a return.")]]
+    value: NotRequired[Annotated[Amount | None, Field(description="The line's total, in your currency.")]]
     receipt: NotRequired[Annotated[ReceiptId | None, Field(description="The `id` of the answer that led to it.")]]
 
 
@@ -121,7 +131,8 @@ def _events(rows: dict[int, EventRow], errors: dict[int, Any]) -> list[Event]:
             # An event of the future would stay the latest of its history, and would move every training window.
             errors[index] = {"loc": (index, "time"), "msg": "The time must lie between 1970 and a day from now"}
         else:
-            good.append(Event(row["item"], user, session, row.get("id"), at, row.get("receipt")))
+            facts = row.get("receipt"), row.get("type"), row.get("quantity"), row.get("value")
+            good.append(Event(row["item"], user, session, row.get("id"), at, *facts))
     return good
 
 

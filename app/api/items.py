@@ -1,21 +1,66 @@
-"""Items' titles, categories and availability."""
+"""Items' titles, categories, attributes and availability."""
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from fastapi import Query
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+)
 
 from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.paging import MAX_LIMIT, Page, PagingDep
 from whyrec.ingest.limits import MAX_TITLE_LENGTH
-from whyrec.items import ItemDetails
+from whyrec.items import (
+    MAX_ATTRIBUTE_NAME_LENGTH,
+    MAX_ATTRIBUTE_TEXT_LENGTH,
+    MAX_ATTRIBUTE_VALUES,
+    MAX_ATTRIBUTES,
+    Attribute,
+    ItemDetails,
+)
 from whyrec.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
 from whyrec.store import items, models
 
 MAX_ITEMS = 10_000
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
-_CLEARED = {"title": "", "categories": (), "available": True, "available_until": items.NO_END}
+_CLEARED = {
+    "title": "",
+    "categories": (),
+    "available": True,
+    "available_until": items.NO_END,
+    "attributes": items.NO_ATTRIBUTES,
+}
 
 router = scoped_router("write", tags=["Live data"])
+read_router = scoped_router("read", tags=["Live data"])
+
+
+def _with_one_message(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """pydantic would give a message for each type that the value is not."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(
+            f"an attribute is a number, true, false, text of up to {MAX_ATTRIBUTE_TEXT_LENGTH:,} characters without "
+            f"NUL, or a list of up to {MAX_ATTRIBUTE_VALUES} of these"
+        ) from None
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=MAX_ATTRIBUTE_NAME_LENGTH, pattern=PRINTABLE)]
+_Text = Annotated[str, Field(max_length=MAX_ATTRIBUTE_TEXT_LENGTH, pattern=PRINTABLE)]
+_Scalar = _Text | StrictBool | Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)] | StrictFloat
+_Scalars = Annotated[tuple[_Scalar, ...], Field(max_length=MAX_ATTRIBUTE_VALUES, fail_fast=True)]
+_Value = Annotated[_Scalar | _Scalars | None, WrapValidator(_with_one_message)]
 
 
 class ItemChange(Body):
@@ -26,6 +71,9 @@ class ItemChange(Body):
     categories: Ids | None = Field(None, max_length=MAX_CATEGORIES, description="They replace the old.")
     available: bool | None = None
     available_until: Moment | None = Field(None, description="From then on, the item is not served.")
+    attributes: dict[_Name, _Value] | None = Field(
+        None, max_length=MAX_ATTRIBUTES, description="They merge by name, and null removes one."
+    )
 
     @field_validator("available_until")
     @classmethod
@@ -50,6 +98,40 @@ class ItemChanges(Body):
 class Merged(BaseModel):
     dataset: str = Field(examples=["default"])
     items: int = Field(description="Distinct items.", examples=[1])
+
+
+class Item(BaseModel):
+    item: str = Field(examples=["teapot"])
+    title: str | None
+    categories: tuple[str, ...]
+    available: bool = Field(description="As it was set. The item is also not served once `available_until` is past.")
+    available_until: datetime | None
+    attributes: dict[str, Attribute | None] = Field(examples=[{"brand": "Regency", "price": 12.5}])
+
+
+@read_router.get("/items")
+def list_items(
+    replica: ReplicaDep,
+    paging: PagingDep,
+    item: Annotated[tuple[Id, ...], Query(max_length=MAX_LIMIT, description="Repeatable. By default, all.")] = (),
+    dataset: DatasetName = None,
+) -> Page[Item]:
+    """The items that have details, in order of id."""
+    store = replica.store
+    found = items.listed(store, dataset or models.dataset_of(store), item, paging.limit + 1, paging.offset)
+    return paging.page(
+        [
+            Item(
+                item=row.item,
+                title=row.title,
+                categories=row.categories or (),
+                available=row.available is not False,
+                available_until=row.available_until,
+                attributes=dict(row.attributes or {}),
+            )
+            for row in found
+        ]
+    )
 
 
 @router.patch("/items")

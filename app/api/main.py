@@ -40,6 +40,7 @@ ROUTERS = (
     recommend.router,
     events.router,
     items.router,
+    items.read_router,
     erasures.router,
     models.router,
     models.admin_router,

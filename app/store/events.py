@@ -4,22 +4,33 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 
 from whyrec.durations import MICROSECONDS, seconds
 from whyrec.errors import InputError, NotFound
 from whyrec.store import datasets, live_cache, tables
 from whyrec.store.database import Store
 from whyrec.store.errors import Deadlock
+from whyrec.store.records import in_batches
 from whyrec.store.tables import events, imports
 
-_COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt")
+_COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt", "type", "quantity", "value")
 _ROWS_PER_DELETE = 10_000
 _DAY = 86_400 * MICROSECONDS
-# A row if the dataset exists, which tells whether its users have a column of their own.
-_HAS_USERS = select(
-    exists().where(imports.c.dataset == tables.datasets.c.name, imports.c.has_users, imports.c.bundle.is_not(None))
+# A row if the dataset exists: whether its users have a column of their own, and the time of its newest event.
+_DATASET = select(
+    exists().where(imports.c.dataset == tables.datasets.c.name, imports.c.has_users, imports.c.bundle.is_not(None)),
+    tables.datasets.c.newest_event,
 ).where(tables.datasets.c.name == bindparam("dataset"))
+# An event without a user holds null there, or its session where sessions serve as users. The empty text keeps the
+# planner off the index of users, where it would walk every event that has none.
+_JOIN_SESSIONS = """
+UPDATE events SET user_id = (SELECT later.user_id {0} ORDER BY later.number LIMIT 1)
+WHERE session IN :sessions AND dataset = :dataset AND (user_id || '' IS NULL OR user_id || '' = session)
+AND EXISTS (SELECT 1 {0}) RETURNING session
+""".format("""FROM events later WHERE later.session = events.session AND later.dataset = events.dataset
+AND later.number > events.number AND later.user_id <> later.session""")
+_JOIN = text(_JOIN_SESSIONS).bindparams(bindparam("sessions", expanding=True))
 
 
 class Event(NamedTuple):
@@ -31,6 +42,9 @@ class Event(NamedTuple):
     id: str | None = None
     time: int | None = None  # microseconds since 1970 UTC; by default, its arrival
     receipt: str | None = None
+    type: str | None = None
+    quantity: float | None = None
+    value: float | None = None
 
 
 def _clock() -> int:
@@ -55,28 +69,45 @@ def _insert(store: Store, dataset: str, batch: Sequence[Event], *, alone: bool =
     arrival = _clock()
     with store.write() as connection:
         store.backend.lock(connection, "events", shared=not alone)
-        if (named := connection.scalar(_HAS_USERS, {"dataset": dataset})) is None:
+        if (found := connection.execute(_DATASET, {"dataset": dataset}).first()) is None:
             datasets.require(connection, dataset)
         if not batch:
             return 0
+        has_users, newest = found or (False, None)
         # Where users have a column of their own, a session's id could be some other user's.
         rows = [
             (
                 dataset,
                 id,
-                user if user is not None or named else session,
+                user if user is not None or has_users else session,
                 session,
                 item,
                 arrival if at is None else at,
                 arrival,
                 receipt,
+                kind,
+                quantity,
+                value,
             )
-            for item, user, session, id, at, receipt in batch
+            for item, user, session, id, at, receipt, kind, quantity, value in batch
         ]
         added = store.backend.insert_rows(connection, events, _COLUMNS, rows)
+        joined = _join_sessions(connection, dataset, batch)
+        # Writers would queue for the dataset's row if each of them changed it.
+        if added and (latest := min(max(row[5] for row in rows), arrival)) > (newest or 0) + MICROSECONDS:
+            is_older = func.coalesce(tables.datasets.c.newest_event, 0) < latest
+            moving = update(tables.datasets).filter_by(name=dataset).where(is_older)
+            connection.execute(moving.values(newest_event=latest))
     # Also after a repeat: its first sender may have died between the commit and this line.
-    live_cache.forget(store, dataset, {row[2] for row in rows if row[2] is not None})
+    live_cache.forget(store, dataset, {row[2] for row in rows if row[2] is not None} | joined)
     return added
+
+
+def _join_sessions(connection: Connection, dataset: str, batch: Sequence[Event]) -> set[str]:
+    """Give each event without a user to the next user that its session names. Returns the sessions that changed."""
+    named = {event[2] for event in batch if event[1] is not None and event[2] is not None}
+    changes = (connection.scalars(_JOIN, {"dataset": dataset, "sessions": some}) for some in in_batches(named))
+    return {session for changed in changes for session in changed}
 
 
 def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict[str, int]:

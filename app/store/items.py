@@ -1,23 +1,30 @@
 """Item details. Each row carries the revision that last changed it, so that replicas read only what is new."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from types import MappingProxyType
+from typing import Any
 
 import orjson
-from sqlalchemy import Connection, insert, literal, select, update
+from sqlalchemy import Connection, Row, insert, literal, select, update
 
-from whyrec.errors import Conflict
-from whyrec.items import ItemDetails
+from whyrec.errors import Conflict, InputError
+from whyrec.items import MAX_ATTRIBUTES, Attribute, ItemDetails
 from whyrec.store import datasets, tables
 from whyrec.store.database import Store, current_revision
+from whyrec.store.records import in_batches
 from whyrec.store.tables import items
 
 # As `available_until`, it takes back an earlier end.
 NO_END = datetime(9999, 1, 1, tzinfo=UTC)
-_FIELDS = ("title", "categories", "available", "available_until")
-_MERGE = "ON CONFLICT (dataset, item) DO UPDATE SET revision = excluded.revision, " + ", ".join(
-    f"{name} = coalesce(excluded.{name}, items.{name})" for name in _FIELDS
+# As `attributes`, this very object removes them all.
+NO_ATTRIBUTES: Mapping[str, Attribute] = MappingProxyType({})
+_FIELDS = ("title", "categories", "available", "available_until", "attributes")
+_MERGE = (
+    "ON CONFLICT (dataset, item) DO UPDATE SET revision = excluded.revision, "
+    "withdrawn = CASE WHEN excluded.available IS NULL THEN items.withdrawn ELSE excluded.withdrawn END, "
+    + ", ".join(f"{name} = coalesce(excluded.{name}, items.{name})" for name in _FIELDS)
 )
 
 
@@ -28,9 +35,12 @@ def merge(store: Store, dataset: str, details: Iterable[ItemDetails]) -> int:
         return write(store, connection, dataset, details)
 
 
-def write(store: Store, connection: Connection, dataset: str, details: Iterable[ItemDetails]) -> int:
+def write(
+    store: Store, connection: Connection, dataset: str, details: Iterable[ItemDetails], *, withdrawn: bool | None = None
+) -> int:
     """`merge` inside a caller's `store.change()`."""
-    revision = current_revision(connection)
+    revision, details = current_revision(connection), list(details)
+    attributes = _merged_attributes(connection, dataset, details)
     merged: dict[str, ItemDetails] = {}
     for row in details:
         if earlier := merged.get(row.item):
@@ -46,25 +56,73 @@ def write(store: Store, connection: Connection, dataset: str, details: Iterable[
                 dataset,
                 row.item,
                 revision,
+                withdrawn,
                 row.title,
-                None if row.categories is None else orjson.dumps(row.categories).decode(),
+                _json(row.categories),
                 row.available,
                 row.available_until and as_moment(row.available_until),
+                _json(attributes.get(row.item)),
             )
             for row in merged.values()
         ]
-        store.backend.insert_rows(connection, items, ("dataset", "item", "revision", *_FIELDS), rows, _MERGE)
+        names = ("dataset", "item", "revision", "withdrawn", *_FIELDS)
+        store.backend.insert_rows(connection, items, names, rows, _MERGE)
         connection.execute(update(tables.datasets).filter_by(name=dataset).values(items_revision=revision))
     return len(merged)
 
 
+def _json(value: object) -> str | None:
+    return None if value is None else orjson.dumps(value).decode()
+
+
+def _merged_attributes(connection: Connection, dataset: str, details: list[ItemDetails]) -> dict[str, dict[str, Any]]:
+    """All the attributes that each item will have, for the items whose attributes are given."""
+    merged: dict[str, dict[str, Any]] = {row.item: {} for row in details if row.attributes is not None}
+    stored = select(items.c.item, items.c.attributes).where(items.c.dataset == dataset, items.c.attributes.is_not(None))
+    for some in in_batches(merged):
+        merged |= dict(connection.execute(stored.where(items.c.item.in_(some))).all())
+    for row in details:
+        if row.attributes is not None:
+            together = {} if row.attributes is NO_ATTRIBUTES else {**merged[row.item], **row.attributes}
+            merged[row.item] = {name: value for name, value in together.items() if value is not None}
+    for item, attributes in merged.items():
+        if len(attributes) > MAX_ATTRIBUTES:
+            raise InputError(
+                f"The item {item!r} would have {len(attributes):,} attributes, and the limit is {MAX_ATTRIBUTES}."
+            )
+    return merged
+
+
+def replace_feed(
+    store: Store, dataset: str, feed: list[ItemDetails], logged: Collection[str], *, force: bool = False
+) -> tuple[int, int]:
+    """Merge a feed of all that is on offer, and withdraw every other item that has details or is among `logged`.
+
+    An item that was withdrawn is available again once it is back. Returns the numbers of merged and withdrawn items.
+    """
+    offered = {row.item for row in feed}
+    with store.change() as connection:
+        datasets.require_or_begin(connection, dataset)
+        stored = connection.execute(select(*items.c["item", "available", "withdrawn"]).filter_by(dataset=dataset)).all()
+        unavailable = {row.item for row in stored if row.available is False}
+        available = {*logged, *(row.item for row in stored)} - unavailable
+        gone = sorted(available - offered)
+        if 2 * len(gone) > len(available) and not force:
+            raise Conflict(
+                f"The feed lacks {len(gone):,} of the {len(available):,} available items, such as {gone[0]!r}, so it "
+                "may be cut short or have other ids. Nothing was changed. If it is right, add --force."
+            )
+        back = [ItemDetails(row.item, available=True) for row in stored if row.withdrawn and row.item in offered]
+        write(store, connection, dataset, [ItemDetails(item, available=False) for item in gone], withdrawn=True)
+        return write(store, connection, dataset, back + feed), len(gone)
+
+
 def inherit(connection: Connection, dataset: str, earlier: str) -> None:
-    """Start a new dataset with the titles and categories of an earlier one. Call it inside `store.change()`."""
+    """Start a new dataset with an earlier one's details, but for availability. Call it inside `store.change()`."""
     revision = current_revision(connection)
-    known = select(literal(dataset), literal(revision), *items.c["item", "title", "categories"]).where(
-        items.c.dataset == earlier
-    )
-    connection.execute(insert(items).from_select(["dataset", "revision", "item", "title", "categories"], known))
+    names = ("item", "title", "categories", "attributes")
+    known = select(literal(dataset), literal(revision), *items.c[names]).where(items.c.dataset == earlier)
+    connection.execute(insert(items).from_select(["dataset", "revision", *names], known))
     connection.execute(update(tables.datasets).filter_by(name=dataset).values(items_revision=revision))
 
 
@@ -72,16 +130,31 @@ def changed(store: Store, dataset: str, after_revision: int = 0) -> list[ItemDet
     """All that is known of each item that has changed since."""
     query = select(items.c.item, *items.c[_FIELDS]).where(items.c.dataset == dataset, items.c.revision > after_revision)
     with store.read() as connection:
-        return [
-            ItemDetails(
-                item,
-                title or None,
-                tuple(categories) if categories else None,
-                available,
-                None if until == NO_END else until,
-            )
-            for item, title, categories, available, until in connection.execute(query)
-        ]
+        return [_details(row) for row in connection.execute(query)]
+
+
+def listed(store: Store, dataset: str, wanted: Collection[str], limit: int, offset: int = 0) -> list[ItemDetails]:
+    """In order of id: the `wanted` items that have details, or all if none is wanted."""
+    query = select(items.c.item, *items.c[_FIELDS]).filter_by(dataset=dataset).order_by(items.c.item)
+    if wanted:
+        query = query.where(items.c.item.in_(wanted))
+    with store.read() as connection:
+        datasets.require(connection, dataset)
+        return [_details(row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def _details(row: Row[Any]) -> ItemDetails:
+    item, title, categories, available, until, attributes = row
+    return ItemDetails(
+        item,
+        title or None,
+        tuple(categories) if categories else None,
+        available,
+        None if until == NO_END else until,
+        {name: tuple(value) if isinstance(value, list) else value for name, value in attributes.items()}
+        if attributes
+        else None,
+    )
 
 
 def titles(store: Store, dataset: str, wanted: Collection[str] | None = None) -> dict[str, str]:

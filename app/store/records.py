@@ -1,8 +1,12 @@
-"""What queries return."""
+"""What queries take and return."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
 from pydantic import BaseModel, ConfigDict
+
+_PARAMETERS = 10_000
 
 
 class Record(BaseModel):
@@ -13,3 +17,10 @@ class Record(BaseModel):
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def in_batches(ids: Iterable[str]) -> Iterator[list[str]]:
+    """Lists for `IN`, short enough for either database's limit on a statement's parameters."""
+    remaining = iter(ids)
+    while batch := list(islice(remaining, _PARAMETERS)):
+        yield batch

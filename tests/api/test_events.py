@@ -116,3 +116,12 @@ def test_an_erased_user_is_hidden_at_once_and_the_versions_mined_with_them_retir
     shop.await_version(2)
     assert api.explain("teapot", "cups")["because"][0]["antecedent_support"] == 11
     api.refused("POST", "/recommend", {"version": 1}, 410)
+
+
+def test_type_quantity_and_value_are_stored(shop):
+    sale = {"user": "ada", "item": "milk", "type": "purchase", "quantity": 2, "value": 19.9}
+    bad = [sale | change for change in ({"type": ""}, {"quantity": "many"}, {"value": 1e300}, {"value": "NaN"})]
+    answer = shop.here.tell(sale, {"user": "ada", "item": "cups"}, *bad)
+    assert [error["field"] for error in answer["errors"]] == ["type", "quantity", "value", "value"]
+    stored = shop.store.fetch("SELECT type, quantity, value FROM events ORDER BY number")
+    assert stored == [("purchase", 2, 19.9), (None, None, None)]

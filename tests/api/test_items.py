@@ -76,3 +76,34 @@ def test_without_a_default_model_or_dataset_live_data_must_name_its_dataset(sqli
         assert "The datasets are: shop" in api.refused("POST", "/events", {"user": "bo", "item": "cups"}, 404)
         api.ok("PATCH", "/items", hiding | {"dataset": "shop"})
         assert api.listed("cups", model="shop", n=1) == ["teapot"]
+
+
+def test_details_can_be_read_back(small_shop):
+    api, attributes = small_shop.here, {"brand": "Regency", "price": 12.5, "new": True, "sizes": [1, "XL"]}
+    api.change({"item": "teapot", "title": "Betty", "attributes": attributes | {"old": 1}}, {"item": "007"})
+    api.change({"item": "teapot", "attributes": {"old": None}}, {"item": "teapot", "attributes": {}})
+    assert api.ok("GET", "/items?item=teapot&item=absent")["items"] == [
+        {
+            "item": "teapot",
+            "title": "Betty",
+            "categories": [],
+            "available": True,
+            "available_until": None,
+            "attributes": attributes,
+        }
+    ]
+    api.change({"item": "teapot", "attributes": None})
+    first = api.ok("GET", "/items?limit=1")
+    second = api.ok("GET", f"/items?limit=1&cursor={first['next_cursor']}")
+    assert [(row["item"], row["attributes"]) for row in first["items"] + second["items"]] == [
+        ("007", {}),
+        ("teapot", {}),
+    ]
+    assert "no dataset 'shpo'" in api.refused("GET", "/items?dataset=shpo", status=404)
+
+
+def test_an_attribute_that_cannot_be_kept_is_refused_by_name(small_shop):
+    for value in ({"nested": 1}, [[1]], [None], "x" * 2001, "\0", [1] * 101):
+        body = {"items": [{"item": "teapot", "attributes": {"brand": value}}]}
+        assert "attributes.brand" in small_shop.here.refused("PATCH", "/items", body)
+    assert small_shop.here.ok("GET", "/items")["items"] == []

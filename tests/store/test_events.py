@@ -123,3 +123,16 @@ def test_recent_users_are_counted_once_an_item_within_the_window(store):
     events.add(store, "default", [Event(item, user, time=now + shift * SECOND) for item, user, shift in taken])
     assert events.recent_users(store, "default", 60, 100) == {"A": 2, "B": 1}
     assert events.recent_users(store, "default", 60, 2) == {"B": 1}
+
+
+@pytest.mark.parametrize("users", [None, Labels.encode(["zoe"])])
+def test_an_event_with_a_session_and_a_user_joins_the_earlier_ones_of_that_session(store, users):
+    put(store, replace(baskets({"order": "Z"}), user=users))
+    events.add(store, "default", [Event("A", session="s"), Event("X", session="other")])
+    assert (history(store, "ann"), history(store, "s")) == ("", "" if users else "A")
+    signing_in = [Event("B", session="s"), Event("C", "ann", "s", id="1"), Event("D", session="s")]
+    events.add(store, "default", signing_in)
+    events.add(store, "default", signing_in[1:2])
+    assert (history(store, "ann"), history(store, "s")) == ("ABC", "" if users else "D")
+    events.add(store, "default", [Event("E", "bob", "s")])
+    assert (history(store, "ann"), history(store, "bob")) == ("ABC", "DE")
