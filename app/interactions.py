@@ -110,7 +110,18 @@ class Interactions:
             items=self.item.codes[rows].view(np.uint32),
             ordered=self.order != "none",
             times=None if self.time is None else self.time[rows],
+            people=self._people(),
         )
+
+    def _people(self) -> Int32s | None:
+        """Each session's person: the user whom its rows name last, or else one of its own."""
+        if self.user is None:
+            return None
+        people, named = np.full(len(self.session.ids), MISSING, np.int32), self.user.codes != MISSING
+        people[self.session.codes[named]] = self.user.codes[named]
+        nameless = np.flatnonzero(people == MISSING)
+        people[nameless] = len(self.user.ids) + np.arange(len(nameless))
+        return people if np.bincount(people).max(initial=0) > 1 else None
 
     def digest(self) -> str:
         """A hash of the rows and their order, whatever file or chunks they came from."""

@@ -4,9 +4,10 @@ score(i -> j) = support(i, j) / the sum of length - 1 over the sessions with i
 """
 
 from whyrec.miners.catalog import Catalog
-from whyrec.miners.pairs import SHARE, mine_pairs
+from whyrec.miners.pairs import mine_pairs
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import PairSettings
+from whyrec.miners.shapes import SHARE
 from whyrec.miners.shards import MapShards
 
 

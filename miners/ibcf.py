@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from whyrec.miners.catalog import Catalog
-from whyrec.miners.pairs import COSINE, mine_pairs
+from whyrec.miners.pairs import mine_pairs
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import PairSettings, RulesPerItem
+from whyrec.miners.shapes import COSINE
 from whyrec.miners.shards import MapShards
 
 

@@ -1,13 +1,13 @@
 """The inverted index that every miner searches."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from whyrec.miners.arrays import Int64s, UInt32s, UInt64s
+from whyrec.miners.arrays import Int32s, Int64s, UInt32s
 from whyrec.miners.errors import InputError
 from whyrec.miners.sessions import Sessions
+from whyrec.miners.shapes import BitVectors, Holders, Inverted
 from whyrec.miners.shards import MapShards, running_total, split
 
 MAX_INTERACTIONS = 2**32 - 1
@@ -15,26 +15,11 @@ WHOLE_SESSION, ALL_LATER = 0, MAX_INTERACTIONS
 _LEAST_BLOCK = 50_000
 
 
-class Inverted(NamedTuple):
-    """For each occurrence of an item, the span of its session in which to look for partners."""
-
-    items: UInt32s  # all sessions, end to end
-    span_starts: Int64s  # [items + 1], offsets into spans
-    spans: UInt32s  # [occurrences, 2], begin and end in items; an item's spans are in session order
-
-
-class BitVectors(NamedTuple):
-    """A bit for each session and each of the commonest items. A word of every item lies side by side."""
-
-    bits: UInt64s  # [1, words, columns]; the last column is the last rank's, and the first is scratch
-    supports: Int64s  # [items], by rank
-
-
 class Census:
     """Counts the items, block by block, so that threads can then fill an index without meeting."""
 
     def __init__(self, sessions: Sessions, map_shards: MapShards) -> None:
-        from whyrec.miners.kernels import inverting
+        from whyrec.miners.kernels import inverted
 
         if len(sessions.items) > MAX_INTERACTIONS:
             raise InputError(f"{len(sessions.items):,} interactions are more than the {MAX_INTERACTIONS:,} supported.")
@@ -42,13 +27,48 @@ class Census:
         self._items = np.require(sessions.items, np.uint32, ["C", "W"])
         starts = np.require(sessions.starts, np.int64, ["C", "W"])
         self._starts = starts
+        self._persons = None if sessions.people is None else np.require(sessions.people, np.int32, ["C", "W"])
         runs = split(starts, min(map_shards.threads, 1 + len(sessions.items) // _LEAST_BLOCK))
         self._blocks = [starts[first : last + 1] for first, last in runs]
         counts = np.zeros((2, len(runs), len(sessions.vocabulary)), np.int64)
-        self._map(lambda _, n: inverting.tally(self._blocks[n], self._items, *counts[:, n]), None, range(len(runs)))
+        self._map(lambda _, n: inverted.tally(self._blocks[n], self._items, *counts[:, n]), None, range(len(runs)))
         self._block_supports, self.words = counts[0], len(sessions) // 64 + 1
         self.supports: Int64s = counts[0].sum(axis=0)
         self.partners: Int64s = counts[1].sum(axis=0)  # the other items of an item's sessions, repeats included
+
+    @property
+    def people(self) -> Int64s:
+        """The distinct people who had each item."""
+        return self.supports if self._persons is None else self.supports - self._repeats[0]
+
+    def doubtful(self, least: int) -> Int64s:
+        """For each item, a support above which an antecedent with it is sure to have `least` people."""
+        most = np.ones_like(self.supports) if self._persons is None else self._repeats[1].astype(np.int64) + 1
+        return most * (least - 1)
+
+    def holders(self, least: int, max_size: int) -> Holders:
+        """For rules of up to `max_size` items. `people` alone settles an antecedent of one."""
+        from whyrec.miners.kernels import people
+
+        starts = running_total(self.supports)
+        if self._persons is None or least == 1 or max_size == 2:
+            return Holders(least, self.doubtful(least), starts, np.empty(0, np.uint32), np.empty(0, np.int64))
+        (person_starts, sessions), held = self._by_person, np.empty(len(self._items), np.uint32)
+        people.list_holders(self._starts, self._items, sessions, starts.copy(), held)
+        return Holders(least, self.doubtful(least), starts, held, np.repeat(person_starts[1:], np.diff(person_starts)))
+
+    @cached_property
+    def _by_person(self) -> tuple[Int64s, Int64s]:
+        from whyrec.miners.kernels import grouping
+
+        assert self._persons is not None
+        return grouping.rows_by_session(self._persons, int(self._persons.max(initial=0)) + 1)
+
+    @cached_property
+    def _repeats(self) -> tuple[Int32s, Int32s]:
+        from whyrec.miners.kernels import people
+
+        return people.tally_repeats(self._starts, self._items, *self._by_person, len(self.supports))
 
     def invert(self, reach: int) -> Inverted:
         """By item code, with sessions in their own order."""
@@ -69,7 +89,7 @@ class Census:
 
     def invert_ranks(self, low: int) -> Inverted:
         """By rank, with only the ranks from `low`. A span holds the commoner items of a session, ascending."""
-        from whyrec.miners.kernels import inverting
+        from whyrec.miners.kernels import inverted
 
         ranks, block_supports = self.ranks, self._block_supports.take(self.codes, axis=1)
         block_supports[:, :low] = 0
@@ -78,29 +98,29 @@ class Census:
         blocks = [np.full_like(block, begin) for block, begin in zip(self._blocks, begins[:-1], strict=True)]
 
         def sort(_: None, n: int) -> None:
-            inverting.sort_by_rank(self._blocks[n], self._items, ranks, low, np.empty_like(ranks), blocks[n], ranked)
+            inverted.sort_by_rank(self._blocks[n], self._items, ranks, low, np.empty_like(ranks), blocks[n], ranked)
 
         self._map(sort, None, range(len(blocks)))
         return self._index(blocks, ranked, block_supports, ALL_LATER)
 
     def bit_vectors(self, low: int) -> BitVectors:
         """Of the ranks from `low`."""
-        from whyrec.miners.kernels import inverting
+        from whyrec.miners.kernels import inverted
 
         columns = np.maximum(self.ranks + 1, low) - np.uint32(low)
         bits = np.zeros((1, self.words, 1 + len(columns) - low), np.uint64)
 
         def mark(_: None, run: tuple[int, int]) -> None:
-            inverting.mark(self._starts[64 * run[0] : 64 * run[1] + 1], self._items, columns, bits[0, run[0] :])
+            inverted.mark(self._starts[64 * run[0] : 64 * run[1] + 1], self._items, columns, bits[0, run[0] :])
 
         self._map(mark, None, split(np.append(self._starts[::64], self._starts[-1]), len(self._blocks)))
         return BitVectors(bits, self.supports[self.codes])
 
     def _index(self, blocks: list[Int64s], items: UInt32s, block_supports: Int64s, reach: int) -> Inverted:
-        from whyrec.miners.kernels import inverting
+        from whyrec.miners.kernels import inverted
 
         span_starts = running_total(block_supports.sum(axis=0))
         free = span_starts[:-1] + block_supports.cumsum(axis=0) - block_supports
         spans = np.empty((len(items), 2), np.uint32)
-        self._map(lambda _, n: inverting.place_spans(blocks[n], items, reach, free[n], spans), None, range(len(free)))
+        self._map(lambda _, n: inverted.place_spans(blocks[n], items, reach, free[n], spans), None, range(len(free)))
         return Inverted(items, span_starts, spans)

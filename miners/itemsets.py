@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from whyrec.miners.arrays import Int64s, UInt32s
 from whyrec.miners.catalog import NO_ITEM, Catalog
 from whyrec.miners.errors import InputError
-from whyrec.miners.fitting import lowest_fit
 from whyrec.miners.inverted import Census
-from whyrec.miners.lattice import Lattice, Ranked
+from whyrec.miners.lattice import Ranked
+from whyrec.miners.min_support import lowest_fit
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import ItemsetSettings
+from whyrec.miners.shapes import SUPPORT, Holders, Lattice
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 # Under a high min_confidence few itemsets give a rule, yet all take memory.
@@ -34,7 +36,7 @@ def mine_itemsets(
     if len(defaults) > settings.max_rules:
         raise InputError(f"The {len(defaults):,} default rules alone are more than max_rules = {settings.max_rules:,}.")
     ranked = Ranked(census, settings.min_support)
-    search = _Search(ranked, _shares(ranked.supports, beta), settings, map_shards)
+    search = _Search(census, ranked, _shares(ranked.supports, beta), settings, map_shards)
     limit = max(settings.max_rules, _LEAST_ITEMSET_LIMIT)
     min_support, found = lowest_fit(search, settings.min_support, settings.max_rules - len(defaults), limit)
     if min_support > settings.min_support and not settings.raise_min_support:
@@ -87,6 +89,7 @@ class _Found:
 
 @dataclass(frozen=True)
 class _Search:
+    census: Census
     ranked: Ranked
     shares: Int64s  # [items], by rank
     settings: ItemsetSettings
@@ -102,17 +105,19 @@ class _Search:
         lattice = self._search(firsts, min_support, limit, self.map_shards.during(0.1, 0.7))
         on_threads = self.map_shards.local
         runs = split(lattice.starts * _STEPS_PER_ITEMSET)
+        antecedents = self._as_antecedents(lattice, runs, on_threads.during(0.7, 0.7))
         subsets = np.empty((self.settings.max_size - 1, len(lattice.items)), np.uint32)
         incomplete = np.zeros(len(lattice.prefixes), np.bool_)
 
         def look_up(_: None, run: tuple[int, int]) -> None:
             spread = np.full((len(subsets), len(self.ranked.codes)), rules.NO_FAMILY)
             hints = np.full((len(subsets) + 1, len(subsets)), rules.NO_FAMILY)
-            rules.look_up_subsets(lattice, *run, subsets, incomplete, spread, hints)
+            rules.look_up_subsets(antecedents, *run, subsets, incomplete, spread, hints)
 
         on_threads.during(0.7, 0.75)(look_up, None, runs)
         if incomplete.any():
             self._count_tails(lattice, np.flatnonzero(incomplete), subsets[0])
+            self._hide(lattice, np.flatnonzero(incomplete), 1, subsets[0], on_threads.during(0.8, 0.8))
         limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))
 
         def tally(_: None, run: tuple[int, int]) -> Int64s:
@@ -131,7 +136,7 @@ class _Search:
 
         def write_run(_: None, number: int) -> None:
             rows = slice(starts[number], starts[number + 1])
-            part = rules.Rules(
+            part = rules.RuleColumns(
                 catalog.antecedents[rows],
                 catalog.consequents[rows],
                 catalog.supports[rows],
@@ -148,6 +153,43 @@ class _Search:
     def _search(self, firsts: Int64s, min_support: int, limit: int, map_shards: MapShards) -> Lattice:
         thresholds = np.maximum(self.shares[firsts], min_support)
         return self.ranked.search(firsts, thresholds, self.settings.max_size, limit, map_shards)
+
+    @cached_property
+    def _holders(self) -> Holders | None:
+        """None where no antecedent of several items can have the sessions that it needs, yet too few people."""
+        least = self.settings.min_antecedent_support
+        fewest_sessions = max(least, self.settings.min_support)
+        if self.settings.max_size == 2 or self.census.doubtful(least).max(initial=0) < fewest_sessions:
+            return None
+        return self.census.holders(least, self.settings.max_size)
+
+    def _as_antecedents(self, lattice: Lattice, runs: list[tuple[int, int]], on_threads: MapShards) -> Lattice:
+        """The lattice with a support of 0 for all that too few people had. Prefixes are changed in place."""
+        from whyrec.miners.kernels import rules
+
+        codes, holders = self.ranked.codes, self._holders
+        is_shared = self.census.people[codes] >= self.settings.min_antecedent_support
+        lattice = lattice._replace(item_supports=lattice.item_supports * is_shared)
+        has_family = np.diff(lattice.family_starts) > 0  # the first of which has the item alone as its prefix
+        lattice.prefixes[lattice.family_starts[:-1][has_family & ~is_shared], SUPPORT] = 0
+        if holders is None:
+            return lattice
+        on_threads(lambda _, run: rules.hide_prefixes(holders, lattice, codes, *run), None, runs)
+        lattice = lattice._replace(supports=lattice.supports.copy())
+        shorter = np.flatnonzero(lattice.prefixes[:, self.settings.max_size - 2] == NO_ITEM)
+        self._hide(lattice, shorter, 0, lattice.supports, on_threads)
+        return lattice
+
+    def _hide(self, lattice: Lattice, families: Int64s, skipped: int, supports: UInt32s, on_threads: MapShards) -> None:
+        from whyrec.miners.kernels import rules
+
+        if (holders := self._holders) is not None:
+            steps = (lattice.starts[families + 1] - lattice.starts[families]) * _STEPS_PER_ITEMSET
+            on_threads(
+                lambda _, run: rules.hide_itemsets(holders, lattice, self.ranked.codes, run, skipped, supports),
+                None,
+                [families[first:last] for first, last in split(running_total(steps))],
+            )
 
     def _count_tails(self, lattice: Lattice, families: Int64s, tails: UInt32s) -> None:
         """Antecedents that are not frequent themselves."""

@@ -1,35 +1,21 @@
-"""Frequent itemsets: how they are held, and the search for them."""
+"""The search for frequent itemsets."""
 
 from functools import cached_property
 from math import comb
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners.arrays import Int32s, Int64s, UInt32s
+from whyrec.miners.arrays import Int64s
 from whyrec.miners.assembly import budget, joined
-from whyrec.miners.inverted import BitVectors, Census, Inverted
+from whyrec.miners.inverted import Census
+from whyrec.miners.shapes import MAX_PREFIX, BitVectors, Inverted, Lattice
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
-MAX_PREFIX = SUPPORT = 4
 _FIRST_ROOM = 1_000_000
 _STEPS_PER_SPAN = 10
 _WORDS_PER_STEP = 16  # words are intersected in vectors, and a step reads its item twice
-
-
-class Lattice(NamedTuple):
-    """Itemsets of two items and more, as ascending ranks. A family is those that differ only in their last item.
-
-    Families are in lexicographic order of their prefix, and so are the itemsets of each.
-    """
-
-    items: UInt32s  # [itemsets], the last item
-    supports: UInt32s  # [itemsets]
-    prefixes: Int32s  # [families, MAX_PREFIX + 1], ranks, then NO_ITEM; the column SUPPORT holds the prefix's support
-    starts: Int64s  # [families + 1], offsets into items
-    family_starts: Int64s  # [items + 1], the families that begin with each item
-    item_supports: Int64s  # [items]
 
 
 class TooMany(Exception):
@@ -79,7 +65,7 @@ class Ranked:
 
 
 def _search_shard(shared: tuple[Any, int, int, int], shard: tuple[Int64s, Int64s]) -> list[NDArray[Any]]:
-    from whyrec.miners.kernels.itemsets import Found, search, search_vectors
+    from whyrec.miners.kernels.itemsets import Room, search, search_vectors
 
     (index, item_count, max_size, limit), stop = shared, stop_flag.get()
     kernel = search_vectors if isinstance(index, BitVectors) else search
@@ -88,7 +74,7 @@ def _search_shard(shared: tuple[Any, int, int, int], shard: tuple[Int64s, Int64s
         # The kernel stops where one more family might not fit, and a family has less than all items.
         size = room + item_count + 1
         items, supports, sizes = (np.empty(size, np.uint32) for _ in range(3))
-        found = Found(items, supports, np.empty((size, MAX_PREFIX + 1), np.int32), sizes, np.zeros(2, np.int64))
+        found = Room(items, supports, np.empty((size, MAX_PREFIX + 1), np.int32), sizes, np.zeros(2, np.int64))
         if kernel(index, *shard, max_size, stop, found):
             itemsets, families = found.used
             columns = items[:itemsets], supports[:itemsets], found.prefixes[:families], sizes[:families]

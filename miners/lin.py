@@ -13,14 +13,15 @@ from pydantic import Field, model_validator
 from whyrec.miners.assembly import budget, joined
 from whyrec.miners.catalog import Catalog
 from whyrec.miners.errors import InputError
-from whyrec.miners.inverted import WHOLE_SESSION, Census, Inverted
+from whyrec.miners.inverted import WHOLE_SESSION, Census
 from whyrec.miners.lattice import Ranked, TooMany
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import HigherOrderSettings
+from whyrec.miners.shapes import Inverted
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 if TYPE_CHECKING:
-    from whyrec.miners.kernels.adaptive import Goal, Supports
+    from whyrec.miners.kernels.adaptive import Quota, Supports
 
 _MOST_PAIRS = 20_000_000
 _STEPS_PER_SPAN = 20
@@ -42,11 +43,11 @@ F1_PRESET = {"min_confidence": 0.25, "k_min": 5, "k_max": 50}
 
 
 def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Catalog:
-    from whyrec.miners.kernels.adaptive import Goal
+    from whyrec.miners.kernels.adaptive import Quota
 
     census = Census(sessions, map_shards.during(0, 0.05))
     known = _known_supports(census, settings, map_shards.during(0.05, 0.3))
-    goal = Goal(
+    quota = Quota(
         settings.k_min,
         settings.k_max,
         settings.max_size - 1,
@@ -56,7 +57,7 @@ def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Ca
     )
     parts = map_shards.during(0.3, 0.98)(
         _mine_shard,
-        (census.invert(WHOLE_SESSION), known, goal),
+        (census.invert(WHOLE_SESSION), known, quota),
         split(running_total(2 * census.partners + _STEPS_PER_SPAN * census.supports + _STEPS_PER_ITEM)),
         budget(settings.max_rules, _refusal(settings, census)),
     )
@@ -86,17 +87,19 @@ def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards
             threshold *= 2
         else:
             ranks, starts = census.ranks.astype(np.int64), pairs.starts[pairs.family_starts]
-            return Supports(census.supports, ranks, threshold, starts, pairs.items, pairs.supports)
+            least = settings.min_antecedent_support
+            by_code, holders = census.supports * (census.people >= least), census.holders(least, settings.max_size)
+            return Supports(by_code, ranks, threshold, starts, pairs.items, pairs.supports, holders)
 
 
-def _mine_shard(shared: tuple[Inverted, "Supports", "Goal"], shard: tuple[int, int]) -> list[NDArray[Any]]:
+def _mine_shard(shared: tuple[Inverted, "Supports", "Quota"], shard: tuple[int, int]) -> list[NDArray[Any]]:
     from whyrec.miners.kernels import adaptive
 
-    (first, last), goal = shard, shared[2]
-    rules = np.empty((min((last - first) * goal.k_max, goal.max_rules + goal.k_max), adaptive.WIDTH + 1), np.int32)
+    (first, last), quota = shard, shared[2]
+    rules = np.empty((min((last - first) * quota.k_max, quota.max_rules + quota.k_max), adaptive.WIDTH + 1), np.int32)
     rules = rules[: adaptive.best_rules(*shared, first, last, stop_flag.get(), rules)]
     counts = rules[:, adaptive.WIDTH], -rules[:, adaptive.SUPPORT], rules[:, adaptive.ANTECEDENT_SUPPORT]
-    return [rules[:, adaptive.ITEMS :][:, : goal.max_length].copy(), *(column.astype(np.uint32) for column in counts)]
+    return [rules[:, adaptive.ITEMS :][:, : quota.max_length].copy(), *(column.astype(np.uint32) for column in counts)]
 
 
 def _refusal(settings: LinSettings, census: Census) -> InputError:

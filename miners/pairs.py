@@ -1,33 +1,21 @@
 """What ar, sr and ibcf share: rules of one item each way, the best `k` for each antecedent."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners.arrays import Float64s, Int64s
 from whyrec.miners.assembly import budget, joined
 from whyrec.miners.catalog import Catalog
 from whyrec.miners.errors import InputError
-from whyrec.miners.inverted import WHOLE_SESSION, Census, Inverted
+from whyrec.miners.inverted import WHOLE_SESSION, Census
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import PairSettings
+from whyrec.miners.shapes import Inverted, Scoring
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
-SHARE, SEQUENCE, COSINE = range(3)
 _STEPS_PER_SPAN = 10  # a span begins with a cache miss
 _STEPS_PER_PARTNER = 4  # scoring and choosing
-
-
-class Scoring(NamedTuple):
-    measure: int
-    k: int
-    threshold: float
-    min_antecedent_support: int
-    normalize: bool
-    max_rules: int
-    supports: Float64s  # [items]
-    partners: Int64s  # [items], the sum of length - 1 over an item's sessions
 
 
 def mine_pairs(
@@ -45,7 +33,7 @@ def mine_pairs(
         measure,
         settings.k,
         float(settings.min_confidence),
-        settings.min_antecedent_support,
+        census.people >= settings.min_antecedent_support,
         normalize,
         settings.max_rules,
         census.supports.astype(np.float64),
@@ -85,7 +73,7 @@ def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> lis
 
     (index, scoring), (first, last) = shared, shard
     room = min(np.minimum(scoring.partners[first:last], scoring.k).sum(), scoring.max_rules + scoring.k)
-    rules = pairs.Rules(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
+    rules = pairs.Consequents(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
     lengths = np.zeros(last - first, np.int64)
     count = pairs.best_partners(index, scoring, first, last, stop_flag.get(), lengths, rules)
     if scoring.normalize:
@@ -94,7 +82,7 @@ def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> lis
 
 
 def _refusal(settings: PairSettings, census: Census) -> InputError:
-    antecedents = int(((census.supports >= settings.min_antecedent_support) & (census.partners > 0)).sum())
+    antecedents = int(((census.people >= settings.min_antecedent_support) & (census.partners > 0)).sum())
     fits = settings.max_rules // max(antecedents, 1)
     advice = f"k = {fits} fits" if fits else "Raise min_antecedent_support"
     return InputError(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyrec.miners.arrays import Int64s, UInt32s
+from whyrec.miners.arrays import Int32s, Int64s, UInt32s
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Sessions:
     items: UInt32s
     ordered: bool = True
     times: Int64s | None = None  # beside items, in microseconds since 1970 UTC
+    people: Int32s | None = None  # [sessions], each one's person, from 0; None when nobody has two sessions
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -37,7 +37,8 @@ class Settings(BaseModel):
 class MiningSettings(Settings):
     min_confidence: MinConfidence = 0.0
     min_antecedent_support: Support = Field(
-        2, description="The fewest sessions that must hold a rule's antecedent. At 1, a rule can expose one basket."
+        2,
+        description="The fewest people who must have had a rule's antecedent. At 1, a rule can expose one person.",
     )
     max_rules: int = Field(20_000_000, ge=1, le=MAX_COUNT, description="The most rules that a catalog may hold.")
 

@@ -9,9 +9,10 @@ from pydantic import Field
 from whyrec.miners.catalog import Catalog
 from whyrec.miners.errors import InputError
 from whyrec.miners.inverted import ALL_LATER
-from whyrec.miners.pairs import SEQUENCE, mine_pairs
+from whyrec.miners.pairs import mine_pairs
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import MAX_COUNT, PairSettings
+from whyrec.miners.shapes import SEQUENCE
 from whyrec.miners.shards import MapShards
 
 

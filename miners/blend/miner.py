@@ -29,7 +29,7 @@ _RULES_PER_SHARD = 50_000
 @one_blas_thread()
 def mine(sessions: Sessions, settings: BlendSettings, map_shards: MapShards) -> Catalog:
     census = Census(sessions, map_shards.during(0, 0.01))
-    partners = census.partners[census.supports >= settings.min_antecedent_support].clip(max=len(census.supports) - 1)
+    partners = census.partners[census.people >= settings.min_antecedent_support].clip(max=len(census.supports) - 1)
     k = _k_that_fits(partners, len(census.supports), settings)
     adjusted, settings = {"k": k} if k < settings.k else {}, settings.model_copy(update={"k": k})
     cost = partners.clip(max=k).sum() * _STEPS_PER_RULE + census.partners.sum() + 1

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners import pairs
+from whyrec.miners import shapes
 from whyrec.miners.arrays import Float32s, Int64s, UInt8s, UInt32s
 from whyrec.miners.assembly import joined
-from whyrec.miners.inverted import WHOLE_SESSION, Census, Inverted
+from whyrec.miners.inverted import WHOLE_SESSION, Census
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import PairSettings
+from whyrec.miners.shapes import Inverted, Scoring
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 # A rule's statistics. AFTER, BEFORE and FADED each begin a run of columns.
@@ -29,7 +30,7 @@ _STEPS_PER_RULE = 40
 class Counting(NamedTuple):
     """What the kernels read."""
 
-    scoring: pairs.Scoring
+    scoring: Scoring
     discounts: Float32s  # [items], on an item's affinity when it competes to be a consequent
     nearness: Float32s  # by FARTHEST + gap, where a consequent that came first has a negative gap
     gap_weights: Float32s  # [gaps, 4], what a session adds to the AFTER or BEFORE columns
@@ -91,11 +92,11 @@ def _counting(census: Census, ordered: bool, ticks: NDArray[np.uint16] | None, s
     ticks = np.empty(0, np.uint16) if ticks is None else ticks
     shares_since = np.linspace(1, 0, int(ticks.max(initial=0)) + 1)
     return Counting(
-        scoring=pairs.Scoring(
-            measure=pairs.SHARE,  # whose threshold is on confidence
+        scoring=Scoring(
+            measure=shapes.SHARE,  # whose threshold is on confidence
             k=settings.k,
             threshold=float(settings.min_confidence),
-            min_antecedent_support=settings.min_antecedent_support,
+            is_antecedent=census.people >= settings.min_antecedent_support,
             normalize=False,
             max_rules=settings.max_rules,
             supports=census.supports.astype(np.float64),
@@ -117,11 +118,11 @@ def _normal(weights: NDArray[np.float64]) -> Float32s:
 
 def _choose_shard(shared: tuple[Inverted, Counting, Int64s], shard: tuple[int, int]) -> list[NDArray[Any]]:
     from whyrec.miners.blend.kernels import pairs as kernels
-    from whyrec.miners.kernels.pairs import Rules
+    from whyrec.miners.kernels.pairs import Consequents
 
     (index, counting, most_rules), (first, last) = shared, shard
     room = 1 + most_rules[first:last].sum()
-    rules = Rules(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
+    rules = Consequents(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))
     lengths, totals = np.zeros(last - first, np.int64), np.ones(last - first, np.float32)
     count = kernels.choose_partners(index, counting, first, stop_flag.get(), lengths, totals, rules)
     # Positive floats are in the order of their bits.

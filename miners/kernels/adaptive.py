@@ -6,10 +6,10 @@ import numpy as np
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s, UInt32s, signed
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.inverted import Inverted
-from whyrec.miners.kernels.counting import NO_SLOT, count_items, deliver, rewrite, seek
 from whyrec.miners.kernels.jit import inline, kernel, lean
-from whyrec.miners.lattice import MAX_PREFIX
+from whyrec.miners.kernels.people import is_shared
+from whyrec.miners.kernels.projections import NO_SLOT, count_items, deliver, rewrite, seek
+from whyrec.miners.shapes import MAX_PREFIX, Holders, Inverted
 
 # A rule is a row of these columns, and the lower row in lexicographic order is the better rule.
 SUPPORT, LENGTH, ANTECEDENT_SUPPORT, ITEMS = range(4)  # the support is negated; ITEMS ascend, then NO_ITEM
@@ -17,7 +17,7 @@ WIDTH = ITEMS + MAX_PREFIX
 _SIZE, _FLOOR, _ABOVE = range(3)
 
 
-class Goal(NamedTuple):
+class Quota(NamedTuple):
     k_min: int
     k_max: int
     max_length: int  # of an antecedent
@@ -29,12 +29,13 @@ class Goal(NamedTuple):
 class Supports(NamedTuple):
     """Of items, and of the pairs that reach `pair_threshold`."""
 
-    by_code: Int64s  # [items]
+    by_code: Int64s  # [items], 0 for an item that too few people had
     ranks: Int64s  # [items]
     pair_threshold: int
     pair_starts: Int64s  # [items + 1], by the pair's lower rank
     pair_items: UInt32s  # the higher rank, ascending
     pair_supports: UInt32s
+    holders: Holders
 
 
 class Best(NamedTuple):
@@ -52,22 +53,24 @@ def _grade(support: int, length: int) -> int:
 
 
 @kernel
-def best_rules(index: Inverted, known: Supports, goal: Goal, first: int, last: int, stop: Bools, rules: Int32s) -> int:
+def best_rules(
+    index: Inverted, known: Supports, quota: Quota, first: int, last: int, stop: Bools, rules: Int32s
+) -> int:
     """Write rows of a rule's columns and then its consequent, from `first` up to `last`. Returns their number."""
     item_count, written = len(known.ranks), 0
     counts, met = np.zeros(item_count, np.uint32), np.empty(item_count + 1, np.uint32)
-    slots, heap = np.full(item_count, NO_SLOT, np.int32), np.empty((goal.k_max + 1, WIDTH), np.int32)
+    slots, heap = np.full(item_count, NO_SLOT, np.int32), np.empty((quota.k_max + 1, WIDTH), np.int32)
     cursors = np.empty(MAX_PREFIX, np.int64)
     for consequent in range(first, last):
         spans = index.spans[index.span_starts[consequent] : index.span_starts[consequent + 1]]
         best = Best(heap, np.zeros(_grade(len(spans) + 1, 0), np.int32), np.zeros(3, np.int64), cursors)
         count = count_items(index.items, spans, signed(0), counts, met)
         counts[consequent] = 0
-        chosen, supports = _offer_singles(known, goal, counts, met[:count], len(spans), best)
-        if goal.max_length > 1 and len(chosen) > 1:
+        chosen, supports = _offer_singles(known, quota, counts, met[:count], len(spans), best)
+        if quota.max_length > 1 and len(chosen) > 1:
             items, rows = rewrite(index.items, spans, chosen, supports, slots)
-            _offer_longer(index, known, goal, items, rows, chosen, supports, stop, best)
-        if stop[0] or written > goal.max_rules:
+            _offer_longer(index, known, quota, items, rows, chosen, supports, stop, best)
+        if stop[0] or written > quota.max_rules:
             break
         for row in range(best.state[_SIZE]):
             if _grade(-heap[row, SUPPORT], heap[row, LENGTH]) >= best.state[_FLOOR]:
@@ -80,22 +83,22 @@ def best_rules(index: Inverted, known: Supports, goal: Goal, first: int, last: i
 
 @kernel
 def _offer_singles(
-    known: Supports, goal: Goal, counts: UInt32s, met: UInt32s, most: int, best: Best
+    known: Supports, quota: Quota, counts: UInt32s, met: UInt32s, most: int, best: Best
 ) -> tuple[UInt32s, UInt32s]:
     """Returns the items that may be part of a longer rule, with their counts, highest first. Clears `counts`."""
     # A first look finds the threshold, so that only the best few reach the heap.
     passing = np.zeros(most + 1, np.int64)
     for item in met:
-        passing[counts[item]] += _passes(counts[item], known.by_code[item], goal)
+        passing[counts[item]] += _passes(counts[item], known.by_code[item], quota)
     least, above = most, passing[most]
-    while least > 1 and above < goal.k_min:
+    while least > 1 and above < quota.k_min:
         least -= 1
         above += passing[least]
     kept = 0
     for place in range(len(met)):
         item = met[place]
         met[np.uint64(kept)] = item
-        is_kept = np.uint32((counts[item] >= max(least, 1)) & (known.by_code[item] >= goal.min_antecedent_support))
+        is_kept = np.uint32((counts[item] >= max(least, 1)) & (known.by_code[item] >= quota.min_antecedent_support))
         kept += signed(is_kept)
         counts[item] *= is_kept
     free = np.zeros(most + 2, np.int64)
@@ -109,11 +112,11 @@ def _offer_singles(
         chosen[free[most - support]], supports[free[most - support]] = item, support
         free[most - support] += 1
         counts[item] = 0
-        if _passes(support, known.by_code[item], goal):
+        if _passes(support, known.by_code[item], quota):
             rule[SUPPORT], rule[LENGTH], rule[ANTECEDENT_SUPPORT], rule[ITEMS] = -support, 1, known.by_code[item], item
             for column in range(ITEMS + 1, WIDTH):
                 rule[column] = NO_ITEM
-            _accept(best, goal)
+            _accept(best, quota)
     while kept and _grade(supports[kept - 1], 2) < best.state[_FLOOR]:
         kept -= 1
     return chosen[:kept], supports[:kept]
@@ -123,7 +126,7 @@ def _offer_singles(
 def _offer_longer(
     index: Inverted,
     known: Supports,
-    goal: Goal,
+    quota: Quota,
     items: UInt32s,
     rows: UInt32s,
     codes: UInt32s,
@@ -134,12 +137,12 @@ def _offer_longer(
     """Length by length, as short rules raise the threshold for long ones. An antecedent grows by lower slots only."""
     width, rule = len(codes), best.heap[-1]
     bounds, delivered = deliver(items, rows, supports, False)
-    counts, path = np.zeros(width, np.uint32), np.empty(goal.max_length, np.int64)
+    counts, path = np.zeros(width, np.uint32), np.empty(quota.max_length, np.int64)
     # For each depth of the path: the rows that hold it, and the items in them that are still to try.
-    spans = np.empty((goal.max_length, supports[0], 2), np.uint32)
-    nexts = np.empty((2, goal.max_length, width + 1), np.uint32)  # slots, and their supports
-    span_counts, left = np.empty(goal.max_length, np.int64), np.empty(goal.max_length, np.int64)
-    for length in range(2, goal.max_length + 1):
+    spans = np.empty((quota.max_length, supports[0], 2), np.uint32)
+    nexts = np.empty((2, quota.max_length, width + 1), np.uint32)  # slots, and their supports
+    span_counts, left = np.empty(quota.max_length, np.int64), np.empty(quota.max_length, np.int64)
+    for length in range(2, quota.max_length + 1):
         for slot in range(width):
             nexts[0, 0, slot], nexts[1, 0, slot] = width - 1 - slot, supports[width - 1 - slot]
         depth, left[0] = 0, width
@@ -154,9 +157,9 @@ def _offer_longer(
             path[depth] = slot
             _describe(rule, codes, path, depth + 1, support)
             if depth + 1 == length:
-                _offer(index, known, goal, best)
+                _offer(index, known, quota, best)
                 continue
-            needed = goal.min_antecedent_support
+            needed = quota.min_antecedent_support
             if depth and support < needed and _antecedent_support(index, known, best, needed) < needed:
                 continue
             above = (
@@ -199,39 +202,41 @@ def _describe(rule: Int32s, codes: UInt32s, path: Int64s, length: int, support: 
 
 
 @inline
-def _passes(support: int, antecedent_support: int, goal: Goal) -> bool:
-    return (antecedent_support >= goal.min_antecedent_support) & (support / antecedent_support >= goal.min_confidence)
+def _passes(support: int, antecedent_support: int, quota: Quota) -> bool:
+    return (antecedent_support >= quota.min_antecedent_support) & (support / antecedent_support >= quota.min_confidence)
 
 
 @lean
-def _offer(index: Inverted, known: Supports, goal: Goal, best: Best) -> None:
-    heap, offered = best.heap, goal.k_max
+def _offer(index: Inverted, known: Supports, quota: Quota, best: Best) -> None:
+    heap, offered = best.heap, quota.k_max
     support = -signed(heap[offered, SUPPORT])
     # Counting the antecedent is the dear part, so first see whether its best case would do.
-    heap[offered, ANTECEDENT_SUPPORT] = max(support, goal.min_antecedent_support)
-    if best.state[_SIZE] < goal.k_max or _is_worse(heap, signed(0), offered):
-        hopeless = min(support / goal.min_confidence + 2, 2.0**31 - 1)
+    heap[offered, ANTECEDENT_SUPPORT] = max(support, quota.min_antecedent_support)
+    if best.state[_SIZE] < quota.k_max or _is_worse(heap, signed(0), offered):
+        hopeless = min(support / quota.min_confidence + 2, 2.0**31 - 1)
         heap[offered, ANTECEDENT_SUPPORT] = _antecedent_support(index, known, best, int(hopeless))
-        if _passes(support, heap[offered, ANTECEDENT_SUPPORT], goal):
-            _accept(best, goal)
+        if _passes(support, heap[offered, ANTECEDENT_SUPPORT], quota) and is_shared(
+            known.holders, heap[offered, ITEMS:], heap[offered, LENGTH], heap[offered, ANTECEDENT_SUPPORT], best.cursors
+        ):
+            _accept(best, quota)
 
 
 @lean
-def _accept(best: Best, goal: Goal) -> None:
+def _accept(best: Best, quota: Quota) -> None:
     """Take in the rule on offer, and raise the floor as far as k_min rules allow."""
     heap, by_grade, state, _ = best
-    offered, size = goal.k_max, state[_SIZE]
+    offered, size = quota.k_max, state[_SIZE]
     grade = _grade(-heap[offered, SUPPORT], heap[offered, LENGTH])
     by_grade[grade] += 1
     state[_ABOVE] += grade >= state[_FLOOR]
-    while state[_ABOVE] - by_grade[state[_FLOOR]] >= goal.k_min:
+    while state[_ABOVE] - by_grade[state[_FLOOR]] >= quota.k_min:
         state[_ABOVE] -= by_grade[state[_FLOOR]]
         state[_FLOOR] += 1
-    if size < goal.k_max:
+    if size < quota.k_max:
         _copy(heap, offered, size)
         state[_SIZE] += 1
         # Most consequents never fill the heap, so it is ordered only once it is full.
-        for row in range(goal.k_max // 2 - 1 if size + 1 == goal.k_max else -1, -1, -1):
+        for row in range(quota.k_max // 2 - 1 if size + 1 == quota.k_max else -1, -1, -1):
             _copy(heap, row, offered)
             _sink(heap, row)
     elif _is_worse(heap, signed(0), offered):

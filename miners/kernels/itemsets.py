@@ -6,16 +6,15 @@ import numpy as np
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s, UInt32s, UInt64s, signed
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.inverted import BitVectors, Inverted
-from whyrec.miners.kernels.counting import NO_SLOT, count_items, deliver, popcount, rewrite
 from whyrec.miners.kernels.jit import inline, kernel, lean
-from whyrec.miners.lattice import MAX_PREFIX, SUPPORT
+from whyrec.miners.kernels.projections import NO_SLOT, count_items, deliver, popcount, rewrite
+from whyrec.miners.shapes import MAX_PREFIX, SUPPORT, BitVectors, Inverted
 
 ITEMSETS, FAMILIES = range(2)
 
 
-class Found(NamedTuple):
-    """Room for a Lattice's columns."""
+class Room(NamedTuple):
+    """A Lattice's columns, while they are filled."""
 
     items: UInt32s
     supports: UInt32s
@@ -25,7 +24,7 @@ class Found(NamedTuple):
 
 
 @kernel
-def search(index: Inverted, firsts: Int64s, thresholds: Int64s, max_size: int, stop: Bools, found: Found) -> bool:
+def search(index: Inverted, firsts: Int64s, thresholds: Int64s, max_size: int, stop: Bools, found: Room) -> bool:
     """Find the itemsets that begin with each of `firsts` and reach its threshold. False if they outgrow `found`."""
     item_count = len(index.span_starts) - 1
     counts, met = np.zeros(item_count, np.uint32), np.empty(item_count + 1, np.uint32)
@@ -66,7 +65,7 @@ def search(index: Inverted, firsts: Int64s, thresholds: Int64s, max_size: int, s
 
 
 @lean
-def _has_room(found: Found, itemsets: int) -> bool:
+def _has_room(found: Room, itemsets: int) -> bool:
     return bool(found.used[ITEMSETS] + itemsets < len(found.items))
 
 
@@ -77,7 +76,7 @@ def _relabel(slots: UInt32s, labels: UInt32s) -> None:
 
 
 @lean
-def _add_family(found: Found, prefix: Int32s, support: int, size: int) -> None:
+def _add_family(found: Room, prefix: Int32s, support: int, size: int) -> None:
     """Accept the `size` itemsets that were last written."""
     if size:
         family = found.used[FAMILIES]
@@ -90,7 +89,7 @@ def _add_family(found: Found, prefix: Int32s, support: int, size: int) -> None:
 
 @kernel
 def _extend(
-    items: UInt32s, spans: UInt32s, low: int, threshold: int, counts: UInt32s, met: UInt32s, found: Found
+    items: UInt32s, spans: UInt32s, low: int, threshold: int, counts: UInt32s, met: UInt32s, found: Room
 ) -> tuple[UInt32s, UInt32s]:
     """Write a projection's frequent items, ascending, and their supports, and return both."""
     frequent, supports = found.items[found.used[ITEMSETS] :], found.supports[found.used[ITEMSETS] :]
@@ -136,7 +135,7 @@ def _is_dense(rows: UInt32s, item_count: int) -> bool:
 
 @kernel
 def _search_bits(
-    items: UInt32s, rows: UInt32s, width: int, prefix: Int32s, max_size: int, threshold: int, stop: Bools, found: Found
+    items: UInt32s, rows: UInt32s, width: int, prefix: Int32s, max_size: int, threshold: int, stop: Bools, found: Room
 ) -> bool:
     """Eclat under `prefix`, whose family of `width` items is the last in `found`. The rows hold places in it."""
     base = 1 if prefix[1] == NO_ITEM else 2
@@ -150,7 +149,7 @@ def _search_bits(
 
 @kernel
 def search_vectors(
-    index: BitVectors, firsts: Int64s, thresholds: Int64s, max_size: int, stop: Bools, found: Found
+    index: BitVectors, firsts: Int64s, thresholds: Int64s, max_size: int, stop: Bools, found: Room
 ) -> bool:
     """`search`, for a log that is bit vectors from the start."""
     _, words, columns = index.bits.shape
@@ -199,7 +198,7 @@ def _narrow(bits: UInt64s, level: int, own: int, picks: UInt32s, kept: int, targ
 
 
 @kernel
-def _eclat(bits: UInt64s, prefix: Int32s, base: int, threshold: int, stop: Bools, found: Found) -> bool:
+def _eclat(bits: UInt64s, prefix: Int32s, base: int, threshold: int, stop: Bools, found: Room) -> bool:
     """Search under the `base` items of `prefix`, whose family is the last in `found` and is level 0 of `bits`."""
     levels, _, width = bits.shape
     shared, picks = np.empty(width, np.int64), np.empty(width, np.uint32)

@@ -5,17 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from whyrec.miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt32s, signed
-from whyrec.miners.inverted import Inverted
-from whyrec.miners.kernels.counting import count_items, places
 from whyrec.miners.kernels.jit import inline, kernel, lean
-from whyrec.miners.pairs import COSINE, SEQUENCE, SHARE, Scoring
+from whyrec.miners.kernels.projections import count_items, places
+from whyrec.miners.shapes import COSINE, SEQUENCE, SHARE, Inverted, Scoring
 
 # Keys lie between these two. They are padded to whole vector steps, so that no loop has a slow tail.
 _OUT, _IN = 0, 2**31 - 1
 VECTOR_STEP = 32
 
 
-class Rules(NamedTuple):
+class Consequents(NamedTuple):
+    """Rules, without their antecedents."""
+
     items: UInt32s
     supports: UInt32s
     scores: Float32s
@@ -23,19 +24,19 @@ class Rules(NamedTuple):
 
 @kernel
 def best_partners(
-    index: Inverted, scoring: Scoring, first: int, last: int, stop: Bools, lengths: Int64s, rules: Rules
+    index: Inverted, scoring: Scoring, first: int, last: int, stop: Bools, lengths: Int64s, rules: Consequents
 ) -> int:
     """Write the rules of the antecedents from `first` up to `last`, and how many each has. Returns their number."""
     size, written = len(scoring.supports), 0
     counts, closeness = np.zeros(size, np.uint32), np.zeros(size if scoring.measure == SEQUENCE else 0, np.float64)
-    found = Rules(
+    found = Consequents(
         np.empty(size + VECTOR_STEP, np.uint32), np.empty(size + VECTOR_STEP, np.uint32), np.empty(size, np.float32)
     )
     terms, keys = np.empty(size, np.float64), np.empty(size + VECTOR_STEP, np.int32)
     for item in range(first, last):
         if stop[0] or written > scoring.max_rules:
             break
-        if scoring.supports[item] < scoring.min_antecedent_support:
+        if not scoring.is_antecedent[item]:
             continue
         spans = index.spans[index.span_starts[item] : index.span_starts[item + 1]]
         if scoring.measure == SEQUENCE:
@@ -67,7 +68,7 @@ def _count_followers(items: UInt32s, spans: UInt32s, counts: UInt32s, closeness:
 
 @lean
 def _score(
-    scoring: Scoring, own: int, count: int, counts: UInt32s, closeness: Float64s, terms: Float64s, found: Rules
+    scoring: Scoring, own: int, count: int, counts: UInt32s, closeness: Float64s, terms: Float64s, found: Consequents
 ) -> None:
     """Move the counts to `found`, and score them."""
     items, supports, scores = found
@@ -92,7 +93,7 @@ def _score(
 
 
 @lean
-def choose(scoring: Scoring, own: int, count: int, found: Rules, keys: Int32s) -> int:
+def choose(scoring: Scoring, own: int, count: int, found: Consequents, keys: Int32s) -> int:
     """Give keys such that the best `k` that pass the threshold, by score, support and id, reach the one returned."""
     items, supports, scores = found
     # Positive floats are in the order of their bits. The antecedent itself has a score of 0, and so is _OUT.
@@ -156,7 +157,7 @@ def _cut(keys: Int32s, count: int, k: int) -> tuple[int, bool]:
 
 
 @lean
-def copy_chosen(found: Rules, count: int, keys: Int32s, lowest: int, rules: Rules, at: int) -> int:
+def copy_chosen(found: Consequents, count: int, keys: Int32s, lowest: int, rules: Consequents, at: int) -> int:
     kept = np.uint64(0)
     for place in range(count):
         is_chosen = keys[place] >= lowest

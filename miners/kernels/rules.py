@@ -6,10 +6,10 @@ import numpy as np
 
 from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s, signed
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.inverted import Inverted
-from whyrec.miners.kernels.counting import NO_SLOT, places, popcount, seek
 from whyrec.miners.kernels.jit import inline, kernel, lean
-from whyrec.miners.lattice import MAX_PREFIX, SUPPORT, Lattice
+from whyrec.miners.kernels.people import is_shared
+from whyrec.miners.kernels.projections import NO_SLOT, places, popcount, seek
+from whyrec.miners.shapes import MAX_PREFIX, SUPPORT, Holders, Inverted, Lattice
 
 NO_FAMILY = -1
 _SPREAD_RATIO = 24  # spreading this many itemsets over an array by item costs as much as seeking one
@@ -21,7 +21,7 @@ class Limits(NamedTuple):
     min_confidence: float
 
 
-class Rules(NamedTuple):
+class RuleColumns(NamedTuple):
     """A catalog's columns."""
 
     antecedents: Int32s
@@ -152,6 +152,38 @@ def _need(item: int, slots: Int32s, needed: Int64s, count: int) -> int:
     return count + 1
 
 
+@kernel
+def hide_prefixes(holders: Holders, lattice: Lattice, codes: UInt32s, first: int, last: int) -> None:
+    """Zero the support of each prefix of several items that too few people had, so that it is no rule's antecedent."""
+    antecedent, cursors = np.empty(MAX_PREFIX, np.int32), np.empty(MAX_PREFIX, np.int64)
+    for family in range(first, last):
+        length = _copy_prefix(lattice.prefixes, family, 0, codes, antecedent)
+        if length > 1 and not is_shared(holders, antecedent, length, lattice.prefixes[family, SUPPORT], cursors):
+            lattice.prefixes[family, SUPPORT] = 0
+
+
+@kernel
+def hide_itemsets(
+    holders: Holders, lattice: Lattice, codes: UInt32s, families: Int64s, skipped: int, supports: UInt32s
+) -> None:
+    """Likewise for these families' itemsets, without their first `skipped` items. `supports` lies beside them."""
+    antecedent, cursors = np.empty(MAX_PREFIX, np.int32), np.empty(MAX_PREFIX, np.int64)
+    for family in families:
+        last = _copy_prefix(lattice.prefixes, family, skipped, codes, antecedent)
+        for itemset in _members(lattice, family):
+            antecedent[last] = codes[lattice.items[itemset]]
+            if not is_shared(holders, antecedent, last + 1, supports[itemset], cursors):
+                supports[itemset] = 0
+
+
+@inline
+def _copy_prefix(prefixes: Int32s, family: int, skipped: int, codes: UInt32s, antecedent: Int32s) -> int:
+    length = _length(prefixes, family) - skipped
+    for place in range(length):
+        antecedent[place] = codes[prefixes[family, skipped + place]]
+    return length
+
+
 @inline
 def _passes(support: int, antecedent_support: int, limits: Limits) -> bool:
     return (
@@ -182,7 +214,7 @@ def write_rules(
     limits: Limits,
     damping: float,
     codes: UInt32s,
-    rules: Rules,
+    rules: RuleColumns,
 ) -> None:
     """Fill `rules`, which has exactly the rows that `tally_rules` counted."""
     prefixes, width, rule = lattice.prefixes, rules.antecedents.shape[1], np.uint64(0)

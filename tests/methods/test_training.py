@@ -5,6 +5,7 @@ import pytest
 
 from tests.logs import log_of
 from whyrec.errors import InputError
+from whyrec.interactions import Labels
 from whyrec.methods.registry import METHODS, Recipe
 from whyrec.methods.training import most_recommended, train
 from whyrec.miners.shards import MapShards
@@ -145,3 +146,16 @@ def test_the_fill_favours_recent_items():
 def test_a_refusal_names_its_cause(sessions, method, settings, message):
     with pytest.raises(InputError, match=message):
         trained_on(log_of(sessions), method, **settings)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("buyers", "is_shared"), [(["ann", "ann"], False), (["ann", "bob"], True), ([None] * 2, True)])
+def test_what_one_person_alone_bought_leads_nowhere_however_often_they_did(method, buyers, is_shared):
+    orders = ["rab"] * 12 + ["ab", "ba"] * 10
+    users = buyers * 6 + [f"user{number}" for number in range(20)]
+    log = replace(
+        log_of(orders), user=Labels.encode([u for u, order in zip(users, orders, strict=True) for _ in order])
+    )
+    trained = trained_on(log, method)
+    facts, rare = rules.describe(trained.index, np.arange(len(trained.index))), log.item.ids.to_pylist().index("r")
+    assert any(rare in antecedent for antecedent in facts.antecedents) == is_shared

@@ -26,7 +26,10 @@ MINERS = {
     "lin": (lin, lin.LinSettings, {"max_size": SIZE, "k_min": st.integers(1, 12), "k_max": st.integers(12, 16)}),
     "rudin": (rudin, rudin.RudinSettings, {"max_size": SIZE, "min_support": SUPPORT, "damping": st.floats(0, 5)}),
 }
-LOGS = st.lists(st.lists(st.sampled_from("abcdefghi"), unique=True, max_size=8), max_size=25)
+BASKETS = st.lists(st.sampled_from("abcdefghi"), unique=True, max_size=8)
+LOGS = st.lists(BASKETS, max_size=25) | st.lists(st.tuples(BASKETS, st.integers(0, 5)), max_size=25).map(
+    lambda rows: twin.Log([items for items, _ in rows], [person for _, person in rows])
+)
 
 
 @pytest.fixture(autouse=True)
@@ -87,6 +90,18 @@ def test_larger_logs_give_the_defined_rules(name, shape, gamma, support, size):
     settings = MINERS[name][1]
     values = {"min_confidence": gamma, "min_support": support, "max_size": size, "k": 30, "k_max": 25, "beta": 0.05}
     check(name, skewed_log(size, *shape), settings(**{k: v for k, v in values.items() if k in settings.model_fields}))
+
+
+@pytest.mark.parametrize("name", MINERS)
+@pytest.mark.parametrize(("least", "size"), [(2, 3), (3, 5)])
+def test_returning_customers_count_once_towards_an_antecedents_minimum(name, least, size):
+    baskets, settings = skewed_log(least, 300, 60, 6), MINERS[name][1]
+    # Most baskets come again from the same person, in no order.
+    rows = np.random.default_rng(0).integers(300, size=700).tolist()
+    log = twin.Log([baskets[row] for row in rows], [row % 40 for row in rows])
+    values = {"min_antecedent_support": least, "min_support": 2, "max_size": size, "beta": 0.2, "k_min": 150}
+    chosen = settings(**{k: v for k, v in values.items() if k in settings.model_fields})
+    check(name, log, chosen)
 
 
 @pytest.mark.parametrize("name", [name for name in MINERS if name != "lin"])

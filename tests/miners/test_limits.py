@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.miners import twin
 from tests.miners.test_against_twin import LOGS, MINERS, check, drawn_settings, skewed_log
 from tests.miners.test_cases import mined
-from whyrec.miners import fitting, itemsets, lattice, lin
+from whyrec.miners import itemsets, lattice, lin, min_support
 from whyrec.miners.errors import Cancelled, InputError
 from whyrec.miners.shards import MapShards, stop_flag
 
@@ -35,7 +35,7 @@ def dense():
 @pytest.mark.parametrize("gamma", [0.001, 0.6])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sample_does_not_decide_the_catalog(dense, gamma, seed, monkeypatch):
-    monkeypatch.setattr(fitting, "_SEED", seed)
+    monkeypatch.setattr(min_support, "_SEED", seed)
     catalog = mined("rudin", dense, max_rules=100_000, min_confidence=gamma, max_size=4)
     used = catalog.adjusted_settings["min_support"]
     assert len(catalog) <= 100_000 < len(mined("rudin", dense, min_support=used - 1, min_confidence=gamma, max_size=4))
@@ -53,7 +53,7 @@ def test_a_users_min_support_is_refused_naming_one_that_fits(dense):
 
 def test_a_runaway_that_the_sample_missed_is_stopped(dense, monkeypatch):
     expected = mined("rudin", dense, max_size=5, max_rules=200_000).adjusted_settings
-    monkeypatch.setattr(fitting._Sample, "count", lambda *_: 0)
+    monkeypatch.setattr(min_support._Sample, "count", lambda *_: 0)
     monkeypatch.setattr(itemsets, "_LEAST_ITEMSET_LIMIT", 1)
     assert mined("rudin", dense, max_size=5, max_rules=200_000).adjusted_settings == expected
 

@@ -10,11 +10,20 @@ import numpy as np
 from whyrec.miners.sessions import Sessions
 
 
+class Log(list):
+    """Sessions, with the person of each."""
+
+    def __init__(self, lists, people):
+        super().__init__(lists)
+        self.people = people
+
+
 def sessions_of(lists, ordered=True):
     vocabulary = sorted({item for items in lists for item in items})
     codes = {item: code for code, item in enumerate(vocabulary)}
     items = np.array([codes[item] for items in lists for item in items], np.uint32)
-    return Sessions(vocabulary, np.cumsum([0, *map(len, lists)]), items, ordered)
+    people = np.array(lists.people, np.int32) if isinstance(lists, Log) else None
+    return Sessions(vocabulary, np.cumsum([0, *map(len, lists)]), items, ordered, people=people)
 
 
 def rules_of(catalog):
@@ -40,18 +49,22 @@ def itemsets(lists, max_size):
     )
 
 
-def reaches(support, antecedent_support, settings):
-    return antecedent_support >= settings.min_antecedent_support and Fraction(support, antecedent_support) >= Fraction(
-        str(settings.min_confidence)
-    )
+def shared(lists, max_size, settings):
+    """The itemsets that enough people had in one session."""
+    holders = defaultdict(set)
+    for person, items in zip(getattr(lists, "people", range(len(lists))), lists, strict=True):
+        for itemset in itemsets([items], max_size):
+            holders[itemset].add(person)
+    return {itemset for itemset, people in holders.items() if len(people) >= settings.min_antecedent_support}
 
 
 def confident_rules(lists, settings, max_size):
-    supports = itemsets(lists, max_size)
+    supports, antecedents = itemsets(lists, max_size), shared(lists, max_size - 1, settings)
+    least = Fraction(str(settings.min_confidence))
     for itemset, support in supports.items():
         for consequent in itemset if len(itemset) > 1 else ():
             antecedent = tuple(item for item in itemset if item != consequent)
-            if reaches(support, supports[antecedent], settings):
+            if antecedent in antecedents and Fraction(support, supports[antecedent]) >= least:
                 yield antecedent, consequent, support, supports[antecedent]
 
 
@@ -62,11 +75,12 @@ def best_per_antecedent(rules, k):
     return {(x, y): rules[x, y] for x, group in groups.items() for *_, y in sorted(group)[:k]}
 
 
-def scoring_enough(rules, settings):
+def scoring_enough(rules, lists, settings):
+    antecedents = shared(lists, 1, settings)
     return {
         rule: figures
         for rule, figures in rules.items()
-        if figures[1] >= settings.min_antecedent_support and figures[2] >= single(settings.min_confidence)
+        if rule[0] in antecedents and figures[2] >= single(settings.min_confidence)
     }
 
 
@@ -88,7 +102,7 @@ def sr(lists, settings):
         (x, y): (len(seen), supports[x], single(sum(Fraction(1, gap) for gap in seen) / supports[x]))
         for (x, y), seen in gaps.items()
     }
-    return best_per_antecedent(scoring_enough(rules, settings), settings.k)
+    return best_per_antecedent(scoring_enough(rules, lists, settings), settings.k)
 
 
 def ibcf(lists, settings):
@@ -99,7 +113,7 @@ def ibcf(lists, settings):
         if len(pair) == 2
         for x, y in (pair, pair[::-1])
     }
-    rules = best_per_antecedent(scoring_enough(rules, settings), settings.k)
+    rules = best_per_antecedent(scoring_enough(rules, lists, settings), settings.k)
     totals = Counter()
     for (x, _), (*_, score) in rules.items():
         totals[x] += score

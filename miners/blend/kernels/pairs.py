@@ -21,10 +21,10 @@ from whyrec.miners.blend.pairs import (
     Counting,
     Partners,
 )
-from whyrec.miners.inverted import Inverted
-from whyrec.miners.kernels.counting import places
 from whyrec.miners.kernels.jit import inline, kernel, lean
-from whyrec.miners.kernels.pairs import VECTOR_STEP, Rules, choose, copy_chosen
+from whyrec.miners.kernels.pairs import VECTOR_STEP, Consequents, choose, copy_chosen
+from whyrec.miners.kernels.projections import places
+from whyrec.miners.shapes import Inverted
 
 _LINKS = 30  # how many of an antecedent's best partners lead on to theirs
 
@@ -61,14 +61,14 @@ def _nearness(counting: Counting, gap: int) -> np.float32:
 
 @kernel
 def choose_partners(
-    index: Inverted, counting: Counting, first: int, stop: Bools, lengths: Int64s, totals: Float32s, rules: Rules
+    index: Inverted, counting: Counting, first: int, stop: Bools, lengths: Int64s, totals: Float32s, rules: Consequents
 ) -> int:
     """Write the rules of the antecedents from `first` on, how many each has, and its total. Returns their number."""
     scoring, size, written = counting.scoring, len(counting.discounts) + VECTOR_STEP, 0
     counts, affinities, keys = np.zeros(size, np.uint32), np.zeros(size, np.float32), np.empty(size, np.int32)
-    found = Rules(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.float32))
+    found = Consequents(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.float32))
     for item in range(first, first + len(lengths)):
-        if stop[0] or scoring.supports[item] < scoring.min_antecedent_support:
+        if stop[0] or not scoring.is_antecedent[item]:
             continue
         count, total = _sum_affinities(index, counting, item, counts, affinities, found.items), 1.0
         for place in range(count):

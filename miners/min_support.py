@@ -11,8 +11,9 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from whyrec.miners.arrays import Int64s, UInt32s
-from whyrec.miners.lattice import Lattice, Ranked, TooMany
+from whyrec.miners.lattice import Ranked, TooMany
 from whyrec.miners.settings import ItemsetSettings
+from whyrec.miners.shapes import Lattice
 
 _SEED = 0
 _MAX_STRIDE = 32
