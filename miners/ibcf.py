@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from whyrec.miners.catalog import Catalog
+from whyrec.miners.kernels import pairs
 from whyrec.miners.pairs import mine_pairs
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import PairSettings, RulesPerItem
@@ -31,8 +32,6 @@ def mine(sessions: Sessions, settings: IbcfSettings, map_shards: MapShards) -> C
 
 def restrict(catalog: Catalog, sessions: Sessions, settings: IbcfSettings) -> Catalog:
     """The threshold tests the raw cosine, which the counts give back."""
-    from whyrec.miners.kernels import pairs
-
     products = catalog.antecedent_supports.astype(np.float64) * catalog.item_supports[catalog.consequents]
     cosines = (catalog.supports / np.sqrt(products)).astype(np.float32)
     kept = replace(catalog, strengths=cosines.reshape(-1, 1)).take(cosines >= np.float32(settings.min_confidence))

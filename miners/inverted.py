@@ -6,6 +6,7 @@ import numpy as np
 
 from whyrec.miners.arrays import Int32s, Int64s, UInt32s
 from whyrec.miners.errors import InputError
+from whyrec.miners.kernels import grouping, inverted, people
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shapes import BitVectors, Holders, Inverted
 from whyrec.miners.shards import MapShards, running_total, split
@@ -19,8 +20,6 @@ class Census:
     """Counts the items, block by block, so that threads can then fill an index without meeting."""
 
     def __init__(self, sessions: Sessions, map_shards: MapShards) -> None:
-        from whyrec.miners.kernels import inverted
-
         if len(sessions.items) > MAX_INTERACTIONS:
             raise InputError(f"{len(sessions.items):,} interactions are more than the {MAX_INTERACTIONS:,} supported.")
         self._map = map_shards.local
@@ -48,8 +47,6 @@ class Census:
 
     def holders(self, least: int, max_size: int) -> Holders:
         """For rules of up to `max_size` items. `people` alone settles an antecedent of one."""
-        from whyrec.miners.kernels import people
-
         starts = running_total(self.supports)
         if self._persons is None or least == 1 or max_size == 2:
             return Holders(least, self.doubtful(least), starts, np.empty(0, np.uint32), np.empty(0, np.int64))
@@ -59,15 +56,11 @@ class Census:
 
     @cached_property
     def _by_person(self) -> tuple[Int64s, Int64s]:
-        from whyrec.miners.kernels import grouping
-
         assert self._persons is not None
         return grouping.rows_by_session(self._persons, int(self._persons.max(initial=0)) + 1)
 
     @cached_property
     def _repeats(self) -> tuple[Int32s, Int32s]:
-        from whyrec.miners.kernels import people
-
         return people.tally_repeats(self._starts, self._items, *self._by_person, len(self.supports))
 
     def invert(self, reach: int) -> Inverted:
@@ -89,8 +82,6 @@ class Census:
 
     def invert_ranks(self, low: int) -> Inverted:
         """By rank, with only the ranks from `low`. A span holds the commoner items of a session, ascending."""
-        from whyrec.miners.kernels import inverted
-
         ranks, block_supports = self.ranks, self._block_supports.take(self.codes, axis=1)
         block_supports[:, :low] = 0
         begins = running_total(block_supports.sum(axis=1))
@@ -105,8 +96,6 @@ class Census:
 
     def bit_vectors(self, low: int) -> BitVectors:
         """Of the ranks from `low`."""
-        from whyrec.miners.kernels import inverted
-
         columns = np.maximum(self.ranks + 1, low) - np.uint32(low)
         bits = np.zeros((1, self.words, 1 + len(columns) - low), np.uint64)
 
@@ -117,8 +106,6 @@ class Census:
         return BitVectors(bits, self.supports[self.codes])
 
     def _index(self, blocks: list[Int64s], items: UInt32s, block_supports: Int64s, reach: int) -> Inverted:
-        from whyrec.miners.kernels import inverted
-
         span_starts = running_total(block_supports.sum(axis=0))
         free = span_starts[:-1] + block_supports.cumsum(axis=0) - block_supports
         spans = np.empty((len(items), 2), np.uint32)

@@ -10,6 +10,7 @@ from whyrec.miners.arrays import Int64s, UInt32s
 from whyrec.miners.catalog import NO_ITEM, Catalog
 from whyrec.miners.errors import InputError
 from whyrec.miners.inverted import Census
+from whyrec.miners.kernels import rules
 from whyrec.miners.lattice import Ranked
 from whyrec.miners.min_support import lowest_fit
 from whyrec.miners.sessions import Sessions
@@ -99,8 +100,6 @@ class _Search:
         return self._search(firsts, min_support, limit, self.map_shards.during(0.05, 0.1).local)
 
     def run(self, min_support: int, limit: int) -> _Found:
-        from whyrec.miners.kernels import rules
-
         firsts = self.ranked.frequent(min_support)
         lattice = self._search(firsts, min_support, limit, self.map_shards.during(0.1, 0.7))
         on_threads = self.map_shards.local
@@ -129,8 +128,6 @@ class _Search:
         return _Found(lattice, subsets, runs, on_threads.during(0.8, 0.85)(tally, None, runs))
 
     def write(self, found: _Found, min_support: int, damping: float, catalog: Catalog) -> None:
-        from whyrec.miners.kernels import rules
-
         limits = rules.Limits(min_support, self.settings.min_antecedent_support, float(self.settings.min_confidence))
         starts = running_total([tally[min_support:].sum() for tally in found.tallies])
 
@@ -165,8 +162,6 @@ class _Search:
 
     def _as_antecedents(self, lattice: Lattice, runs: list[tuple[int, int]], on_threads: MapShards) -> Lattice:
         """The lattice with a support of 0 for all that too few people had. Prefixes are changed in place."""
-        from whyrec.miners.kernels import rules
-
         codes, holders = self.ranked.codes, self._holders
         is_shared = self.census.people[codes] >= self.settings.min_antecedent_support
         lattice = lattice._replace(item_supports=lattice.item_supports * is_shared)
@@ -181,8 +176,6 @@ class _Search:
         return lattice
 
     def _hide(self, lattice: Lattice, families: Int64s, skipped: int, supports: UInt32s, on_threads: MapShards) -> None:
-        from whyrec.miners.kernels import rules
-
         if (holders := self._holders) is not None:
             steps = (lattice.starts[families + 1] - lattice.starts[families]) * _STEPS_PER_ITEMSET
             on_threads(
@@ -193,8 +186,6 @@ class _Search:
 
     def _count_tails(self, lattice: Lattice, families: Int64s, tails: UInt32s) -> None:
         """Antecedents that are not frequent themselves."""
-        from whyrec.miners.kernels import rules
-
         keys = np.sort(lattice.prefixes[families, 1].astype(np.int64) << 32 | families)
         seconds, families = keys >> 32, keys & 0xFFFFFFFF
         starts = np.searchsorted(seconds, np.arange(len(self.ranked.codes) + 1))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from whyrec.miners.arrays import Int64s
 from whyrec.miners.assembly import budget, joined
 from whyrec.miners.inverted import Census
+from whyrec.miners.kernels.itemsets import Room, search, search_vectors
 from whyrec.miners.shapes import MAX_PREFIX, BitVectors, Inverted, Lattice
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
@@ -65,8 +66,6 @@ class Ranked:
 
 
 def _search_shard(shared: tuple[Any, int, int, int], shard: tuple[Int64s, Int64s]) -> list[NDArray[Any]]:
-    from whyrec.miners.kernels.itemsets import Room, search, search_vectors
-
     (index, item_count, max_size, limit), stop = shared, stop_flag.get()
     kernel = search_vectors if isinstance(index, BitVectors) else search
     room = min(limit, _FIRST_ROOM)

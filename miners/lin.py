@@ -4,7 +4,7 @@ A consequent's rules go by support (high first), length, confidence (high first)
 and those that tie with the last of these on support and length, up to k_max.
 """
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,13 @@ from whyrec.miners.assembly import budget, joined
 from whyrec.miners.catalog import Catalog
 from whyrec.miners.errors import InputError
 from whyrec.miners.inverted import WHOLE_SESSION, Census
+from whyrec.miners.kernels import adaptive
+from whyrec.miners.kernels.adaptive import Quota, Supports
 from whyrec.miners.lattice import Ranked, TooMany
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import HigherOrderSettings
 from whyrec.miners.shapes import Inverted
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
-
-if TYPE_CHECKING:
-    from whyrec.miners.kernels.adaptive import Quota, Supports
 
 _MOST_PAIRS = 20_000_000
 _STEPS_PER_SPAN = 20
@@ -43,8 +42,6 @@ F1_PRESET = {"min_confidence": 0.25, "k_min": 5, "k_max": 50}
 
 
 def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Catalog:
-    from whyrec.miners.kernels.adaptive import Quota
-
     census = Census(sessions, map_shards.during(0, 0.05))
     known = _known_supports(census, settings, map_shards.during(0.05, 0.3))
     quota = Quota(
@@ -74,10 +71,8 @@ def mine(sessions: Sessions, settings: LinSettings, map_shards: MapShards) -> Ca
     )
 
 
-def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards) -> "Supports":
+def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards) -> Supports:
     """A pair that is missing at a threshold of 2 was seen once, so a search rarely has to count a pair itself."""
-    from whyrec.miners.kernels.adaptive import Supports
-
     ranked, threshold = Ranked(census), 2 if settings.max_size > 2 else 2**32
     while True:
         firsts = ranked.frequent(threshold)
@@ -92,9 +87,7 @@ def _known_supports(census: Census, settings: LinSettings, map_shards: MapShards
             return Supports(by_code, ranks, threshold, starts, pairs.items, pairs.supports, holders)
 
 
-def _mine_shard(shared: tuple[Inverted, "Supports", "Quota"], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from whyrec.miners.kernels import adaptive
-
+def _mine_shard(shared: tuple[Inverted, Supports, Quota], shard: tuple[int, int]) -> list[NDArray[Any]]:
     (first, last), quota = shard, shared[2]
     rules = np.empty((min((last - first) * quota.k_max, quota.max_rules + quota.k_max), adaptive.WIDTH + 1), np.int32)
     rules = rules[: adaptive.best_rules(*shared, first, last, stop_flag.get(), rules)]

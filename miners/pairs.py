@@ -9,6 +9,7 @@ from whyrec.miners.assembly import budget, joined
 from whyrec.miners.catalog import Catalog
 from whyrec.miners.errors import InputError
 from whyrec.miners.inverted import WHOLE_SESSION, Census
+from whyrec.miners.kernels import pairs
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import PairSettings
 from whyrec.miners.shapes import Inverted, Scoring
@@ -26,8 +27,6 @@ def mine_pairs(
     reach: int = WHOLE_SESSION,
     normalize: bool = False,
 ) -> Catalog:
-    from whyrec.miners.kernels import pairs
-
     census = Census(sessions, map_shards.during(0, 0.1))
     scoring = Scoring(
         measure,
@@ -69,8 +68,6 @@ def mine_pairs(
 
 
 def _mine_shard(shared: tuple[Inverted, Scoring], shard: tuple[int, int]) -> list[NDArray[Any]]:
-    from whyrec.miners.kernels import pairs
-
     (index, scoring), (first, last) = shared, shard
     room = min(np.minimum(scoring.partners[first:last], scoring.k).sum(), scoring.max_rules + scoring.k)
     rules = pairs.Consequents(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.float32))

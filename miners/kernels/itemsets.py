@@ -6,8 +6,8 @@ import numpy as np
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s, UInt32s, UInt64s, signed
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.kernels.jit import inline, kernel, lean
-from whyrec.miners.kernels.projections import NO_SLOT, count_items, deliver, popcount, rewrite
+from whyrec.miners.kernels.jit import inline, kernel, lean, popcount
+from whyrec.miners.kernels.projections import NO_SLOT, count_items, deliver, rewrite
 from whyrec.miners.shapes import MAX_PREFIX, SUPPORT, BitVectors, Inverted
 
 ITEMSETS, FAMILIES = range(2)

@@ -4,7 +4,6 @@ import numpy as np
 
 from whyrec.miners.arrays import Int32s, Int64s, UInt32s, signed
 from whyrec.miners.kernels.jit import inline, kernel, lean, prefetch
-from whyrec.miners.kernels.jit import popcount as popcount
 
 NO_SLOT = -1
 _SPANS_AHEAD = 8

@@ -6,9 +6,9 @@ import numpy as np
 
 from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s, signed
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.kernels.jit import inline, kernel, lean
+from whyrec.miners.kernels.jit import inline, kernel, lean, popcount
 from whyrec.miners.kernels.people import is_shared
-from whyrec.miners.kernels.projections import NO_SLOT, places, popcount, seek
+from whyrec.miners.kernels.projections import NO_SLOT, places, seek
 from whyrec.miners.shapes import MAX_PREFIX, SUPPORT, Holders, Inverted, Lattice
 
 NO_FAMILY = -1
