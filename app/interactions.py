@@ -72,6 +72,7 @@ class Interactions:
     time: Int64s | None = None  # microseconds since 1970 UTC
     rating: Float32s | None = None  # NaN where a row has none
     event: Labels | None = None
+    quantity: Float32s | None = None  # NaN where a row has none; it tells a partial return, and is no part of a digest
 
     def __len__(self) -> int:
         return len(self.item.codes)
@@ -89,6 +90,7 @@ class Interactions:
             time=None if self.time is None else self.time[rows],
             rating=None if self.rating is None else self.rating[rows],
             event=None if self.event is None else self.event.take(rows),
+            quantity=None if self.quantity is None else self.quantity[rows],
         )
 
     def session_rows(self, keep: Literal["first", "last"] = "first") -> tuple[Int64s, Int64s]:

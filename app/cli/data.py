@@ -138,7 +138,7 @@ def merge_items(
     from whyrec.ingest.report import counted
     from whyrec.store import items, models
 
-    details = read_details(file)
+    details = read_details(file).items
     with opened_store() as store:
         dataset = dataset or models.dataset_of(store)
         count = items.merge(store, dataset, details)

@@ -6,19 +6,16 @@ import pyarrow.compute as pc
 
 from whyrec.ingest.cells import texts
 from whyrec.ingest.table import Batch, Layout, line_numbers
+from whyrec.ingest.typed import decoded, is_list
 from whyrec.ingest.vocabulary import UNMARKED
 from whyrec.miners.arrays import Int64s
-
-
-def is_list(cells: pa.Array) -> bool:
-    return isinstance(cells, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
 
 
 def one_row_per_item(batch: Batch, layout: Layout) -> Batch:
     """A list's empty places are padding. A list in another column holds a value for each item."""
     lists = batch.cells["item"]
-    if layout.listed:
-        bare = pc.replace_substring_regex(lists, r"""^\s*\[['"]?|['"]?\]\s*$""", "")
+    if layout.listed and not is_list(lists):
+        bare = pc.replace_substring_regex(decoded(lists), r"""^\s*\[['"]?|['"]?\]\s*$""", "")
         lists = pc.split_pattern_regex(bare, r"""['"], ?['"]|[,;|]""")
     if not is_list(lists):
         return batch

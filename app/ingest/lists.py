@@ -9,7 +9,7 @@ from whyrec.errors import InputError
 from whyrec.ingest.cells import texts
 from whyrec.ingest.cells.numbers import read_numbers
 from whyrec.ingest.columns import first_usable
-from whyrec.ingest.options import FileOptions
+from whyrec.ingest.options import FormatOptions
 from whyrec.ingest.rows import Convert, Rows
 from whyrec.ingest.sources import open_tables
 from whyrec.ingest.table import Layout, Table
@@ -25,9 +25,9 @@ def read_lists(path: Path) -> pa.Table:
     """Its session, its item, the column that orders it, and fold if it has one. One bad row refuses the file."""
 
     def convert(role: str) -> Convert:
-        return lambda batch: (texts.as_text if role in _TEXTS else read_numbers)(batch.cells[role])
+        return lambda batch: (texts.compact if role in _TEXTS else read_numbers)(batch.cells[role])
 
-    with open_tables(path, FileOptions()) as tables:
+    with open_tables(path, FormatOptions()) as tables:
         table, layout = first_usable(tables, _layout)
         rows = Rows(table, layout, {role: convert(role) for role in layout.places}, silent)
     if "method" in rows.parts and len(methods := rows.labels("method").ids) > 1:

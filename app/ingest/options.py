@@ -1,5 +1,7 @@
-"""What a user can say about a file. The command line's file options and the upload form derive from this class."""
+"""What a user can say about a file. The command line's file options and the upload form derive from these classes."""
 
+import re
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -10,26 +12,9 @@ from whyrec.miners.settings import Settings
 _COLUMN = "a name, or a number from 1"
 
 
-class FileOptions(Settings):
-    session_column: str | None = Field(None, description=f"The column of sessions, baskets or orders: {_COLUMN}.")
-    user_column: str | None = Field(None, description=f"The column of users or customers: {_COLUMN}.")
-    item_column: str | None = Field(None, description=f"The column of items: {_COLUMN}.")
-    time_column: str | None = Field(None, description=f"The column of times: {_COLUMN}, or none.")
-    rating_column: str | None = Field(None, description=f"The column of ratings: {_COLUMN}, or none.")
-    event_column: str | None = Field(None, description=f"The column of event types: {_COLUMN}, or none.")
-    quantity_column: str | None = Field(None, description=f"The column of quantities: {_COLUMN}, or none.")
-    title_column: str | None = Field(None, description=f"The column of item titles: {_COLUMN}, or none.")
-    baskets: bool = Field(False, description="Each line is one basket, and lists its items.")
-    order: Literal["time", "file", "none"] | None = Field(
-        None, description="What orders a session's items. By default, the data decides."
-    )
-    event: list[str] = Field(
-        [], max_length=100, description="An event type that counts. By default, all but removals and returns."
-    )
-    min_rating: float | None = Field(
-        None, ge=-1e30, le=1e30, description="Leave out the rows that are rated lower than this."
-    )
-    session_gap: Duration | None = Field(None, description="Start a new session after a pause longer than this: 30m.")
+class FormatOptions(Settings):
+    """How any file is written."""
+
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="How to read a date such as 05-10-2020.")
     header: bool | None = Field(None, description="Whether a row names the columns. By default, the data decides.")
     separator: str | None = Field(
@@ -53,3 +38,68 @@ class FileOptions(Settings):
         except LookupError:
             raise ValueError("name a text encoding, such as utf-8, cp1250 or shift_jis") from None
         return encoding
+
+    @classmethod
+    def roles(cls) -> set[str]:
+        return {field.removesuffix("_column") for field in cls.model_fields if field.endswith("_column")}
+
+    def columns(self) -> dict[str, str]:
+        """The chosen column for each role."""
+        return {field.removesuffix("_column"): name for field, name in self if field.endswith("_column") and name}
+
+
+class LogOptions(Settings):
+    session_column: str | None = Field(None, description=f"The column of sessions, baskets or orders: {_COLUMN}.")
+    user_column: str | None = Field(None, description=f"The column of users or customers: {_COLUMN}.")
+    item_column: str | None = Field(None, description=f"The column of items: {_COLUMN}.")
+    time_column: str | None = Field(None, description=f"The column of times: {_COLUMN}, or none.")
+    rating_column: str | None = Field(None, description=f"The column of ratings: {_COLUMN}, or none.")
+    event_column: str | None = Field(None, description=f"The column of event types: {_COLUMN}, or none.")
+    quantity_column: str | None = Field(None, description=f"The column of quantities: {_COLUMN}, or none.")
+    title_column: str | None = Field(None, description=f"The column of item titles: {_COLUMN}, or none.")
+    baskets: bool = Field(False, description="Each line is one basket, and lists its items.")
+    order: Literal["time", "file", "none"] | None = Field(
+        None, description="What orders a session's items. By default, the data decides."
+    )
+    event: list[str] = Field(
+        [], max_length=100, description="An event type that counts. By default, all but removals and returns."
+    )
+    min_rating: float | None = Field(
+        None, ge=-1e30, le=1e30, description="Leave out the rows that are rated lower than this."
+    )
+    session_gap: Duration | None = Field(None, description="Start a new session after a pause longer than this: 30m.")
+
+
+class FileOptions(FormatOptions, LogOptions):
+    """How a log is read."""
+
+    def for_details(self) -> "DetailsOptions":
+        """What also holds for a file of details beside the log."""
+        return DetailsOptions(encoding=self.encoding, date_order=self.date_order)
+
+
+class DetailsColumns(Settings):
+    item_column: str | None = Field(None, description=f"The column of items: {_COLUMN}.")
+    title_column: str | None = Field(None, description=f"The column of titles: {_COLUMN}, or none.")
+    categories_column: str | None = Field(None, description=f"The column of categories: {_COLUMN}, or none.")
+    available_column: str | None = Field(None, description=f"The column of availability or stock: {_COLUMN}, or none.")
+    available_until_column: str | None = Field(None, description=f"The column of last times: {_COLUMN}, or none.")
+
+
+class DetailsOptions(FormatOptions, DetailsColumns):
+    """How a file of item details is read."""
+
+
+_FLAGS = {name.replace("_", "-"): name for kind in (FileOptions, DetailsOptions) for name in kind.model_fields}
+_FLAGS["no-header"] = "header"
+# Quoted text comes from the file, and is passed over.
+_MENTION = re.compile(rf"(?<!\w)'[^']*'|--({'|'.join(sorted(_FLAGS, key=len, reverse=True))})(?![\w-])")
+
+
+def reworded(message: str, label: Callable[[str], str]) -> str:
+    """A message of the reader's, with what `label` calls each field of the options in place of its flag."""
+
+    def named(mention: re.Match[str]) -> str:
+        return label(_FLAGS[mention[1]]) + " off" * (mention[1] == "no-header") if mention[1] else mention[0]
+
+    return _MENTION.sub(named, message)

@@ -4,7 +4,6 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,14 @@ from whyrec.ingest import grouping, interest
 from whyrec.ingest.cells import texts
 from whyrec.ingest.cells.numbers import read_numbers
 from whyrec.ingest.cells.times import EMPTY, moment, read_times, settle
-from whyrec.ingest.columns import first_usable, log_layout
+from whyrec.ingest.columns import first_usable
+from whyrec.ingest.details import read_details
+from whyrec.ingest.layouts import log_layout
 from whyrec.ingest.options import FileOptions
 from whyrec.ingest.ordering import evident_order
 from whyrec.ingest.report import Report
 from whyrec.ingest.rows import Rows
-from whyrec.ingest.sources import open_tables
+from whyrec.ingest.sources import Source, open_tables
 from whyrec.ingest.table import Batch, Layout, Table, line_numbers
 from whyrec.ingest.threads import in_order
 from whyrec.interactions import MISSING, Interactions, Labels, Order
@@ -34,28 +35,32 @@ _IDS = ("session", "user", "item")
 @dataclass(frozen=True)
 class Log:
     interactions: Interactions
-    items: list[ItemDetails]  # from a column of titles
+    items: list[ItemDetails]  # from a column of titles, and then from the file of details
     report: Report
 
 
-def read_log(path: Path, options: FileOptions, progress: Progress = silent) -> Log:
-    """The path `-` is standard input."""
-    log = _read(path, options, progress, histories=False)
+def read_log(
+    source: Source, options: FileOptions, progress: Progress = silent, *, details: Source | None = None
+) -> Log:
+    log = _read(source, options, progress, histories=False)
     if options.baskets and "session" not in log.report.columns:
-        return replace(log, interactions=grouping.with_own_basket_ids(log.interactions))
-    return log
+        log = replace(log, interactions=grouping.with_own_basket_ids(log.interactions))
+    if details is None:
+        return log
+    more = read_details(details, options.for_details(), log.interactions.item.ids)
+    return replace(log, items=log.items + more.items, report=log.report.model_copy(update={"details": more.report}))
 
 
-def read_histories(path: Path, options: FileOptions) -> Interactions:
+def read_histories(source: Source, options: FileOptions) -> Interactions:
     """Histories are in the order of their times, or else of the file, however their items happen to lie."""
-    log = _read(path, options, silent, histories=True)
+    log = _read(source, options, silent, histories=True)
     for skip in log.report.skipped_rows:
         logging.getLogger(__name__).warning("Left out %s.", skip)
     return log.interactions
 
 
-def _read(path: Path, options: FileOptions, progress: Progress, histories: bool) -> Log:
-    with open_tables(path, options) as tables:
+def _read(source: Source, options: FileOptions, progress: Progress, histories: bool) -> Log:
+    with open_tables(source, options, options.baskets) as tables:
         table, layout = first_usable(tables, partial(log_layout, options=options))
         return _read_table(table, layout, options, progress, histories)
 
@@ -182,8 +187,7 @@ def _leave_out_headers(rows: Rows, labels: dict[str, Labels]) -> None:
 def _times(rows: Rows, options: FileOptions, notes: list[str]) -> Int64s | None:
     if "time" not in rows.parts:
         return None
-    times, remarks = settle(rows.parts.pop("time"), options.date_order)
-    notes += remarks
+    times, _ = settle(rows.parts.pop("time"), options.date_order, notes)
     if times.min() <= EMPTY:
         if not (options.session_gap or options.order == "time") and (times == EMPTY).all():
             notes.append(f"The column {rows.names['time']} is empty, and was not used.")

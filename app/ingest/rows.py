@@ -31,6 +31,7 @@ class Rows:
         self._layout = layout
         self.parts: dict[str, list[Any]] = {role: [] for role in converters}
         self.skips: dict[str, Skip] = {}
+        self.unread: dict[str, Skip] = {}
         self._lines: list[range | Int64s] = []
         count = 0
         work = ((partial(self._convert, part, converters), share) for part, share in table.parts(layout))
@@ -38,7 +39,7 @@ class Rows:
             for role, value in values.items():
                 self.parts[role].append(value)
             for cause, line in batch.broken:
-                self._record(cause, 1, [line], bad=True)
+                _record(self.skips, cause, 1, [line], bad=True)
             self._lines.append(batch.lines)
             if (count := count + len(batch.lines)) > MAX_ROWS:
                 raise TooLarge(f"The file holds over {MAX_ROWS:,} rows, the limit.")
@@ -56,7 +57,12 @@ class Rows:
     def leave_out(self, rows: Bools | None, cause: str, bad: bool = True) -> None:
         if rows is not None and rows.any() and len(places := np.flatnonzero(rows & self.kept)):
             self.kept[places] = False
-            self._record(cause, len(places), [self._line(place) for place in places[:_SHOWN_LINES].tolist()], bad)
+            _record(self.skips, cause, len(places), self._first_lines(places), bad)
+
+    def pass_over(self, cells: Bools, cause: str) -> None:
+        """Account for cells that cannot be read, in rows that stay."""
+        if len(places := np.flatnonzero(cells & self.kept)):
+            _record(self.unread, cause, len(places), self._first_lines(places), bad=True)
 
     def check_ids(self, role: str, labels: Labels, required: bool = True) -> None:
         if required:
@@ -86,6 +92,9 @@ class Rows:
             raise InputError(f"The column {name!r} holds values that cannot serve as the {role}.") from None
         return Batch({}, batch.lines, batch.broken), values
 
+    def _first_lines(self, rows: Int64s) -> list[int]:
+        return [self._line(row) for row in rows[:_SHOWN_LINES].tolist()]
+
     def _line(self, row: int) -> int:
         for lines in self._lines:
             if row < len(lines):
@@ -93,7 +102,8 @@ class Rows:
             row -= len(lines)
         return int(lines[row])
 
-    def _record(self, cause: str, rows: int, lines: list[int], bad: bool) -> None:
-        skip = self.skips.setdefault(cause, Skip(cause=cause, rows=0, lines=[], bad=bad))
-        skip.rows += rows
-        skip.lines = (skip.lines + lines)[:_SHOWN_LINES]
+
+def _record(skips: dict[str, Skip], cause: str, rows: int, lines: list[int], bad: bool) -> None:
+    skip = skips.setdefault(cause, Skip(cause=cause, rows=0, lines=[], bad=bad))
+    skip.rows += rows
+    skip.lines = (skip.lines + lines)[:_SHOWN_LINES]

@@ -7,10 +7,12 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
+from whyrec.ingest.options import DetailsOptions, FileOptions
 from whyrec.miners.arrays import Int64s
 
 HEAD_ROWS = 200
 PART_ROWS = 2**17
+_CHOSEN = FileOptions.roles() | DetailsOptions.roles()
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Layout:
     listed: bool = False  # whether a cell of items lists several, in text
     keyed: bool = False  # whether a basket begins with its number, which is no item
     marked: Sequence[str] = ()  # the columns' names, where a basket marks its items with 1 and the others with 0
+
+    def as_options(self) -> str:
+        chosen = {role: name for role, name in self.names.items() if role in _CHOSEN}
+        return ", ".join(f"--{role.replace('_', '-')}-column {name!r}" for role, name in chosen.items())
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ _ITEM_IDS += _words("productsku itemsku lineitemsku variantsku itemssku itemsid 
 _ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant", "artist")]
 TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
 _DESCRIPTIONS = ["description", *_joined("item product", "description desc")]
+ITEM_NAMES = [*TITLES, "artist", *_DESCRIPTIONS]  # they serve as items where there are no ids
 _HAPPENINGS = "event order invoice transaction purchase click view visit interaction review rating created session"
 _DATES = ["date", *_joined(_HAPPENINGS, "date"), "datum", "bestelldatum", "fecha", "tdat"]
 
@@ -47,7 +48,7 @@ UNMARKED = ["", "0", "0.0", "false", "no"]
 LOG: Vocabulary = {
     "session": [*_words("sessionid session usersession"), *_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
     "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername", "email"],
-    "item": [*_ITEM_IDS, *_ITEM_WORDS, "items", "products", "iid", "aid", *TITLES, "artist", *_DESCRIPTIONS],
+    "item": [*_ITEM_IDS, *_ITEM_WORDS, "items", "products", "iid", "aid", *ITEM_NAMES],
     "time": [
         *_words("timestamp datetime"),
         *_joined(_HAPPENINGS, "timestamp datetime time ts"),
@@ -72,11 +73,27 @@ LOG: Vocabulary = {
     "title": [*TITLES, *_ITEM_WORDS, *_DESCRIPTIONS],
 }
 
+_STOCKS = "stock inventory variantinventory available onhand instock"
+STOCK_COUNTS = [*_joined(_STOCKS, "quantity qty level count"), *_joined("quantity qty units", _STOCKS)]
+STOCK_COUNTS += _words("stock inventory totalinventory onhand quantity qty bestand lagerbestand voorraad existencias")
+_YES = "true t yes y x available instock active enabled publish published visible live preorder backorder onbackorder"
+_YES += " limitedavailability limited lowstock continue notify shopify wahr ja vrai oui si auflager lieferbar enstock"
+_NO = "false f no n unavailable notavailable outofstock notinstock nostock oos soldout inactive disabled discontinued"
+_NO += " draft archived private unpublished hidden trash deleted deny falsch nein faux non ausverkauft nichtlieferbar"
+ANSWERS = dict.fromkeys(_YES.split(), "1") | dict.fromkeys(_NO.split(), "0")
+
 DETAILS: Vocabulary = {
-    "item": [*_ITEM_IDS, "id", *_ITEM_WORDS, "items", "products", "iid", "code"],
+    "item": [*_ITEM_IDS, "id", *_ITEM_WORDS, "items", "products", "iid", "code", "handle"],
     "title": [*TITLES, "name", *_ITEM_WORDS, "label", *_DESCRIPTIONS],
     "categories": _words("categories category genres genre categoryname productcategory categorycode categoryid")
     + _words("producttype tags class department kategorie categorie categoria"),
-    "available": _words("available availability isavailable instock isinstock active isactive stock inventory"),
+    "available": _words("available availability isavailable instock isinstock stockstatus inventorystatus")
+    + _words("availabilitystatus availableforsale verfugbar verfugbarkeit lieferbar disponible")
+    + STOCK_COUNTS,
+    "published": _words("active isactive status productstatus poststatus published ispublished enabled productonline"),
+    "backorders": _words("backorders backordersallowed allowbackorders variantinventorypolicy inventorypolicy"),
+    "tracked": _words("managestock trackinventory variantinventorytracker"),
+    "location": _words("location warehouse locationid warehouseid sourcecode"),
+    "handle": ["handle"],  # Shopify's product, whose cells are filled on the row of its first variant alone
     "available_until": _words("availableuntil validuntil expires expiresat expiry expirydate expirationdate"),
 }

@@ -97,7 +97,7 @@ def load_data(store: Store, dataset: str | None, files: Files, progress: Progres
     assert dataset is not None
     if options:
         raise InputError(f"--{next(iter(options)).replace('_', '-')} is for a file, and {dataset!r} is a dataset.")
-    details = read_details(files.details) if files.details else []
+    details = read_details(files.details).items if files.details else []
     rows = interactions.load(store, dataset).interactions
     return Data.of(rows, "dataset", dataset, [*items.changed(store, dataset), *details])
 

@@ -45,12 +45,9 @@ def check_import(store: Store, request: ImportRequest) -> None:
 
 def read_files(path: Path, options: FileOptions, details_path: Path | None, progress: Progress) -> "Log":
     """A log, with the details of a second file after its own."""
-    from whyrec.ingest.details import read_details
-    from whyrec.ingest.reader import Log, read_log
+    from whyrec.ingest.reader import read_log
 
-    details = read_details(details_path, options) if details_path else []
-    log = read_log(path, options, progress)
-    return Log(log.interactions, [*log.items, *details], log.report)
+    return read_log(path, options, progress, details=details_path)
 
 
 def run_import(

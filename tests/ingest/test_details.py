@@ -16,7 +16,7 @@ def test_details_in_every_format(file, write):
         ["007", "Thé", drinks, True, datetime(2030, 1, 2)],
         ["7", None, None, False, None],
     ]
-    assert read_details(file(write(rows))) == [
+    assert read_details(file(write(rows))).items == [
         ItemDetails("007", "Thé", ("Drinks", "Tea, loose"), True, datetime(2030, 1, 2, tzinfo=UTC)),
         ItemDetails("7", available=False),
     ]
@@ -24,7 +24,7 @@ def test_details_in_every_format(file, write):
 
 def test_a_file_without_a_header_holds_id_title_and_categories(file):
     text = '1::"Quiet" Harbour, The (1991)::Drama|Children\'s\n2::Été: Part 2 (1994)::Comedy\n'
-    assert read_details(file(text.encode("latin-1"))) == [
+    assert read_details(file(text.encode("latin-1"))).items == [
         ItemDetails("1", '"Quiet" Harbour, The (1991)', ("Drama", "Children's")),
         ItemDetails("2", "Été: Part 2 (1994)", ("Comedy",)),
     ]
@@ -40,17 +40,17 @@ def test_a_file_without_a_header_holds_id_title_and_categories(file):
     ],
 )
 def test_how_categories_are_split(file, column, cell, categories):
-    assert read_details(file(as_csv([["id", column], [1, cell]])))[0].categories == categories
+    assert read_details(file(as_csv([["id", column], [1, cell]]))).items[0].categories == categories
 
 
-def test_availability_in_words_and_counts(file, caplog):
+def test_availability_in_words_and_counts(file):
     cells = ["Yes", "out of stock", "12", "0", "-1", "perhaps"]
     details = read_details(file(as_csv([["item", "availability"], *enumerate(cells)])))
-    assert [each.available for each in details] == [True, False, True, False, False]
-    assert "1 row with an unreadable availability (line 7)" in caplog.text
+    assert [each.available for each in details.items] == [True, False, True, False, False]
+    assert "1 row with an unreadable availability (line 7)" in details.report.lines()[-1]
 
 
 @pytest.mark.parametrize("text", ["user,item\n1,2\n", "1,2,3\n4,5,6\n", "ref,price\na,3\n"])
 def test_a_file_without_details_is_refused(file, text):
-    with pytest.raises(InputError, match="needs the column item, and one of title"):
+    with pytest.raises(InputError, match="needs a column of items"):
         read_details(file(text))

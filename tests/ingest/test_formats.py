@@ -162,7 +162,7 @@ UNUSABLE = [
     (zipped(CSV, CSV), "2 files"),
     (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
     ("user,item,item\n1,2,3\n", "Columns 2 and 3"),
-    (as_parquet([["user", "item"], [1, {"a": 1}]]), "cannot serve as the item"),
+    (as_parquet([["user", "item"], [1, b"\xff"]]), "cannot serve as the item"),
 ]
 
 

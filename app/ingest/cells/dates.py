@@ -29,7 +29,9 @@ _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet":
 _ZONE_HOURS |= {"est": -5, "edt": -4, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _ZONE = (
     rf" ?(?P<zone>{'|'.join(sorted(_ZONE_HOURS, key=len, reverse=True))})?"
-    r" ?(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?(?: utc| ?\([a-z ]+\)|\[[a-z_/]+\])?"
+    r" ?(?:(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?"
+    # An offset settles the zone, whatever name follows it. Go adds the reading of a monotonic clock.
+    r"(?(sign)(?: [a-z_/]+(?![a-z_/]| 00? )| [-+]0+)?)(?: utc| ?\([a-z ]+\)|\[[a-z_/]+\])?(?: m=[-+][0.]+)?"
 )
 _CLOCK = re.compile(
     r"(?<!0)(?P<hour>00?):(?P<minute>00)(?::(?P<second>00)(?:[.,](?P<fraction>0{1,6})0*)?)?(?![:0])"

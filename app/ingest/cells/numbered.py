@@ -23,6 +23,9 @@ class Numbered:
     prefix: str
     keys: NDArray[Any]  # the digits with a 1 before them, which keeps 007 apart from 7; 0 for an empty cell
 
+    def __len__(self) -> int:
+        return len(self.keys)
+
     def texts(self) -> pa.Array:
         digits = pc.if_else(self.keys == 0, None, self.keys).cast(pa.string())
         return pc.binary_replace_slice(digits, 0, 1, self.prefix)

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from whyrec.ingest.typed import decoded
+
 UNREADABLE = np.inf
 _PLAIN = r"^-?[0-9]+(\.[0-9]+)?$"
 _ABSENT = {"", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n"}
@@ -18,6 +20,7 @@ _GROUPED = re.compile(r"[0-9]{1,3}([.,' ])[0-9]{3}(?=[.,' ])(\1[0-9]{3})*([.,][0
 
 def read_numbers(cells: pa.Array) -> NDArray[np.float64]:
     """NaN where a cell is empty, and infinite where it holds something else than a number."""
+    cells = decoded(cells)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         cells[:8].cast(pa.float64(), safe=False)  # a cast that fails is slow
         return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))

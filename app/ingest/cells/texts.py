@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +11,21 @@ import pyarrow.compute as pc
 from whyrec.ingest import formulas
 from whyrec.ingest.cells.numbered import Numbered, encode, numbered
 from whyrec.ingest.limits import MAX_ID_LENGTH, MAX_TITLE_LENGTH
+from whyrec.ingest.typed import decoded
 from whyrec.interactions import MISSING, Labels
-from whyrec.miners.arrays import Bools
+from whyrec.miners.arrays import Bools, Int32s
 
 # What databases, data frames and spreadsheets write where there is no value. "NA" and "None" are ids.
 _NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]
 _NOT_SET = "(not set)"  # Google Analytics' word, in every format
 _CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\xa0])+")
+_PROBE = 1024  # rows
 _PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 
 
 def as_text(cells: pa.Array) -> pa.Array:
     """A whole number means its digits, whatever its type."""
+    cells = decoded(cells)
     if not pa.types.is_floating(cells.type):
         return cells.cast(pa.string())
     numbers = cells.cast(pa.float64())
@@ -39,24 +43,48 @@ def tidy(texts: pa.Array, typed: bool) -> pa.Array:
     return pc.if_else(absent, None, texts) if absent.true_count else texts
 
 
-def title(text: str) -> str:
+def title(text: str, length: int = MAX_TITLE_LENGTH) -> str:
     """One line, without the control characters that a terminal would obey or a database refuse."""
-    return _CONTROLS.sub(" ", unicodedata.normalize("NFC", text[:MAX_TITLE_LENGTH])).strip()
+    return _CONTROLS.sub(" ", unicodedata.normalize("NFC", text[:length])).strip()
 
 
-def compact(cells: pa.Array) -> Numbered | pa.Array:
+@dataclass(frozen=True)
+class Compact:
     """A part of a column of labels, for `read_labels`."""
+
+    values: Numbered | pa.Array
+    rows: Int32s | None = None  # each row's place among the values, if they are fewer than the rows
+
+
+def compact(cells: pa.Array) -> Compact:
+    """A dictionary's values, and a value that fills a run of rows as a session's id does, are worked on once."""
+    rows = None
+    if isinstance(cells, pa.DictionaryArray):
+        used = pc.dictionary_encode(cells.indices, null_encoding="encode")
+        cells, rows = cells.dictionary.take(used.dictionary), used.indices.to_numpy()
+    elif len(cells) > _PROBE and not pa.types.is_null(cells.type) and _changes(cells[:_PROBE]).mean() < 0.5:
+        changes = _changes(cells)
+        cells, rows = cells.filter(changes), np.cumsum(changes, dtype=np.int32) - np.int32(1)
     texts = as_text(cells)
-    return numbered(texts) or texts
+    return Compact(numbered(texts) or texts, rows)
 
 
-def read_labels(parts: list[Numbered | pa.Array], typed: bool) -> Labels:
-    if all(isinstance(part, Numbered) and part.prefix == parts[0].prefix for part in parts):
-        labels = encode(parts)
+def _changes(cells: pa.Array) -> Bools:
+    return np.append(True, np.asarray(pc.not_equal(cells[1:], cells[:-1]).fill_null(True)))
+
+
+def read_labels(parts: list[Compact], typed: bool) -> Labels:
+    values = [part.values for part in parts]
+    if all(isinstance(each, Numbered) and each.prefix == values[0].prefix for each in values):
+        labels = encode(values)
     else:
-        texts = [part.texts() if isinstance(part, Numbered) else part for part in parts]
+        texts = [each.texts() if isinstance(each, Numbered) else each for each in values]
         labels = Labels.encode(pa.chunked_array(texts, pa.string()))
-    return renamed(labels, tidy(labels.ids, typed))
+    labels = renamed(labels, tidy(labels.ids, typed))
+    if all(part.rows is None for part in parts):
+        return labels
+    pieces = zip(parts, np.split(labels.codes, np.cumsum([len(each) for each in values[:-1]], dtype=int)), strict=True)
+    return Labels(np.concatenate([own if part.rows is None else own[part.rows] for part, own in pieces]), labels.ids)
 
 
 def renamed(labels: Labels, ids: pa.Array) -> Labels:

@@ -14,6 +14,7 @@ from whyrec.errors import InputError
 from whyrec.ingest.cells.dates import DATE_ORDERS, EARLIEST, LATEST, NO_TIME, read_dates
 from whyrec.ingest.cells.numbers import read_numbers
 from whyrec.ingest.cells.texts import tidy
+from whyrec.ingest.typed import decoded
 from whyrec.miners.arrays import Int64s
 
 EMPTY = NO_TIME + 1  # a cell without a value, where NO_TIME is one that cannot be read
@@ -22,6 +23,7 @@ _UNIT_LIMITS = np.array([1e11, 1e14, 1e17])  # an epoch below these counts secon
 _UNIT_MICROSECONDS = np.array([1e6, 1e3, 1, 1e-3])
 _SERIAL_DAYS = 20_000, 80_000  # 1954 to 2119, in a spreadsheet's days since its day 0
 _COMPACT_MINUTES = 1900_01_01_0000, 2200_01_01_0000  # dates with a time, which as epochs would all lie in 1976
+_COMPACT_HOURS = 1970_01_01_00 * MICROSECONDS, 2100_01_01_00 * MICROSECONDS  # as epochs, 2032 to 2036
 _SERIAL_OF_1970 = 25_569
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -34,9 +36,10 @@ class Readings:
 
 def read_times(cells: pa.Array, dates: pa.Array | None = None) -> Readings:
     """With `dates`, the cells may hold the time of day."""
+    cells = decoded(cells)
     if dates is not None:
         # A workbook gives a date a time of day, and a time of day a date.
-        days = pc.replace_substring_regex(dates.cast(pa.string()), r"[ T]00:00:00(\.0+)?$", "")
+        days = pc.replace_substring_regex(decoded(dates).cast(pa.string()), r"[ T]00:00:00(\.0+)?$", "")
         clocks = pc.replace_substring_regex(cells.cast(pa.string()), "^1899-12-3[01] ", "")
         cells = pc.if_else(
             pc.match_substring_regex(clocks, CLOCK), pc.binary_join_element_wise(days, clocks, " "), clocks
@@ -53,14 +56,27 @@ def read_times(cells: pa.Array, dates: pa.Array | None = None) -> Readings:
     return Readings(by_order, texts[differing[0]].as_py() if len(differing) else None)
 
 
-def settle(parts: list[Readings], date_order: str | None) -> tuple[Int64s, list[str]]:
-    """The column's times, and notes on how they were read."""
+def settle(
+    parts: list[Readings], date_order: str | None, notes: list[str], usual_order: str | None = None
+) -> tuple[Int64s, str | None]:
+    """The column's times, and the date order if it mattered. The usual order holds where the column leaves it open."""
     example = next((part.example for part in parts if part.example), None)
-    order = date_order or (_evident_order(parts, example) if example else "dmy")
-    notes = [f"Dates such as {example} were read {_ORDER_WORDS[order]}."] if example else []
+    order = date_order or (_evident_order(parts, example, usual_order) if example else "dmy")
+    notes += [f"Dates such as {example} were read {_ORDER_WORDS[order]}."] if example else []
     times = np.concatenate([part.by_order[order] for part in parts])
+    return _reconsidered(times, notes), order if example else None
+
+
+def _reconsidered(times: Int64s, notes: list[str]) -> Int64s:
+    """Numbers that were taken for epochs, and that as a whole column are dates."""
+    if times.max() >= _COMPACT_HOURS[0] and times.max() < _COMPACT_HOURS[1]:
+        filled = np.flatnonzero(times > EMPTY)
+        hours = read_dates(pa.array(times[filled] // MICROSECONDS * 100))["ymd"]
+        if (hours != NO_TIME).mean() > 0.9:
+            notes.append(f"Times such as {times[filled[0]] // MICROSECONDS} were read as a date and an hour.")
+            times[filled] = hours
     if times.min() >= 21_000_000 * MICROSECONDS:
-        return times, notes
+        return times
     # Small numbers may be no epochs at all.
     small = np.flatnonzero((times > 0) & (times < 21_000_000 * MICROSECONDS))
     numbers = times[small] / MICROSECONDS
@@ -71,7 +87,7 @@ def settle(parts: list[Readings], date_order: str | None) -> tuple[Int64s, list[
         days = read_dates(pa.array(numbers.astype(np.int64)))["ymd"]
         if (days != NO_TIME).mean() > 0.9:
             times[small] = days
-    return times, notes
+    return times
 
 
 def moment(microseconds: np.int64) -> datetime:
@@ -106,7 +122,7 @@ def _from_epoch(numbers: NDArray[np.float64] | Int64s) -> Int64s:
     return np.where(valid, np.where(valid, times, 0).astype(np.int64), np.where(np.isnan(times), EMPTY, NO_TIME))
 
 
-def _evident_order(parts: list[Readings], example: str) -> str:
+def _evident_order(parts: list[Readings], example: str, usual: str | None) -> str:
     """The order that reads the most dates, unless another reads as many differently, or many that it cannot."""
     times = {order: np.concatenate([part.by_order[order] for part in parts]) for order in DATE_ORDERS}
     read = {order: times[order] > EMPTY for order in DATE_ORDERS}
@@ -120,6 +136,8 @@ def _evident_order(parts: list[Readings], example: str) -> str:
     # Days that are taken for years spread a log over decades.
     if "ymd" in rivals and np.ptp(times["ymd"][read["ymd"]]) > 2 * np.ptp(times[best][read[best]]):
         rivals.remove("ymd")
+    if rivals and usual and usual in (best, *rivals):
+        return usual
     if rivals:
         choices = " or ".join(f"--date-order {order} ({_ORDER_WORDS[order]})" for order in [best, *rivals])
         raise InputError(f"The column of times does not settle how to read a date such as {example}. Add {choices}.")

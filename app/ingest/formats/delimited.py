@@ -15,7 +15,6 @@ from pyarrow import csv as arrow_csv
 
 from whyrec.ingest.formats.text import BLOCK_BYTES, Block, Text
 from whyrec.ingest.limits import MAX_LINE_BYTES
-from whyrec.ingest.options import FileOptions
 from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part, line_numbers
 from whyrec.miners.arrays import Int64s
 
@@ -159,14 +158,14 @@ class DelimitedTable:
                 done += 1
 
 
-def delimited_tables(text: Text, options: FileOptions) -> list[DelimitedTable]:
+def delimited_tables(text: Text, separator: str | None, baskets: bool) -> list[DelimitedTable]:
     hint = _EXCEL_HINT.match(text.start)
-    given = options.separator or (hint[1].decode() if hint else None)
-    if options.baskets and not given and _NUMBERED_BASKETS.fullmatch(text.start):
+    given = separator or (hint[1].decode() if hint else None)
+    if baskets and not given and _NUMBERED_BASKETS.fullmatch(text.start):
         given = " "
     separators = [given] if given else [each for each in _SEPARATORS if each.encode() in text.start] or [","]
-    tables = [DelimitedTable(text, separator, 2 if hint else 1) for separator in separators]
-    tables.sort(key=lambda table: table.regularity(options.baskets), reverse=True)
+    tables = [DelimitedTable(text, each, 2 if hint else 1) for each in separators]
+    tables.sort(key=lambda table: table.regularity(baskets), reverse=True)
     # Split at its spaces, a title such as "Customer product report" would pass for a header.
     return tables[:1] + [table for table in tables[1:] if table.delimiter != " "]
 

@@ -16,6 +16,7 @@ from whyrec.ingest.formats.text import Text, check_utf8
 from whyrec.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES, MAX_JSON_CONTAINERS
 from whyrec.ingest.table import PART_ROWS, Batch, Layout, Part
 from whyrec.ingest.threads import in_order
+from whyrec.ingest.typed import head_of
 from whyrec.ingest.vocabulary import plain
 from whyrec.miners.arrays import Int64s
 
@@ -48,6 +49,12 @@ class JsonTable:
                 raise TooLarge(f"The records have over {MAX_COLUMNS:,} different keys, the limit.")
         self.head = [[name for name, _ in columns.values()]]
         self._paths = [list(paths) for _, paths in columns.values()]
+        if columns:
+            records, lines, _ = next(self._slices())
+            row = _row({str(place): paths for place, paths in enumerate(self._paths)})
+            self.head = head_of(
+                list(zip(self.head[0], _batch(records[:200], lines[:200], row).cells.values(), strict=True))
+            )
 
     def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
         row = _row({role: self._paths[place] for role, place in layout.places.items()})
@@ -88,10 +95,9 @@ def _array_records(text: Text) -> pa.Array:
     """The elements of an array, which an object may wrap; any other object is one record."""
     import duckdb
 
-    if text.path.stat().st_size >= MAX_DOCUMENT_BYTES:
+    if text.size >= MAX_DOCUMENT_BYTES:
         raise TooLarge(f"A JSON array may hold {MAX_DOCUMENT_BYTES // 2**30} GiB. Save the data as JSON Lines.")
-    with text.open() as file:
-        data = file.read()
+    data = text.rewound().read()
     check_utf8(data, 1)
     document = pa.array([data], pa.large_string())
     try:

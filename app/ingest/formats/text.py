@@ -1,12 +1,12 @@
 """A text file as blocks of whole lines in UTF-8."""
 
 import codecs
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from io import TextIOWrapper
 from math import inf
-from pathlib import Path
-from typing import BinaryIO
+from os import SEEK_END
+from typing import IO
 
 import numpy as np
 
@@ -28,15 +28,14 @@ class Block:
 
 
 class Text:
-    def __init__(self, path: Path, encoding: str | None, scratch: Path) -> None:
-        self.encoding = codecs.lookup(encoding or _encoding(path)).name
-        self.path = path
-        with path.open("rb") as file:
-            start = file.read(_START_BYTES)
+    def __init__(self, file: IO[bytes], encoding: str | None, scratch: Callable[[], IO[bytes]]) -> None:
+        self.encoding = codecs.lookup(encoding or _encoding(file)).name
+        file.seek(0)
+        start = file.read(_START_BYTES)
         if self.encoding != "utf-8" or start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
-            self.path = _recoded(path, self.encoding, scratch / "text")
-        with self.open() as file:
-            self.start = file.read(_START_BYTES) + b"".join(file.readline(2**20) for _ in range(2))
+            file = _recoded(file, self.encoding, scratch())
+        self._file, self.size = file, file.seek(0, SEEK_END)
+        self.start = self.rewound().read(_START_BYTES) + b"".join(file.readline(2**20) for _ in range(2))
         if not self.start.strip():
             raise InputError("The file is empty.")
         if 0 in self.start[:2] or self.start.count(0) > len(self.start) / 2:
@@ -45,36 +44,34 @@ class Text:
     def described(self, kind: str) -> str:
         return kind if self.encoding == "utf-8" else f"{kind} in {self.encoding}"
 
-    def open(self) -> BinaryIO:
-        file = self.path.open("rb")
-        if file.read(3) != codecs.BOM_UTF8:
-            file.seek(0)
-        return file
+    def rewound(self) -> IO[bytes]:
+        self._file.seek(0)
+        if self._file.read(3) != codecs.BOM_UTF8:
+            self._file.seek(0)
+        return self._file
 
     def blocks(self, first_line: int = 1, quoted: bool = False) -> Iterator[Block]:
         """With `quoted`, a block does not end between a pair of quotes."""
-        size = self.path.stat().st_size
-        with self.open() as file:
-            for _ in range(first_line - 1):
-                file.readline()
-            while data := _read_lines(file, BLOCK_BYTES):
-                if quoted and b'"' in data and _count(data, '"') % 2:
-                    data += _up_to_closing_quote(file)
-                check_utf8(data, first_line)
-                lines = range(first_line, first_line + _count(data, "\n") + (not data.endswith(b"\n")))
-                yield Block(data, lines, file.tell() / size)
-                first_line = lines.stop
+        file = self.rewound()
+        for _ in range(first_line - 1):
+            file.readline()
+        while data := _read_lines(file, BLOCK_BYTES):
+            if quoted and b'"' in data and _count(data, '"') % 2:
+                data += _up_to_closing_quote(file)
+            check_utf8(data, first_line)
+            lines = range(first_line, first_line + _count(data, "\n") + (not data.endswith(b"\n")))
+            yield Block(data, lines, file.tell() / self.size)
+            first_line = lines.stop
 
 
-def _encoding(path: Path) -> str:
+def _encoding(file: IO[bytes]) -> str:
     """Only bytes outside ASCII tell encodings apart, and the first of them may come late."""
-    with path.open("rb") as file:
-        while (sample := file.read(_START_BYTES)) and sample.isascii():
-            pass
-        if not sample:
-            return "utf-8"
-        # The sample must end on a whole character.
-        sample = sample[:64] if sample.startswith((b"\xff\xfe", b"\xfe\xff")) else sample + file.readline(2**20)
+    while (sample := file.read(_START_BYTES)) and sample.isascii():
+        pass
+    if not sample:
+        return "utf-8"
+    # The sample must end on a whole character.
+    sample = sample[:64] if sample.startswith((b"\xff\xfe", b"\xfe\xff")) else sample + file.readline(2**20)
     from charset_normalizer import from_bytes
 
     # Its own ranking can put Windows-1252 above valid UTF-8, which hardly ever comes about by chance.
@@ -85,23 +82,27 @@ def _encoding(path: Path) -> str:
     return match.encoding
 
 
-def _recoded(path: Path, encoding: str, target: Path) -> Path:
+def _recoded(file: IO[bytes], encoding: str, target: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    source = TextIOWrapper(file, encoding)
     try:
-        with path.open(encoding=encoding) as source, target.open("w", encoding="utf-8", newline="") as copy:
-            shutil.copyfileobj(source, copy, BLOCK_BYTES)
+        while text := source.read(BLOCK_BYTES):
+            target.write(text.encode())
     except UnicodeError:
         raise InputError(f"The file is not {encoding} throughout. {_ADVICE}") from None
+    finally:
+        source.detach()
     return target
 
 
-def _read_lines(file: BinaryIO, size: int) -> bytes:
+def _read_lines(file: IO[bytes], size: int) -> bytes:
     data, rest = file.read(size), file.readline(MAX_LINE_BYTES + 1)
     if len(rest) > MAX_LINE_BYTES:
         raise TooLarge(f"A line is longer than {MAX_LINE_BYTES // 2**20} MiB, the limit.")
     return data + rest
 
 
-def _up_to_closing_quote(file: BinaryIO) -> bytes:
+def _up_to_closing_quote(file: IO[bytes]) -> bytes:
     rest = bytearray()
     while len(rest) < _QUOTED_BYTES and (line := _read_lines(file, 0)):
         rest += line
