@@ -1,6 +1,5 @@
 """The process's settings, from WHYREC_* variables."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,14 +9,13 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from whyrec.durations import Duration
+from whyrec.miners.cores import usable_cores
 from whyrec.progress import Progress, silent
 
 if TYPE_CHECKING:
     from whyrec.miners.shards import MapShards
 
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+PATH_PREFIX = r"^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*/?$"
 
 
 class Config(BaseSettings):
@@ -30,11 +28,12 @@ class Config(BaseSettings):
     database_url: SecretStr | None = Field(None, description="A postgresql:// URL. By default, SQLite in the home.")
     redis_url: SecretStr | None = Field(None, description="A redis:// URL. Redis is optional.")
     admin_key: SecretStr | None = Field(None, description="A key with the admin scope. By default one is made.")
+    path_prefix: str = Field("", pattern=PATH_PREFIX, description="The path under which a proxy shows the service.")
     threads: int = Field(
-        default_factory=_usable_cores,
+        default_factory=usable_cores,
         ge=1,
         le=1024,
-        description="Threads for mining and batches. By default, one a core.",
+        description="Threads for mining and batches. By default, one a core, within a container's CPU quota.",
     )
     dask_scheduler: str | None = Field(None, description="The address of a Dask scheduler to mine and tune on.")
     event_retention: Duration = Field("365d", description="How long live events are kept.")

@@ -16,7 +16,7 @@ def start_logging(*, as_json: bool) -> None:
     logging.getLogger("whyrec").setLevel(logging.INFO)
 
 
-def log_failure(log: logging.Logger, what: str, error: Exception) -> None:
+def log_failure(log: logging.Logger, what: str, error: BaseException) -> None:
     """An outage needs its reason and no traceback."""
     if isinstance(error, Unavailable):
         log.warning("%s %s", what, error)

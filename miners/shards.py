@@ -1,6 +1,5 @@
 """Running a kernel over the shards of a task, on threads or on a Dask cluster."""
 
-import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Bools
+from whyrec.miners.cores import usable_cores
 from whyrec.miners.errors import Cancelled
 
 Shared = TypeVar("Shared")
@@ -40,7 +40,7 @@ class MapShards:
     stops the work by raising. With a `scheduler`, the kernel and its arguments must pickle.
     """
 
-    threads: int = os.cpu_count() or 1
+    threads: int = usable_cores()
     scheduler: str | None = None
     progress: Callable[[float], None] = lambda share: None
 

@@ -9,6 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from whyrec.api.lanes import in_lane
 from whyrec.api.problems import documented
 from whyrec.serving.replica import Replica
 
@@ -39,12 +40,19 @@ def _unauthorized(detail: str) -> HTTPException:
 
 
 def scoped_router(scope: str, **options: Any) -> APIRouter:
-    """A router whose routes check the key first. A FastAPI dependency would run only after the body had been read."""
+    """A router whose routes check the key first, and run in their lanes.
+
+    A FastAPI dependency would run only after the body had been read.
+    """
 
     class ScopedRoute(APIRoute):
-        def __init__(self, *arguments: Any, openapi_extra: dict[str, Any] | None = None, **others: Any) -> None:
+        def __init__(
+            self, path: str, endpoint: Callable[..., Any], *, openapi_extra: dict[str, Any] | None = None, **others: Any
+        ) -> None:
+            if scope != "recommend":
+                endpoint = in_lane(endpoint, others["methods"])
             security = {"security": [{"key": [scope]}]}
-            super().__init__(*arguments, openapi_extra=security | (openapi_extra or {}), **others)
+            super().__init__(path, endpoint, openapi_extra=security | (openapi_extra or {}), **others)
 
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handle = super().get_route_handler()

@@ -1,4 +1,4 @@
-"""The one middleware: request ids, measurement, last-resort errors, and a short way for the hottest routes."""
+"""The one middleware: request ids, patience, the path prefix, measurement, last-resort errors, and shortcuts."""
 
 import logging
 import re
@@ -12,6 +12,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whyrec.api import problems
+from whyrec.config import PATH_PREFIX
+from whyrec.patience import patience
+from whyrec.store.database import Store
 
 MAX_BODY_BYTES = 4 * 2**20
 
@@ -20,8 +23,11 @@ Shortcut = Callable[[Scope, Receive], Awaitable[bytes]]
 # Hears each request's method, route template, status, seconds and id.
 Recorder = Callable[[str, str, int, float, str], None]
 
+_PATIENCE, _PATIENCE_WHILE_AWAY = 10.0, 0.5
 _CLIENT_LEFT = 499
 _GIVEN_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
+_GIVEN_PREFIX = re.compile(PATH_PREFIX.encode())
+_REDIRECTS = (b"location", b"hx-redirect")
 _JSON = (b"content-type", b"application/json")
 
 logger = logging.getLogger(__name__)
@@ -30,10 +36,14 @@ logger = logging.getLogger(__name__)
 class Gateway:
     """FastAPI's routing, dependencies and serialising take longer than a recommendation, so shortcuts skip them."""
 
-    def __init__(self, app: ASGIApp, shortcuts: Mapping[tuple[str, str], Shortcut], record: Recorder) -> None:
+    def __init__(
+        self, app: ASGIApp, shortcuts: Mapping[tuple[str, str], Shortcut], record: Recorder, store: Store
+    ) -> None:
         self._app = app
         self._shortcuts = shortcuts
         self._record = record
+        self._store = store
+        self._prefix = store.config.path_prefix.rstrip("/")
         self._fresh_ids = map(f"{token_hex(6)}-{{:x}}".format, count())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -41,9 +51,14 @@ class Gateway:
             return await self._app(scope, receive, send)
         started = perf_counter()
         request_id = scope["request_id"] = self._request_id(scope)
-        method, route = scope["method"], scope["path"]
+        patience.set(_PATIENCE_WHILE_AWAY if self._store.away else _PATIENCE)  # each request has its own context
+        method, route = scope["method"], scope["path"].rstrip("/")
+        if self._prefix and f"{route}/".startswith(f"{self._prefix}/"):
+            route = route.removeprefix(self._prefix)
         shortcut = self._shortcuts.get((method, route))
         if shortcut is None:
+            prefix = scope["root_path"] = self._prefix or _forwarded_prefix(scope)
+            scope["path"] = prefix + (route or "/")
             status = await _Exchange(scope, receive, send).run(self._app)
             route = getattr(scope.get("route"), "path", "unmatched")
         else:
@@ -65,11 +80,20 @@ class Gateway:
         return next(self._fresh_ids)
 
 
+def _forwarded_prefix(scope: Scope) -> str:
+    """What a proxy says that it took off the path. It shapes only the links in this one answer."""
+    for name, value in scope["headers"]:
+        if name == b"x-forwarded-prefix" and _GIVEN_PREFIX.fullmatch(value):
+            return str(value.decode().rstrip("/"))
+    return ""
+
+
 class _Exchange:
     """One request outside the shortcuts. Its methods return the status that was sent."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._scope, self._receive, self._send = scope, receive, send
+        self._prefix = scope.get("root_path", "").encode()
         self._status = 0
         self._replaced = False
 
@@ -101,7 +125,11 @@ class _Exchange:
     async def _stamp(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self._status = message["status"]
-            message["headers"] = [*message.get("headers", ()), (b"x-request-id", self._scope["request_id"].encode())]
+            headers = [
+                (name, self._prefix + value if name in _REDIRECTS and value.startswith(b"/") else value)
+                for name, value in message.get("headers", ())
+            ]
+            message["headers"] = [*headers, (b"x-request-id", self._scope["request_id"].encode())]
         await self._send(message)
 
 

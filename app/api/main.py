@@ -32,7 +32,7 @@ from whyrec.api import (
 from whyrec.api.gateway import MAX_BODY_BYTES, Gateway
 from whyrec.api.meter import Meter
 from whyrec.config import Config
-from whyrec.serving.following import following
+from whyrec.serving.follower import Follower
 from whyrec.serving.replica import Replica
 from whyrec.store.database import Store
 
@@ -60,7 +60,9 @@ class _Application(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
         """The gateway takes the place of Starlette's outermost layer, which would answer an error in plain text."""
         outermost: Any = super().build_middleware_stack()
-        return Gateway(outermost.app, self.state.recommender.shortcuts, self.state.meter.record)
+        return Gateway(
+            outermost.app, self.state.recommender.shortcuts, self.state.meter.record, self.state.replica.store
+        )
 
     def openapi(self) -> dict[str, Any]:
         return docs.complete(super().openapi())
@@ -75,6 +77,7 @@ def create_app(config: Config, extend: Callable[[FastAPI], None] | None = None) 
         lifespan=_lifespan,
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,  # it would have to guess the address that a proxy was asked for
         telemetry={"tracing": False, "metrics": False, "logs": False},  # its spans would hold queries, and so histories
         max_body_size=MAX_BODY_BYTES,
         exception_handlers=dict.fromkeys(problems.EXPECTED, _problem),
@@ -103,6 +106,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     replica: Replica = app.state.replica
     with replica.store:
         await asyncio.to_thread(replica.load_active)
-        with following(replica):
+        with Follower(replica) as app.state.follower:
             async with app.state.meter.shared():
                 yield

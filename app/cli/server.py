@@ -41,7 +41,9 @@ def run_server(
     """Serves until SIGINT or SIGTERM, and then finishes the requests under way."""
     with stop_signals() as stopping, TemporaryDirectory(prefix="whyrec-") as counts, _bound(host, port) as listener:
         start_logging(as_json=config.log_json)
-        _first_key(config)
+        with Store.open(config) as store:
+            store.redis.check_access()
+            _first_key(store)
         started, report_start = _processes.Pipe(duplex=False)
         children = [_Child("API", _answer, config, listener, Path(counts), report_start) for _ in range(workers)]
         try:
@@ -110,14 +112,13 @@ def _url(host: str, listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
-def _first_key(config: Config) -> None:
+def _first_key(store: Store) -> None:
     """Show a new admin key on a terminal only: anything else that takes our output is likely to be a log."""
-    with Store.open(config) as store:
-        secret = None if config.admin_key else keys.create_first(store)
+    secret = None if store.config.admin_key else keys.create_first(store)
     if secret and sys.stderr.isatty():
         remark(f"Your admin key, which is shown only this once: {secret}")
     elif secret:
-        path = config.home / "admin.key"
+        path = store.config.home / "admin.key"
         path.unlink(missing_ok=True)
         with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             print(secret, file=file)
@@ -125,8 +126,8 @@ def _first_key(config: Config) -> None:
 
 
 def _answer(config: Config, listener: socket.socket, counts: Path, report_start: Connection) -> None:
-    from whyrec.api.listening import listen
     from whyrec.api.main import create_app
+    from whyrec.api.server import listen
     from whyrec.dashboard import install
 
     app = create_app(config, extend=install)

@@ -2,6 +2,7 @@
 
 import hmac
 import logging
+import re
 from collections.abc import Callable, Coroutine, Set
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from whyrec.api import problems
+from whyrec.api.lanes import in_lane
 from whyrec.dashboard.rendering import link, templates
 from whyrec.serving.replica import Replica
 from whyrec.store.database import Store
@@ -32,6 +34,8 @@ _AS_NOTICE = {
     "HX-Reselect": "div",
     "HX-Push-Url": "false",
 }
+# Users' text cannot match, as its quotes are escaped.
+_OWN_ADDRESS = re.compile(r"""\s(?:href|src|action|formaction|hx-[\w:-]+)=["'](?=/(?!/))""")
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +61,17 @@ class Visit:
         headers = self.request.headers
         signs = self.request.url.scheme, headers.get("x-forwarded-proto", ""), headers.get("hx-current-url", "")
         is_secure = any(sign.startswith("https") for sign in signs)
-        return f"{'https' if is_secure else 'http'}://{self.request.url.netloc}"
+        host = headers.get("x-forwarded-host", self.request.url.netloc).partition(",")[0]
+        return f"{'https' if is_secure else 'http'}://{host}"
+
+    @property
+    def prefix(self) -> str:
+        """The path under which a proxy shows the service. Pages and redirects get it added on their way out."""
+        return str(self.request.scope["root_path"])
+
+    @property
+    def path(self) -> str:
+        return self.request.url.path.removeprefix(self.prefix)
 
     @property
     def cookie_name(self) -> str:
@@ -82,7 +96,8 @@ class Visit:
         return "hx-request" in headers and "hx-history-restore-request" not in headers
 
     def page(self, template: str, /, **values: Any) -> Response:
-        return HTMLResponse(templates.get_template(template).render(values, visit=self, scopes=self.scopes))
+        html = templates.get_template(template).render(values, visit=self, scopes=self.scopes)
+        return HTMLResponse(_OWN_ADDRESS.sub(rf"\g<0>{self.prefix}", html) if self.prefix else html)
 
     def go_to(self, address: str) -> Response:
         """Load a whole page."""
@@ -105,6 +120,9 @@ def page_router(scope: str | None) -> APIRouter:
     """Routes that check the cookie and the CSRF token before they read a body, and show their errors as pages."""
 
     class PageRoute(APIRoute):
+        def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+            super().__init__(path, in_lane(endpoint, options["methods"]), **options)
+
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handle = super().get_route_handler()
 
@@ -133,9 +151,9 @@ def _turn_away(visit: Visit, scope: str | None) -> Response | None:
     if scope is None or scope in visit.scopes:
         return None
     if not visit.scopes:
-        here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        here = visit.path + (f"?{request.url.query}" if request.url.query else "")
         return visit.go_to(link("/dashboard/sign-in", then=None if visit.is_partial or here == "/" else here))
-    if request.url.path == "/" and "read" in visit.scopes:
+    if visit.path == "/" and "read" in visit.scopes:
         return visit.go_to("/dashboard/rules")
     raise HTTPException(403, f"This needs a key with the scope {scope!r}. Sign out to use another key.")
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-import pyarrow as pa
+from whyrec.miners.cores import usable_cores
 
-THREADS = min(pa.cpu_count(), 4)
+THREADS = min(usable_cores(), 4)
 
 Result = TypeVar("Result")
 Tag = TypeVar("Tag")

@@ -26,13 +26,12 @@ Wanted = tuple[str, int | None]  # a model, and a version or None for the active
 class Replica:
     """Safe to share between threads. Readers take no lock, as what they read is replaced whole and never changed.
 
-    It learns of changes when `refresh` is called, and swaps versions when `load_active` is: see `following`.
+    It learns of changes when `refresh` is called, and swaps versions when `load_active` is: see `Follower`.
     """
 
     def __init__(self, store: Store, config: Config) -> None:
         self.store, self.config = store, config
         self.snapshot: Snapshot = snapshots.take(store)
-        self.database_away = False
         self.users, self.trends, self.receipts = Users(store), Trends(store), ReceiptWriter(store)
         self._loader = Loader(store)
         self._served: dict[Wanted, ServedModel] = {}
@@ -60,7 +59,7 @@ class Replica:
         return self._serve((name, number), self._load(name, number))
 
     def pasts(self, dataset: str, users: Sequence[str]) -> list[Past]:
-        return self.users.pasts(self.snapshot.datasets.get(dataset), users, live=not self.database_away)
+        return self.users.pasts(self.snapshot.datasets.get(dataset), users, live=not self.store.away)
 
     def refresh(self) -> None:
         """Take up changes to keys, stock, blocks and erased users."""

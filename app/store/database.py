@@ -64,14 +64,16 @@ class Store:
         """Whether the last probe failed, or the last good one is some seconds old."""
         return time.monotonic() > self._away_from
 
-    @contextmanager
-    def probing(self) -> Iterator[None]:
-        """Around the query that a serving process repeats, to learn whether the database is there."""
+    def probe(self) -> None:
+        """A serving process repeats this, to learn whether it could read live events now."""
         try:
-            yield
+            with patience_of(_AWAY_SECONDS):
+                self.fetch("SELECT max(number) FROM events")
         except Unavailable:
             self._away_from = -inf
             raise
+        if self.away:
+            self._rests_until = -inf
         self._away_from = time.monotonic() + _AWAY_SECONDS
 
     @contextmanager

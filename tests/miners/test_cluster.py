@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from dataclasses import dataclass
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.miners.test_against_twin import columns, skewed_log
 from tests.miners.twin import sessions_of
 from tests.services import free_port
 from whyrec.methods.registry import METHODS, Recipe
+from whyrec.miners import cluster as on_dask
 from whyrec.miners.errors import Cancelled, InputError
 from whyrec.miners.shards import MapShards, stop_flag
 
@@ -134,3 +136,14 @@ def test_an_absent_scheduler_is_named(cluster, monkeypatch):
     monkeypatch.setattr("whyrec.miners.cluster._CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match=r"WHYREC_DASK_SCHEDULER .* cannot be reached"):
         MapShards(1, f"tcp://127.0.0.1:{free_port()}")(max, 1, [2])
+
+
+def test_workers_with_other_code_are_refused_by_name(scheduler, cluster, monkeypatch):
+    monkeypatch.setattr(on_dask, "sha256", lambda source: sha256(source + b"# a later commit"))
+    on_dask._build.cache_clear()
+    try:
+        with pytest.raises(InputError, match="the very whyrec") as refusal:
+            MapShards(scheduler=scheduler)(max, 1, [2])
+    finally:
+        on_dask._build.cache_clear()
+    assert all(worker in str(refusal.value) for worker in cluster.scheduler.workers)

@@ -1,8 +1,10 @@
 """`whyrec serve` alone, on SQLite, with the worker that it brings."""
 
+import http.client
 import json
 import socket
 import stat
+from contextlib import closing
 
 import pytest
 
@@ -32,6 +34,8 @@ def test_from_a_first_start_to_a_graceful_stop(api):
     api.result(api.train("default", method="ar"))
     eventually(lambda: api.http.get("/health/ready").status_code == 200)
 
+    offers_of_http2_are_declined(api)
+
     body = json.dumps({"items": ["tea"], "n": 1}).encode()
     head = f"POST /recommend HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {api.key}\r\nContent-Length: {len(body)}\r\n"
     family = api.descendants()
@@ -46,6 +50,20 @@ def test_from_a_first_start_to_a_graceful_stop(api):
     eventually(lambda: have_ended(family))
     assert api.key not in api.log and "ERROR" not in api.log
     assert api.key.encode() not in (api.home / "whyrec.db").read_bytes()
+
+
+def offers_of_http2_are_declined(api):
+    """As Java's client and `curl --http2` make them, on one connection: with a length, in chunks, and with no body."""
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABkAAQCAAAAAAIAAAAA"}
+    body = b'{"items": ["tea"], "n": 1}'
+    with closing(http.client.HTTPConnection(*api.address)) as client:
+        for request in (
+            ("POST", "/recommend", body),
+            ("POST", "/recommend/batch", iter([b'{"requests": [', body, b"]}"])),
+            ("GET", "/recommend?item=tea&n=1"),
+        ):
+            client.request(*request, headers=offer | {"Authorization": f"Bearer {api.key}"})
+            assert b'"item":"cups"' in client.getresponse().read()
 
 
 def test_a_dead_child_is_replaced_and_no_child_outlives_a_killed_parent(api):

@@ -59,7 +59,9 @@ def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**3
     return visit.page(
         "rule_charts.html",
         centre=named.name(centre),
-        graph=charts.graph(around, named.name, lambda item: link("/dashboard/rules", view, item=item, search=None)),
+        graph=charts.graph(
+            around, named.name, lambda item: link(f"{visit.prefix}/dashboard/rules", view, item=item, search=None)
+        ),
         cloud=charts.cloud(sample(named, view, total, _DOTS), named.name),
         total=total,
     )

@@ -42,7 +42,7 @@ def enter(visit: VisitDep, ticket: str = "", then: str = "/") -> Response:
 @router.post("/dashboard/sign-out")
 def sign_out(visit: VisitDep) -> Response:
     response = visit.go_to("/dashboard/sign-in")
-    response.delete_cookie(visit.cookie_name)
+    response.delete_cookie(visit.cookie_name, path=visit.prefix or "/")
     return response
 
 
@@ -57,7 +57,10 @@ def elsewhere(visit: VisitDep, rest: str = "") -> Response:
 def _signed_in(visit: Visit, key: str, then: str) -> Response:
     response = visit.go_to(_own_page(then))
     # Lax, so that a colleague's link to a page opens it. No GET changes anything on the cookie's authority.
-    response.set_cookie(visit.cookie_name, key, httponly=True, samesite="lax", secure=visit.origin.startswith("https"))
+    is_secure = visit.origin.startswith("https")
+    response.set_cookie(
+        visit.cookie_name, key, path=visit.prefix or "/", httponly=True, samesite="lax", secure=is_secure
+    )
     return response
 
 

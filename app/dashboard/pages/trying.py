@@ -97,7 +97,7 @@ def _curl(visit: Visit, trial: Trial, model: ServedModel) -> str:
         body["version"] = model.version
     return " \\\n  ".join(
         [
-            f"curl {shlex.quote(f'{visit.origin}/recommend')}",
+            f"curl {shlex.quote(f'{visit.origin}{visit.prefix}/recommend')}",
             '-H "Authorization: Bearer $WHYREC_KEY"',
             f"-d {shlex.quote(json.dumps(body))}",
         ]

@@ -3,6 +3,7 @@
 import socket
 from collections.abc import Callable
 
+import httptools
 import uvicorn
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -15,6 +16,29 @@ _UNREADABLE = "The request is not valid HTTP, or its URL is longer than 65,535 b
 
 
 class _Protocol(HttpToolsProtocol):
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        while data:
+            try:
+                return self.parser.feed_data(data)
+            except httptools.HttpParserError:
+                return self.send_400_response("")
+            except httptools.HttpParserUpgrade as upgrade:
+                if not self._should_upgrade():
+                    return None
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+        return None
+
+    def _should_upgrade(self) -> bool:
+        """Java's client and `curl --http2` offer HTTP/2, and the parser then skips the body. This keeps uvicorn from
+        starting such a request, so that it can be parsed again without the offer."""
+        return any(name == b"upgrade" for name, _ in self.headers)
+
+    def _head_without_upgrade(self) -> bytes:
+        line = b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+        return b"\r\n".join([line, *(b"%b: %b" % pair for pair in self.headers if pair[0] != b"upgrade"), b"", b""])
+
     def send_400_response(self, msg: str) -> None:
         """uvicorn's own is plain text, and names no cause."""
         response = problems.response_for(HTTPException(400, _UNREADABLE, {"Connection": "close"}), "none")
