@@ -30,5 +30,5 @@ def get_manifest(replica: ReplicaDep, id: str) -> Manifest:
 
 @router.get("/{id}/diff/{other}")
 def diff_evaluations(replica: ReplicaDep, id: str, other: str) -> Diff:
-    """The settings and figures in which two runs differ, with paired tests if they share a split."""
+    """The settings and figures in which two runs differ, with paired tests if they took the same test."""
     return evaluations.compare(replica.store, id, other)

@@ -9,32 +9,40 @@ from whyrec.cli.output import table
 from whyrec.evaluation.account import figure, spelled
 from whyrec.evaluation.diff import Diff
 from whyrec.evaluation.replay import Replay
-from whyrec.evaluation.run import CurvePoint, PairedTest, Run
+from whyrec.evaluation.run import CurvePoint, Evaluation, Run
 from whyrec.ingest.export import csv_chunks
-from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER
+from whyrec.metrics.definitions import DEFINITIONS
 
 _STEPS = ("train", "recommend")
 
 
-def as_text(runs: list[Run]) -> Iterator[str]:
-    """The accounts come first, so that the table stays on the screen."""
+def as_text(evaluation: Evaluation) -> Iterator[str]:
+    """The accounts are long, so the table follows them, and the verdict comes again where it stays on the screen."""
+    runs, verdict = evaluation.runs, evaluation.verdict
+    if verdict:
+        yield from (verdict.text, "")
     for run in runs:
         yield from (f"Run {run.id}: {run.method}", *run.explanations, "")
     for run in runs:
         yield from _search(run)
     yield from table(*_side_by_side(runs))
     yield from ("", "± is half the width of the 95% interval.")
-    yield from _best_against_the_rest(runs)
+    if verdict:
+        best = next(run for run in runs if run.method == verdict.best)
+        tests = (test for test in best.paired_tests if test.metric == verdict.metric)
+        yield from (f"{best.method} minus {test.against}, {test.metric}: {test}" for test in tests)
+        yield from ("", verdict.text)
 
 
-def as_markdown(runs: list[Run]) -> Iterator[str]:
-    headings, rows = _side_by_side(runs)
+def as_markdown(evaluation: Evaluation) -> Iterator[str]:
+    headings, rows = _side_by_side(evaluation.runs)
     for cells in headings, ["---"] * len(headings), *rows:
         yield f"| {' | '.join(cells)} |"
 
 
-def as_csv(runs: list[Run]) -> list[str]:
+def as_csv(evaluation: Evaluation) -> list[str]:
     """A row for each run, with the ends of each interval."""
+    runs = evaluation.runs
     columns: dict[str, list[Any]] = {"method": [run.method for run in runs], "id": [run.id for run in runs]}
     for name in _metrics(runs):
         columns[name] = [run.metrics.get(name) for run in runs]
@@ -85,20 +93,6 @@ def _search(run: Run) -> Iterator[str]:
         yield from (title, *table(list(CurvePoint.model_fields), rows), "")
 
 
-def _best_against_the_rest(runs: list[Run]) -> Iterator[str]:
-    name = "mae" if all(run.metrics.get("mae") is not None for run in runs) else "ndcg"
-    best = (min if name in LOWER_IS_BETTER else max)(runs, key=lambda run: run.metrics.get(name) or 0)
-    for test in best.paired_tests:
-        if test.metric == name:
-            yield f"{best.method} minus {test.against}, {_tested(test)}"
-
-
-def _tested(test: PairedTest) -> str:
-    low, high = test.interval
-    chance = "p < 0.0001" if test.p_value < 0.0001 else f"p = {test.p_value:.2g}"
-    return f"{test.metric}: {test.difference:+.4f} ({low:+.4f} to {high:+.4f}), paired {chance}"
-
-
 def replay_lines(replays: list[Replay]) -> Iterator[str]:
     for replay in replays:
         yield f"Run {replay.id}: {replay.method}"
@@ -114,18 +108,17 @@ def replay_lines(replays: list[Replay]) -> Iterator[str]:
 
 
 def diff_lines(diff: Diff) -> Iterator[str]:
+    sides = ["first", "second"] if "," in diff.first + diff.second else [diff.first, diff.second]
     parts = {"setting": diff.settings, "data": diff.data, "version": diff.versions, "figure": diff.metrics}
     for heading, changes in parts.items():
         if changes:
             shown = figure if heading == "figure" else spelled
             rows = [(change.name, shown(change.first), shown(change.second)) for change in changes]
-            yield from (*table([heading, diff.first, diff.second], rows), "")
+            yield from (*table([heading, *sides], rows), "")
     if not diff.settings:
         yield "The settings are the same."
     if not diff.metrics:
         yield "The figures are the same."
-    yield (
-        "Both runs used the same split." if diff.same_split else "The runs used different splits, so no test is paired."
-    )
+    yield f"{diff.obstacle}, so no test is paired." if diff.obstacle else "Both runs used the same split."
     for test in diff.paired_tests:
-        yield f"First minus second, {_tested(test)}"
+        yield f"First minus second, {test.metric}: {test}"

@@ -1,13 +1,13 @@
 """Runs side by side, as both the Evaluations page and the report show them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from whyrec.dashboard import charts
-from whyrec.evaluation.diff import Diff
+from whyrec.evaluation.diff import Result, diff, labels
 from whyrec.evaluation.run import Run
+from whyrec.evaluation.verdict import verdict
 from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
 
 _NAMES = {
@@ -16,7 +16,7 @@ _NAMES = {
 }
 _HEADLINES = {"mae", "rmse", "prediction_coverage", "ndcg", "recall", "precision", "item_coverage", "aplt", "rules"}
 # More of these is neither better nor worse.
-_DESCRIPTIVE = {"two_condition_rules", "popular_consequent_rules", "long_tail_rules"}
+_DESCRIPTIVE = {"rules", "two_condition_rules", "popular_consequent_rules", "long_tail_rules"}
 
 
 @dataclass(frozen=True)
@@ -39,20 +39,21 @@ def metric_name(metric: str) -> str:
     return _NAMES.get(metric, metric.replace("_", " ").capitalize())
 
 
-def side_by_side(runs: Sequence[Run], diffs: Sequence[Diff]) -> dict[str, Any]:
-    """The values for runs.html. `diffs` sets each run but the first against the first."""
-    repeats = Counter(run.method for run in runs)
-    labelled = {
-        run.method if repeats[run.method] == 1 else f"{run.method} #{place}": run for place, run in enumerate(runs, 1)
-    }
-    same_split = len({run.split.digest for run in runs}) == 1
+def side_by_side(results: Sequence[Result]) -> dict[str, Any]:
+    """The values for runs.html. Each run but the first is set against the first."""
+    runs = [result.run for result in results]
+    labelled = dict(zip(labels(runs), runs, strict=True))
+    diffs = [diff(result, results[0]) for result in results[1:]]
+    obstacle = next((each.obstacle for each in diffs if each.obstacle), None)
     definitions = RATINGS_DEFINITIONS if runs[0].protocol == "ratings" else DEFINITIONS
     return {
         "runs": labelled,
-        "same_split": same_split,
+        "same_split": all(each.same_split for each in diffs),
+        "obstacle": obstacle,
+        "verdict": verdict(results),
         "metric_name": metric_name,
         "rows": [
-            _row(runs, metric, definition, same_split)
+            _row(runs, metric, definition, comparable=not obstacle)
             for metric, definition in definitions.items()
             if any(run.metrics.get(metric) is not None for run in runs)
         ],
@@ -66,6 +67,8 @@ def side_by_side(runs: Sequence[Run], diffs: Sequence[Diff]) -> dict[str, Any]:
 
 def _row(runs: Sequence[Run], metric: str, definition: str, comparable: bool) -> MetricRow:
     known = [value for run in runs if (value := run.metrics.get(metric)) is not None]
+    if metric == "calibration":
+        comparable &= len({run.data.categories_digest for run in runs}) == 1
     has_best = comparable and len(set(known)) > 1 and metric not in _DESCRIPTIVE
     best = (min if metric in LOWER_IS_BETTER else max)(known)
     cells = [

@@ -10,17 +10,17 @@ from markupsafe import Markup
 from whyrec.dashboard.comparison import side_by_side
 from whyrec.dashboard.rendering import STATIC, templates
 from whyrec.errors import InputError
-from whyrec.evaluation.diff import Result, diff
-from whyrec.evaluation.run import Manifest, Run
+from whyrec.evaluation.diff import Result
+from whyrec.evaluation.run import Manifest
 
 _SCRIPTS = ("vendor/echarts-6.1.0/echarts.min.js", "charts.js")
 
 
-def write_report(runs: Sequence[Run], path: Path) -> None:
+def write_report(results: Sequence[Result], path: Path) -> None:
     style, *scripts = (Markup((STATIC / name).read_text("utf-8")) for name in ("whyrec.css", *_SCRIPTS))
-    manifest = Manifest(runs=list(runs)).model_dump_json(indent=2).encode()
+    manifest = Manifest(runs=[result.run for result in results]).model_dump_json(indent=2).encode()
     page = templates.get_template("report.html").render(
-        side_by_side(runs, [diff(Result(run, {}), Result(runs[0], {})) for run in runs[1:]]),
+        side_by_side(results),
         style=style,
         scripts=scripts,
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {' '.join(map(_hash, scripts))}",

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from whyrec import durations
 from whyrec.errors import InputError
-from whyrec.evaluation.answers import Ranking
+from whyrec.evaluation.lists import Ranking
 from whyrec.evaluation.split import Fold, codes_in
 from whyrec.interactions import Interactions
 from whyrec.miners.arrays import Int32s

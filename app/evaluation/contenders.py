@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from time import perf_counter
 from typing import Any, ClassVar
 
 from whyrec.errors import InputError
-from whyrec.evaluation.answers import Answer, from_index, from_predictor
 from whyrec.evaluation.baselines import PopularSettings, TrendingSettings, fixed_ranking, popularity_catalog
+from whyrec.evaluation.clock import working_seconds
+from whyrec.evaluation.lists import FoldLists, from_index, from_predictor
+from whyrec.evaluation.ratings.matrix import Ratings
+from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.settings import RatingsSettings
 from whyrec.evaluation.split import Fold
 from whyrec.methods import training
-from whyrec.methods.ratings.matrix import Ratings
-from whyrec.methods.ratings.predictors import PREDICTORS
 from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
 from whyrec.miners.settings import Settings
 from whyrec.miners.shards import MapShards
@@ -40,9 +40,9 @@ class Contender(ABC):
     tie_rule: ClassVar[str]
 
     @abstractmethod
-    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer: ...
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists: ...
 
-    def answers(self, folds: list[Fold], map_shards: MapShards, with_ranking: bool = False) -> Iterator[Answer]:
+    def answers(self, folds: list[Fold], map_shards: MapShards, with_ranking: bool = False) -> Iterator[FoldLists]:
         """One at a time, as each may hold a large index."""
         return (self.answer(fold, map_shards, with_ranking) for fold in folds)
 
@@ -55,10 +55,10 @@ class RuleMethod(Contender):
         "summed scores tie on the id alone"
     )
 
-    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
-        start = perf_counter()
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
+        start = working_seconds()
         trained = training.train(self.name, self.settings, fold.training(), map_shards)
-        seconds = perf_counter() - start
+        seconds = working_seconds() - start
         answer = _trained_in(seconds, from_index(fold, trained.index, trained.settings, map_shards, with_ranking))
         adjusted = {name: value for name, value in trained.settings if value != getattr(self.settings, name)}
         return replace(answer, adjusted_settings=adjusted)
@@ -67,10 +67,10 @@ class RuleMethod(Contender):
 class Baseline(Contender):
     tie_rule = "go to the item in more training sessions, then to its id"
 
-    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
-        start = perf_counter()
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
+        start = working_seconds()
         index = build_index(popularity_catalog(fold.training(), getattr(self.settings, "window", None)), map_shards)
-        seconds, strategy = perf_counter() - start, Strategy(default_rules="complete")
+        seconds, strategy = working_seconds() - start, Strategy(default_rules="complete")
         answer = from_index(fold, index, strategy, map_shards, with_ranking=False)
         assert answer.rules
         ranking = fixed_ranking(fold, answer.rules.items[index.consequents]) if with_ranking else None
@@ -80,20 +80,20 @@ class Baseline(Contender):
 class RatingPredictor(Contender):
     tie_rule = "go to the item's id"
 
-    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
         if not isinstance(fold.settings, RatingsSettings):
             raise InputError(f"{self.name} predicts ratings, so it needs the protocol ratings.")
-        start = perf_counter()
+        start = working_seconds()
         ratings = Ratings(*fold.popularity.sessions, fold.ratings(fold.training_rows))
         predict = PREDICTORS[self.name].fit(ratings, fold.item_count, self.settings, fold.settings.seed)
-        return _trained_in(perf_counter() - start, from_predictor(fold, predict))
+        return _trained_in(working_seconds() - start, from_predictor(fold, predict))
 
-    def answers(self, folds: list[Fold], map_shards: MapShards, with_ranking: bool = False) -> Iterator[Answer]:
+    def answers(self, folds: list[Fold], map_shards: MapShards, with_ranking: bool = False) -> Iterator[FoldLists]:
         """A predictor uses one thread, so the folds run side by side."""
         return iter(map_shards.local(lambda _, fold: self.answer(fold, map_shards), None, folds))
 
 
-def _trained_in(seconds: float, answer: Answer) -> Answer:
+def _trained_in(seconds: float, answer: FoldLists) -> FoldLists:
     return replace(answer, seconds={"train": seconds, **answer.seconds})
 
 

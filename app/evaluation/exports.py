@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from whyrec.evaluation.answers import Answer
+from whyrec.evaluation.lists import FoldLists
 from whyrec.evaluation.split import Fold, Split
 from whyrec.miners.arrays import Int32s, Int64s
 from whyrec.rfer import rules
@@ -51,7 +51,7 @@ def _rows(fold: Fold, rows: Int32s | Int64s) -> pa.Table:
     return pa.table(columns)
 
 
-def list_rows(method: str, fold_number: int, fold: Fold, answer: Answer) -> pa.Table:
+def list_rows(method: str, fold_number: int, fold: Fold, answer: FoldLists) -> pa.Table:
     """Each recommendation with its relevance and the rule that contributes most."""
     lists, log = answer.lists, fold.log
     count = len(lists.values)

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.errors import InputError
-from whyrec.evaluation.answers import Answer, Ranking, best_first
 from whyrec.evaluation.contenders import Contender
+from whyrec.evaluation.lists import FoldLists, Ranking, best_first
 from whyrec.evaluation.split import Fold, Split, codes_in
 from whyrec.interactions import MISSING
 from whyrec.metrics.ragged import Ragged, pair_keys
@@ -20,11 +20,11 @@ from whyrec.miners.shards import MapShards
 
 @dataclass(frozen=True)
 class GivenLists(Contender):
-    by_fold: dict[Fold, Answer]
+    by_fold: dict[Fold, FoldLists]
     digest: str
     tie_rule = "go to the item's id"
 
-    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> Answer:
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
         return self.by_fold[fold]
 
 
@@ -61,7 +61,7 @@ def given_lists(name: str, table: pa.Table, split: Split) -> GivenLists:
     return GivenLists(name, "Lists from a file.", Settings(), answers, digest.hexdigest())
 
 
-def _answer(fold: Fold, users: Int32s, items: Int32s, values: Float64s, order: str) -> Answer:
+def _answer(fold: Fold, users: Int32s, items: Int32s, values: Float64s, order: str) -> FoldLists:
     # An item that a list names twice counts at its better place.
     best = np.argsort(-values, kind="stable")
     best = best[np.unique(pair_keys(users, items)[best], return_index=True)[1]]
@@ -73,7 +73,7 @@ def _answer(fold: Fold, users: Int32s, items: Int32s, values: Float64s, order: s
     ranking = Ranking(_beside_hidden(fold, ranked, ranked.places, -1).astype(np.int64), ranked.lengths)
     is_top = ranked.places < fold.settings.n
     lists = Ragged(ranked.starts, np.minimum(ranked.values, fold.item_count - 1)).where(is_top)
-    return Answer(lists, None if order == "rank" else scores[is_top], ranking, predictions)
+    return FoldLists(lists, None if order == "rank" else scores[is_top], ranking, predictions)
 
 
 def _beside_hidden(fold: Fold, lists: Ragged, values: Float64s | Int64s, absent: float) -> Float64s:

@@ -10,9 +10,9 @@ from pydantic import Field, field_validator
 
 from whyrec.errors import InputError, TooLarge
 from whyrec.evaluation.contenders import CONTENDERS, Contender, contender
+from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.run import ProtocolName, Refusal
 from whyrec.evaluation.settings import PROTOCOLS, ProtocolSettings, RatingsSettings, TimeSettings
-from whyrec.methods.ratings.predictors import PREDICTORS
 from whyrec.methods.registry import DEFAULT_METHOD, METHODS, Preset
 from whyrec.metrics.definitions import DEFINITIONS
 from whyrec.miners.settings import Settings

@@ -6,11 +6,11 @@ import numpy as np
 
 from whyrec import durations
 from whyrec.errors import InputError
-from whyrec.evaluation import cleaning
+from whyrec.evaluation import filters
+from whyrec.evaluation.draws import Draws
 from whyrec.evaluation.settings import PaperSettings, ProtocolSettings, RatingsSettings, TimeSettings
 from whyrec.evaluation.split import Fold, Split
 from whyrec.interactions import Interactions
-from whyrec.methods.shuffling import Draws
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Bools, Int64s
 from whyrec.miners.shards import MapShards
@@ -21,13 +21,13 @@ _MIN_TEST_USERS = 2  # an interval needs two
 
 def split_log(log: Interactions, settings: ProtocolSettings, map_shards: MapShards) -> Split:
     if isinstance(settings, RatingsSettings):
-        log = cleaning.latest_ratings(log, "The protocol ratings")
-        settings = cleaning.with_scale(log, settings)
-    log, effect = cleaning.fuzzy_filter(cleaning.require_users(log, "the data has"), settings, map_shards)
+        log = filters.latest_ratings(log, "The protocol ratings")
+        settings = filters.with_scale(log, settings)
+    log, effect = filters.fuzzy_filter(filters.require_users(log, "the data has"), settings, map_shards)
     if isinstance(settings, PaperSettings):
-        log = cleaning.for_paper(log, settings)
+        log = filters.for_paper(log, settings)
     elif isinstance(settings, RatingsSettings):
-        log = cleaning.for_ratings(log, settings)
+        log = filters.for_ratings(log, settings)
     return Split(_folds(log, settings), effect)
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 from pydantic import Field
 
 from whyrec.errors import InputError
+from whyrec.evaluation.bench import Bench, versions
 from whyrec.evaluation.diff import changes
-from whyrec.evaluation.experiment import Bench, versions
 from whyrec.evaluation.given_lists import given_lists
 from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.run import Record, Run
@@ -48,7 +48,7 @@ def replay(
     except InputError as error:
         notes.append(f"The run could not be repeated. {error}")
     else:
-        figures = [_figure(name, run, again) for name in {**run.metrics, **again.metrics}]
+        figures = [_figure(name, run, again) for name in run.metrics]
         if again.lists_digest != run.lists_digest:
             notes.append("These are other lists than the ones that were scored.")
         if again.split.digest != run.split.digest and not data_notes:
@@ -61,6 +61,20 @@ def replay(
         same_versions=not version_notes,
         figures=figures,
         notes=notes,
+    )
+
+
+def unrepeated(run: Run, reason: str) -> Replay:
+    """For a run whose data is not at hand."""
+    notes = list(_version_notes(run))
+    return Replay(
+        id=run.id,
+        method=run.method,
+        matches=False,
+        same_data=False,
+        same_versions=not notes,
+        figures=[],
+        notes=[*notes, f"The run could not be repeated. {reason}"],
     )
 
 
@@ -99,4 +113,5 @@ def _data_notes(run: Run, data: Data, erasures: int) -> Iterator[str]:
 
 def _version_notes(run: Run) -> Iterator[str]:
     for change in changes(run.versions, versions()):
-        yield f"This is another version of {change.name}: {change.second}, not {change.first}."
+        if change.first and change.second:
+            yield f"This is another version of {change.name}: {change.second}, not {change.first}."

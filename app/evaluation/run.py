@@ -42,7 +42,7 @@ class SplitSummary(Record):
     cuts: list[datetime] = []
 
 
-class Profiles(Record):
+class Raters(Record):
     """What a group of users rated."""
 
     users: int
@@ -58,8 +58,8 @@ class FilterEffect(Record):
 
     low: float = Field(description="F: the degree up to which High is 0.")
     high: float = Field(description="G: the degree from which High is 1.")
-    before: Profiles
-    after: Profiles
+    before: Raters
+    after: Raters
 
 
 class PairedTest(Record):
@@ -70,6 +70,11 @@ class PairedTest(Record):
     difference: float
     interval: tuple[float, float]
     p_value: float
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        chance = "p < 0.0001" if self.p_value < 0.0001 else f"p = {self.p_value:.2g}"
+        return f"{self.difference:+.4f} ({low:+.4f} to {high:+.4f}), paired {chance}"
 
 
 class Flow(Record):
@@ -131,9 +136,22 @@ class Refusal(Record):
     reason: str
 
 
+class Verdict(Record):
+    """Which of several runs is best, and whether its lead over the second is real."""
+
+    metric: str
+    best: str
+    second: str
+    use: str | None = Field(description="The best of the methods that can be served, if there is one.")
+    lead: PairedTest | None = Field(description="The best minus the second. A manifest's runs have no test.")
+    is_real: bool | None = Field(description="Whether the lead's 95% interval leaves out 0.")
+    text: str
+
+
 class Evaluation(Record):
     """Several methods on one split."""
 
+    verdict: Verdict | None = Field(None, description="A single run has none.")
     runs: list[Run]
     refused: list[Refusal] = []
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from whyrec.durations import Duration
-from whyrec.methods.ratings.fuzzy import FilterSettings
+from whyrec.evaluation.ratings.fuzzy import FilterSettings
 from whyrec.miners.settings import MAX_COUNT
 
 MAX_N = 1_000

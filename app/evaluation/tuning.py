@@ -7,11 +7,11 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from whyrec.errors import InputError
-from whyrec.evaluation.answers import Answer, from_index
 from whyrec.evaluation.contenders import Contender, RatingPredictor, RuleMethod
+from whyrec.evaluation.lists import FoldLists, from_index
 from whyrec.evaluation.plan import Entry
 from whyrec.evaluation.run import CurvePoint, Trial, Tuning
-from whyrec.evaluation.scoring import COSTLY, Scorecard
+from whyrec.evaluation.scorecard import COSTLY, Scorecard
 from whyrec.evaluation.settings import THRESHOLDS
 from whyrec.evaluation.split import Fold, Split
 from whyrec.methods import training
@@ -93,7 +93,7 @@ def _try_group(test: _Test, contenders: list[Contender]) -> list[Trial]:
     return [Trial(settings={}, metrics=card.metrics(card.estimates())) for card in cards]
 
 
-def _answers(contenders: list[Contender], fold: Fold, map_shards: MapShards, with_ranking: bool) -> Iterator[Answer]:
+def _answers(contenders: list[Contender], fold: Fold, map_shards: MapShards, with_ranking: bool) -> Iterator[FoldLists]:
     """Of one method at rising values of min_confidence."""
     mined = None
     for method in contenders:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
 
+from whyrec.metrics import student
 from whyrec.miners.arrays import Float32s, Float64s
 
 
@@ -43,14 +43,14 @@ class Estimate(NamedTuple):
         return float(self.deviations.std(ddof=1, dtype=np.float64)) / sqrt(len(self.deviations))
 
     def interval(self) -> tuple[float, float]:
-        margin = float(stdtrit(len(self.deviations) - 1, 0.975)) * self.standard_error()
+        margin = student.critical_value(len(self.deviations) - 1) * self.standard_error()
         return self.value - margin, self.value + margin
 
     def p_value(self) -> float:
         """Of the two-sided t-test against 0."""
         if not (error := self.standard_error()):
             return float(self.value == 0)
-        return float(2 * stdtr(len(self.deviations) - 1, -abs(self.value) / error))
+        return student.two_tails(self.value / error, len(self.deviations) - 1)
 
     def minus(self, other: "Estimate") -> "Estimate":
         """The difference, paired by user."""

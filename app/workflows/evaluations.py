@@ -10,9 +10,9 @@ from pydantic import Field
 
 from whyrec.errors import InputError
 from whyrec.evaluation import exports
+from whyrec.evaluation.bench import Bench
 from whyrec.evaluation.contenders import CONTENDERS
 from whyrec.evaluation.diff import Result
-from whyrec.evaluation.experiment import Bench
 from whyrec.evaluation.given_lists import given_lists
 from whyrec.evaluation.plan import Experiment, Plan
 from whyrec.evaluation.run import Evaluation, Run

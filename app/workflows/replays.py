@@ -1,5 +1,7 @@
 """Repeating recorded runs, on a file or a dataset."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,8 +9,9 @@ from pydantic import ValidationError
 
 from whyrec.errors import InputError, TooLarge
 from whyrec.evaluation.diff import Result
-from whyrec.evaluation.replay import Replay, replay
-from whyrec.evaluation.run import Manifest, Run
+from whyrec.evaluation.replay import Replay, replay, unrepeated
+from whyrec.evaluation.run import Manifest, Run, Source
+from whyrec.evaluation.source import Data
 from whyrec.ingest.options import FileOptions
 from whyrec.progress import Progress, silent
 from whyrec.store import erasures, evaluations
@@ -35,20 +38,50 @@ def recorded(store: Store, reference: str) -> list[Result]:
 
 
 def run_replay(
-    store: Store, runs: list[Run], dataset: str | None, files: Files, progress: Progress = silent
+    store: Store, runs: list[Run], given: Sequence[Path | str], files: Files, progress: Progress = silent
 ) -> list[Replay]:
-    """A file is read with the recorded options, but for those that `files` sets. Nothing is stored."""
-    source = runs[0].data
-    if files.log:
-        options = source.file_options | files.options.model_dump(exclude_unset=True)
-        files = replace(files, options=validated(FileOptions, options, "file option"))
-    elif dataset is None and source.kind == "file":
+    """Each run is repeated on its own data, for which the `given` files or dataset stand in. Nothing is stored."""
+    lists, sources = load_lists(files.lists), [run.data for run in runs]
+    is_plain = len(given) <= 1 and len({(source.kind, source.name) for source in sources}) == 1
+    replays, loaded, data = [], None, None
+    for run in runs:
+        try:
+            if run.data != loaded:
+                if is_plain:
+                    data = _load(store, run.data, given[0] if given else None, files, progress)
+                else:
+                    data = _find(store, run.data, given, files, progress)
+                loaded = run.data
+        except InputError as error:
+            if is_plain:
+                raise
+            replays.append(unrepeated(run, str(error)))
+            continue
+        assert data is not None
+        erased = erasures.since(store, data.source.name, run.created_at) if data.source.kind == "dataset" else 0
+        replays.append(replay(run, data, lists, erased, store.config.map_shards(), progress))
+    return replays
+
+
+def _find(store: Store, source: Source, given: Sequence[Path | str], files: Files, progress: Progress) -> Data:
+    """Among several, a run's data is that with its rows, or else with its name."""
+    namesake = None
+    for origin in given:
+        with suppress(InputError):
+            if (data := _load(store, source, origin, files, progress)).source.digest == source.digest:
+                return data
+        if (origin.name if isinstance(origin, Path) else origin) == source.name:
+            namesake = origin
+    return _load(store, source, namesake, files if namesake else replace(files, options=FileOptions()), progress)
+
+
+def _load(store: Store, source: Source, origin: Path | str | None, files: Files, progress: Progress) -> Data:
+    """A file is read with the recorded options, but for those that `files` sets."""
+    if isinstance(origin, Path):
+        options = validated(
+            FileOptions, source.file_options | files.options.model_dump(exclude_unset=True), "file option"
+        )
+        return load_data(store, None, replace(files, log=origin, options=options), progress)
+    if origin is None and source.kind == "file":
         raise InputError(f"The run read the file {source.name}. Name it: whyrec replay MANIFEST FILE")
-    else:
-        dataset = dataset or source.name
-    data, lists = load_data(store, dataset, files, progress), load_lists(files.lists)
-
-    def erased(run: Run) -> int:
-        return erasures.since(store, dataset, run.created_at) if dataset else 0
-
-    return [replay(run, data, lists, erased(run), store.config.map_shards(), progress) for run in runs]
+    return load_data(store, origin or source.name, files, progress)

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
-from whyrec.evaluation.experiment import Bench, evaluate_log
+from whyrec.evaluation.bench import Bench, evaluate_log
 from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.source import Data
 from whyrec.interactions import Interactions, Labels

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pyarrow as pa
 
-from whyrec.evaluation.experiment import Bench
+from whyrec.evaluation.bench import Bench
 from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.source import Data
 from whyrec.interactions import Interactions, Labels

@@ -8,9 +8,8 @@ import pytest
 from pytest import approx
 
 from tests.evaluation.logs import HOUR, evaluated, parts, rows, split_of
-from tests.methods.ratings import twin
+from tests.evaluation.ratings import twin
 from whyrec.errors import InputError
-from whyrec.evaluation import answers
 from whyrec.evaluation.plan import CONTENDERS, Experiment
 from whyrec.evaluation.settings import PROTOCOLS
 from whyrec.methods.registry import METHODS
@@ -88,7 +87,7 @@ def test_lists_from_the_whole_catalog_leave_out_the_history_and_do_not_depend_on
     assert all(len(items) == 10 and not set(items) & set(histories[user]) for user, items in lists_of(table).items())
     liked = {(user, item) for user, item, _, rating in rows() if rating >= 4 and item in hidden[user]}
     assert all(row["relevant"] == ((row["session"], row["item"]) in liked) for row in table.to_pylist())
-    monkeypatch.setattr(answers, "_PAIRS_PER_BLOCK", 1000)
+    monkeypatch.setattr("whyrec.evaluation.lists._PAIRS_PER_BLOCK", 1000)
     assert evaluated(log, **asked)[1].equals(table)
 
 

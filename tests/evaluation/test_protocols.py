@@ -5,7 +5,7 @@ import pytest
 
 from tests import logs as plain_logs
 from tests.evaluation.logs import HOUR, log_of, parts, rows, split_of
-from tests.methods.ratings.twin import mean_highs
+from tests.evaluation.ratings.twin import mean_highs
 from whyrec.errors import InputError
 from whyrec.interactions import Labels
 

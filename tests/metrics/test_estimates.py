@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from pytest import approx
 from scipy import stats
 
+from whyrec.metrics import student
 from whyrec.metrics.estimates import Mean, harmonic_mean
 
 FIRST, SECOND = np.random.default_rng(0).random((2, 30))
@@ -37,3 +39,10 @@ def test_the_errors_of_ratios_roots_and_f1_agree_with_the_jackknife():
     without_each = np.array([[each.value for each in figures(np.arange(400) != user)] for user in range(400)])
     expected = np.sqrt(399 * without_each.var(axis=0))
     assert [each.standard_error() for each in figures(slice(None))] == approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 9, 30, 1_000, 1_000_000])
+def test_students_distribution_equals_scipys(degrees):
+    assert student.critical_value(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-8)
+    for t in 0, 0.3, -2, 6, 25:
+        assert student.two_tails(t, degrees) == pytest.approx(2 * stats.t.sf(abs(t), degrees), rel=1e-7, abs=0)

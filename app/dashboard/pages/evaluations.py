@@ -12,10 +12,10 @@ from whyrec.dashboard.pages.jobs import follow
 from whyrec.dashboard.rendering import link
 from whyrec.errors import InputError
 from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.run import Manifest, ProtocolName, Run
 from whyrec.evaluation.settings import PROTOCOLS
 from whyrec.jobs import queue
-from whyrec.methods.ratings.predictors import PREDICTORS
 from whyrec.store import datasets, evaluations
 from whyrec.validation import validated
 from whyrec.workflows.evaluations import EvaluateRequest
@@ -36,10 +36,9 @@ def list_runs(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0
 
 @router.get("/dashboard/evaluations/runs")
 def show_runs(visit: VisitDep, ids: RunIds) -> Response:
-    first, *others = runs = _runs(visit, ids)
-    diffs = [evaluations.compare(visit.store, run.id, first.id) for run in others]
+    results = [evaluations.result(visit.store, run.id) for run in _runs(visit, ids)]
     manifest = link("/dashboard/evaluations/manifest", run=ids)
-    return visit.page("evaluation.html", **side_by_side(runs, diffs), manifest=manifest)
+    return visit.page("evaluation.html", **side_by_side(results), manifest=manifest)
 
 
 @router.get("/dashboard/evaluations/manifest")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from whyrec.methods.ratings.matrix import Ratings
+from whyrec.evaluation.ratings.matrix import Ratings
 from whyrec.miners.arrays import Bools, Float64s
 from whyrec.miners.settings import Settings
 from whyrec.miners.shards import MapShards
@@ -48,7 +48,7 @@ def judge_users(
     High rises from 0 at F = max(mean - 2 SD, min) to 1 at G = min(mean + 2 SD, max), taken over all pairs' degrees.
     The degrees are computed twice, a row at a time, instead of being kept.
     """
-    from whyrec.methods.ratings import kernels
+    from whyrec.evaluation.ratings import kernels
 
     by_item, count = ratings.transposed(item_count), ratings.lists.size
     shards = [range(first, min(first + _USERS_PER_SHARD, count)) for first in range(0, count, _USERS_PER_SHARD)]

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from whyrec.errors import InputError
-from whyrec.methods.ratings.matrix import Ratings
-from whyrec.methods.shuffling import Draws
+from whyrec.evaluation.draws import Draws
+from whyrec.evaluation.ratings.matrix import Ratings
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Float64s
 from whyrec.miners.settings import Settings
@@ -29,7 +29,7 @@ class FunkSvdSettings(Settings):
 
 def fit_funksvd(ratings: Ratings, item_count: int, settings: FunkSvdSettings, seed: int) -> Predict:
     """The dot product of the user's and the item's factors, which start at sqrt((mean - 1) / factors)."""
-    from whyrec.methods.ratings import kernels
+    from whyrec.evaluation.ratings import kernels
 
     draws = Draws(seed, "funksvd")
     start = sqrt(max(float(ratings.ratings.mean(dtype=np.float64)) - 1, 0) / settings.factors)
@@ -61,7 +61,7 @@ class SlopeOneSettings(Settings):
 
 def fit_slopeone(ratings: Ratings, item_count: int, settings: SlopeOneSettings, seed: int) -> Predict:
     """The mean of rating(i) + deviation(item, i) over the user's items i, weighted by the users who rated both."""
-    from whyrec.methods.ratings import kernels
+    from whyrec.evaluation.ratings import kernels
 
     by_item = ratings.transposed(item_count)
     return lambda asked: kernels.slopeone(ratings, by_item, asked.by_value(item_count), asked.owners)
@@ -75,7 +75,7 @@ class PccSettings(Settings):
 
 def fit_pcc(ratings: Ratings, item_count: int, settings: PccSettings, seed: int) -> Predict:
     """The user's mean, plus the neighbours' deviations from their own means, weighted by Pearson correlation."""
-    from whyrec.methods.ratings import kernels
+    from whyrec.evaluation.ratings import kernels
 
     by_item, means = ratings.transposed(item_count), ratings.means()
     deviations = by_item.ratings - means[by_item.codes]

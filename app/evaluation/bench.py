@@ -20,9 +20,10 @@ from whyrec.evaluation.given_lists import GivenLists
 from whyrec.evaluation.plan import Entry, Experiment, Plan
 from whyrec.evaluation.protocols import split_log, validation_split
 from whyrec.evaluation.run import CurvePoint, Evaluation, Refusal, Run, SplitSummary, Tuning
-from whyrec.evaluation.scoring import Scorecard
+from whyrec.evaluation.scorecard import Scorecard
 from whyrec.evaluation.source import Data
 from whyrec.evaluation.split import Split
+from whyrec.evaluation.verdict import verdict
 from whyrec.interactions import Interactions
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.shards import MapShards
@@ -34,13 +35,13 @@ class Outcome(NamedTuple):
     refused: list[Refusal]
 
     def evaluation(self) -> Evaluation:
-        return Evaluation(runs=[result.run for result in self.results], refused=self.refused)
+        return Evaluation(
+            verdict=verdict(self.results), runs=[result.run for result in self.results], refused=self.refused
+        )
 
 
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in ("whyrec", "numpy", "numba", "scipy")} | {
-        "python": platform.python_version()
-    }
+    return {name: version(name) for name in ("whyrec", "numpy", "numba")} | {"python": platform.python_version()}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrec.evaluation.answers import Answer, Ranking
+from whyrec.evaluation.lists import FoldLists, Ranking
 from whyrec.evaluation.run import Flow
 from whyrec.evaluation.settings import RatingsSettings
 from whyrec.evaluation.split import Fold
@@ -36,7 +36,7 @@ class Scorecard:
     _totals: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     _links: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def add(self, fold: Fold, answer: Answer) -> None:
+    def add(self, fold: Fold, answer: FoldLists) -> None:
         lists, popularity = answer.lists, fold.popularity
         means = _accuracy(fold, answer) | bias.popularity_bias(lists, popularity)
         totals = {"item_coverage": bias.item_coverage(lists, popularity)}
@@ -82,7 +82,7 @@ class Scorecard:
         return [Flow(source=source, target=target, count=count) for (source, target), count in self._links.items()]
 
 
-def _accuracy(fold: Fold, answer: Answer) -> dict[str, Mean]:
+def _accuracy(fold: Fold, answer: FoldLists) -> dict[str, Mean]:
     settings = fold.settings
     means = accuracy.ranking_accuracy(answer.lists, fold.relevant, settings.n)
     if not isinstance(settings, RatingsSettings):

@@ -1,13 +1,13 @@
 """A method's lists for one fold, from an index or from predicted ratings."""
 
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from whyrec.evaluation.clock import working_seconds
+from whyrec.evaluation.ratings.predictors import Predict
 from whyrec.evaluation.split import Fold, codes_in
-from whyrec.methods.ratings.predictors import Predict
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
 from whyrec.miners.catalog import NO_ITEM
@@ -27,24 +27,26 @@ class Ranking(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rules:
+class RuleTrace:
+    """The rules behind the lists."""
+
     index: Index
     items: Int32s  # the log's code of each of the index's items
     causes: Int32s | None  # beside the lists' items, the rule that contributes most
 
 
 @dataclass(frozen=True)
-class Answer:
+class FoldLists:
     lists: Ragged  # at most n items for each test user, by the log's codes
     scores: Float32s | None = None  # beside the lists' items
     ranking: Ranking | None = None
     predictions: Float64s | None = None  # beside the hidden items, unclipped; NaN where there is none
-    rules: Rules | None = None
+    rules: RuleTrace | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     adjusted_settings: dict[str, Any] = field(default_factory=dict)
 
 
-def from_index(fold: Fold, index: Index, strategy: Strategy, map_shards: MapShards, with_ranking: bool) -> Answer:
+def from_index(fold: Fold, index: Index, strategy: Strategy, map_shards: MapShards, with_ranking: bool) -> FoldLists:
     """The lists that serving gives for these histories, with no fill."""
     items = codes_in(fold.log.item.ids, index.vocabulary)
     known = np.full(fold.item_count, NO_ITEM, np.int32)
@@ -54,25 +56,25 @@ def from_index(fold: Fold, index: Index, strategy: Strategy, map_shards: MapShar
     def ranking() -> Ranking:
         return Ranking(*ranks(index, histories, strategy, *fold.hidden.lookup(known), map_shards))
 
-    start = perf_counter()
+    start = working_seconds()
     if fold.ranks_hidden_items_only:
         places = ranking().ranks
         lists, _ = best_first(fold.hidden, np.where(places < 0, np.nan, -places), n)
-        return Answer(lists, rules=Rules(index, items, None), seconds={"recommend": perf_counter() - start})
+        return FoldLists(lists, rules=RuleTrace(index, items, None), seconds={"recommend": working_seconds() - start})
     found = recommend(index, histories, strategy, n, reasons=1, map_shards=map_shards)
-    seconds = perf_counter() - start
+    seconds = working_seconds() - start
     is_listed = found.items != NO_ITEM
-    return Answer(
+    return FoldLists(
         lists=Ragged.of_lengths(found.lengths, items[found.items[is_listed]]),
         scores=found.scores[is_listed],
         ranking=ranking() if with_ranking else None,
-        rules=Rules(index, items, found.reasons[:, :, 0][is_listed]),
+        rules=RuleTrace(index, items, found.reasons[:, :, 0][is_listed]),
         seconds={"recommend": seconds},
     )
 
 
-def from_predictor(fold: Fold, predict: Predict) -> Answer:
-    start = perf_counter()
+def from_predictor(fold: Fold, predict: Predict) -> FoldLists:
+    start = working_seconds()
 
     def predicted(users: Int32s, items: Ragged) -> Float64s:
         lengths = np.zeros(fold.training_rows.size, np.int64)
@@ -91,8 +93,8 @@ def from_predictor(fold: Fold, predict: Predict) -> Answer:
             asked = asked.where(~asked.found_in(fold.histories.select(blocks == block)))
             parts.append(best_first(asked, predicted(users, asked), fold.settings.n))
     lengths, items, scores = map(np.concatenate, zip(*((a.lengths, a.values, b) for a, b in parts), strict=True))
-    seconds = {"recommend": perf_counter() - start}
-    return Answer(Ragged.of_lengths(lengths, items), scores, predictions=predictions, seconds=seconds)
+    seconds = {"recommend": working_seconds() - start}
+    return FoldLists(Ragged.of_lengths(lengths, items), scores, predictions=predictions, seconds=seconds)
 
 
 def best_first(candidates: Ragged, scores: Float64s, n: int) -> tuple[Ragged, Float32s]:

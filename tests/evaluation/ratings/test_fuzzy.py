@@ -1,9 +1,9 @@
 import pytest
 from pytest import approx
 
-from tests.methods.ratings import twin
-from whyrec.methods.ratings import kernels
-from whyrec.methods.ratings.fuzzy import FilterSettings, judge_users
+from tests.evaluation.ratings import twin
+from whyrec.evaluation.ratings import kernels
+from whyrec.evaluation.ratings.fuzzy import FilterSettings, judge_users
 from whyrec.miners.shards import MapShards
 
 

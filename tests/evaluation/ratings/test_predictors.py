@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.methods.ratings import twin
+from tests.evaluation.ratings import twin
 from tests.metrics.lists import ragged
 from whyrec.errors import InputError
-from whyrec.methods.ratings import kernels
-from whyrec.methods.ratings.predictors import PREDICTORS
+from whyrec.evaluation.ratings import kernels
+from whyrec.evaluation.ratings.predictors import PREDICTORS
 
 
 def predictions(name, ratings, items=15, seed=0, **settings):

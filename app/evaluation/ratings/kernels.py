@@ -4,7 +4,7 @@ from heapq import heappush, heappushpop
 
 import numpy as np
 
-from whyrec.methods.ratings.matrix import Ratings
+from whyrec.evaluation.ratings.matrix import Ratings
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Float64s, Int32s
 from whyrec.miners.kernels.jit import inline, kernel

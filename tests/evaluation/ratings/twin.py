@@ -7,7 +7,7 @@ from statistics import fmean, pstdev
 import numpy as np
 
 from tests.metrics.lists import ragged
-from whyrec.methods.ratings.matrix import Ratings
+from whyrec.evaluation.ratings.matrix import Ratings
 
 
 def drawn(seed, users=25, items=14):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from whyrec.errors import InputError
-from whyrec.evaluation.run import FilterEffect, Profiles
+from whyrec.evaluation.draws import Draws
+from whyrec.evaluation.ratings.fuzzy import FilterSettings, judge_users
+from whyrec.evaluation.ratings.matrix import Ratings
+from whyrec.evaluation.run import FilterEffect, Raters
 from whyrec.evaluation.settings import PaperSettings, RatingsSettings
 from whyrec.evaluation.split import codes_in
 from whyrec.interactions import MISSING, Interactions
-from whyrec.methods.ratings.fuzzy import FilterSettings, judge_users
-from whyrec.methods.ratings.matrix import Ratings
-from whyrec.methods.shuffling import Draws
 from whyrec.metrics import bias
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Bools, Int64s
@@ -114,10 +114,10 @@ def fuzzy_filter(
     return log.take(is_kept[log.users.codes]), effect
 
 
-def _profiles(profiles: Ragged, popularity: bias.Popularity, map_shards: MapShards) -> Profiles:
+def _profiles(profiles: Ragged, popularity: bias.Popularity, map_shards: MapShards) -> Raters:
     means = bias.popularity_bias(profiles, popularity) | {"diversity": bias.diversity(profiles, popularity, map_shards)}
     figures = {name: estimate.value for name, mean in means.items() if (estimate := mean.estimate())}
-    return Profiles(
+    return Raters(
         users=profiles.size,
         items=np.count_nonzero(np.bincount(profiles.values)),
         ratings_per_user=len(profiles.values) / profiles.size,

@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 
-from whyrec.methods.shuffling import Draws
+from whyrec.evaluation.draws import Draws
 
 
 def test_a_shuffle_keeps_each_position_in_its_group_and_favours_no_order():
