@@ -5,19 +5,36 @@ from pydantic import Field
 from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.paging import Page, PagingDep
 from whyrec.serving.requests import Body, VersionNumber
-from whyrec.store import datasets, models, receipts, versions
+from whyrec.store import datasets, models, receipts, retraining, versions
 from whyrec.store.datasets import Dataset
 from whyrec.store.models import Model
 from whyrec.store.names import Name
 from whyrec.store.receipts import ClickThrough
+from whyrec.store.retraining import Retraining
 from whyrec.store.versions import Version
 
 router = scoped_router("read", prefix="/models", tags=["Models"])
 admin_router = scoped_router("admin", prefix="/admin", tags=["Models"])
 
 
-class Activation(Body):
+class Replacement(Body):
+    replacing: VersionNumber | None = Field(
+        None, description="The version that you saw serving. If another serves by now, the answer is 409."
+    )
+
+
+class Activation(Replacement):
     version: VersionNumber = Field(examples=[2])
+
+
+class Rollback(Replacement):
+    version: VersionNumber | None = Field(
+        None, description="The version that you mean to return to. With it, the request is safe to repeat."
+    )
+
+
+class AutoRetrainChoice(Body):
+    enabled: bool = Field(description="True also ends a pause.")
 
 
 @router.get("")
@@ -52,13 +69,24 @@ def click_through(name: Name, replica: ReplicaDep, paging: PagingDep) -> Page[Cl
 def activate(name: Name, activation: Activation, replica: ReplicaDep) -> Version:
     """This process serves the version when the answer comes, and others once they have warmed it. A damaged catalog
     gets 409, and changes nothing."""
-    return replica.activate(name, activation.version)
+    return replica.activate(name, activation.version, activation.replacing)
 
 
 @admin_router.post("/models/{name}/rollback")
-def roll_back(name: Name, replica: ReplicaDep) -> Version:
+def roll_back(name: Name, replica: ReplicaDep, rollback: Rollback | None = None) -> Version:
     """Activate the version that was active before this one."""
-    return replica.roll_back(name)
+    rollback = rollback or Rollback()
+    return replica.roll_back(name, rollback.version, rollback.replacing)
+
+
+@router.get("/{name}/auto-retrain")
+def get_auto_retrain(name: Name, replica: ReplicaDep) -> Retraining:
+    return retraining.status(replica.store, name)
+
+
+@admin_router.put("/models/{name}/auto-retrain")
+def set_auto_retrain(name: Name, choice: AutoRetrainChoice, replica: ReplicaDep) -> Retraining:
+    return retraining.turn(replica.store, name, on=choice.enabled)
 
 
 @admin_router.get("/datasets")

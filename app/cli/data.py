@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from whyrec.cli import options
-from whyrec.cli.output import progress_bar, report, table
+from whyrec.cli.output import progress_bar, remark, report, table
 from whyrec.cli.stored import opened_store
 from whyrec.errors import InputError
 from whyrec.ingest.options import FileOptions
@@ -15,12 +15,13 @@ from whyrec.store.names import check_name
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from whyrec.workflows.trainings import Trained
+    from whyrec.workflows.trainings import TrainedVersion
 
 commands = typer.Typer()
 dataset_commands = typer.Typer(help="List datasets, or change one.")
 commands.add_typer(dataset_commands, name="datasets")
 
+_HELD_BACK = 3  # the exit code
 _FILE = "A log of interactions, or - for standard input."
 
 
@@ -70,6 +71,7 @@ def train(
     ] = None,
     include_item: Annotated[list[str] | None, typer.Option(help="An excluded item to take in again.")] = None,
     activate: Annotated[bool, typer.Option(help="Whether the new version is to serve.")] = True,
+    force: Annotated[bool, typer.Option("--force", help="Activate it even if it looks far worse.")] = False,
     as_json: options.Json = False,
     details: options.DetailsFile = None,
     file_options: FileOptions,
@@ -85,6 +87,7 @@ def train(
         "method": method,
         "preset": preset,
         "activate": activate,
+        "force": force,
     }
     chosen = {"exclude_items": exclude_item or [], "include_items": include_item or []}
     request = validated(TrainRequest, asked | chosen | {"settings": options.assignments(assignments)})
@@ -94,9 +97,13 @@ def train(
         else:
             result = train_file(store, request, file, file_options, details, progress)
     report(result.model_dump(mode="json"), as_json, _account(result))
+    if result.held_back:
+        remark(f"Version {result.number} was not activated. {result.held_back}")
+        remark(f"To serve it anyway: whyrec models activate {result.number} --model {model}, or train with --force.")
+        raise typer.Exit(_HELD_BACK)
 
 
-def _account(result: "Trained") -> Iterator[str]:
+def _account(result: "TrainedVersion") -> Iterator[str]:
     if result.file:
         yield from result.file.lines()
         yield f"Stored as dataset {result.dataset}."

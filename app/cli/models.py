@@ -1,6 +1,6 @@
 """Models and their versions."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,11 +9,14 @@ from whyrec.cli.output import report, table
 from whyrec.cli.stored import opened_store
 
 if TYPE_CHECKING:
+    from whyrec.store.database import Store
     from whyrec.store.versions import Version
 
 commands = typer.Typer()
 group = typer.Typer(help="List models and their versions, or choose the version that serves.")
 commands.add_typer(group, name="models")
+
+Replacing = Annotated[int | None, typer.Option(min=1, help="Go ahead only if this version is the active one.")]
 
 
 @options.listing(group)
@@ -25,8 +28,11 @@ def list_models(as_json: options.Json = False) -> None:
         found = [
             (model, versions.get(store, model.name) if model.active_version else None) for model in models.listed(store)
         ]
-    rows = [(model.name, model.dataset, *(_cells(active) if active else [""] * 4)) for model, active in found]
-    lines = table(["model", "dataset", "version", "method", "rules", "trained (UTC)"], rows)
+    rows = [
+        (model.name, model.dataset, *(_cells(active) if active else [""] * 4), model.auto_retrain)
+        for model, active in found
+    ]
+    lines = table(["model", "dataset", "version", "method", "rules", "trained (UTC)", "auto-retrain"], rows)
     result = {"models": [{**dict(model), "active": active} for model, active in found]}
     report(result, as_json, lines if found else ["No model has been trained yet. Run: whyrec train FILE"])
 
@@ -57,22 +63,46 @@ def show(model: options.Model = "default", version: options.Version = None, as_j
 
 @group.command()
 def activate(
-    version: Annotated[int, typer.Argument(min=1)], model: options.Model = "default", as_json: options.Json = False
+    version: Annotated[int, typer.Argument(min=1)],
+    model: options.Model = "default",
+    replacing: Replacing = None,
+    as_json: options.Json = False,
 ) -> None:
     """Serve this version. Running servers follow by themselves."""
     from whyrec.store import versions
 
     with opened_store() as store:
-        _report_active(versions.activate(store, model, version), as_json)
+        _report_active(store, versions.activate(store, model, version, replacing), as_json)
 
 
 @group.command()
-def rollback(model: options.Model = "default", as_json: options.Json = False) -> None:
+def rollback(
+    model: options.Model = "default",
+    to: Annotated[int | None, typer.Option(min=1, help="The version that you mean. It makes repeating safe.")] = None,
+    replacing: Replacing = None,
+    as_json: options.Json = False,
+) -> None:
     """Serve the version that was active before this one."""
     from whyrec.store import versions
 
     with opened_store() as store:
-        _report_active(versions.roll_back(store, model), as_json)
+        _report_active(store, versions.roll_back(store, model, to, replacing), as_json)
+
+
+@group.command("auto-retrain")
+def auto_retrain(
+    choice: Annotated[Literal["on", "off"] | None, typer.Argument(help="`on` also ends a pause.")] = None,
+    model: options.Model = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Show whether a model retrains by itself as events arrive, or turn that on or off."""
+    from whyrec.store import retraining
+
+    with opened_store() as store:
+        found = retraining.turn(store, model, on=choice == "on") if choice else retraining.status(store, model)
+    lines = [f"Automatic retraining of model {model} is {found.auto_retrain}."]
+    lines += [found.waiting or "It is due, and a worker will queue it."] * (found.auto_retrain != "off")
+    report(found.model_dump(), as_json, lines)
 
 
 @group.command()
@@ -94,5 +124,12 @@ def _result(version: "Version") -> dict[str, object]:
     return {"version": version.number, **dict(version)}
 
 
-def _report_active(version: "Version", as_json: bool) -> None:
-    report(_result(version), as_json, [f"Version {version.number} of model {version.model} is active."])
+def _report_active(store: "Store", version: "Version", as_json: bool) -> None:
+    from whyrec.store import models
+
+    lines = [f"Version {version.number} of model {version.model} is active."]
+    if models.get(store, version.model).auto_retrain == "paused":
+        lines.append(
+            f"Automatic retraining is paused. To resume: whyrec models auto-retrain on --model {version.model}"
+        )
+    report(_result(version), as_json, lines)

@@ -15,6 +15,8 @@ from whyrec.progress import Progress
 from whyrec.store import jobs, uploads
 from whyrec.store.database import Store
 from whyrec.store.jobs import Job
+from whyrec.store.retraining import AUTOMATIC
+from whyrec.store.versions import Origin
 from whyrec.validation import problems
 from whyrec.workflows.erasures import EraseRequest, run_erasure
 from whyrec.workflows.evaluations import EvaluateRequest, run_evaluation
@@ -66,7 +68,8 @@ def perform(store: Store, job: Job, scratch: Path, progress: Progress) -> dict[s
             result = _import(store, job, scratch, progress)
         case "train":
             request = TrainRequest.model_validate(job.request)
-            result = run_training(store, request, progress, job.id, scheduled=job.schedule is not None)
+            origin: Origin = "automatic" if job.schedule == AUTOMATIC else "schedule" if job.schedule else "request"
+            result = run_training(store, request, progress, job.id, origin, job.created_at)
         case "evaluate":
             result = run_evaluation(store, EvaluateRequest.model_validate(job.request), progress, job.id)
         case "erase":

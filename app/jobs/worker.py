@@ -1,4 +1,4 @@
-"""The worker: runs jobs, fires schedules, takes over from dead workers, and tidies up."""
+"""The worker: runs jobs, fires schedules and retrainings, takes over from dead workers, and tidies up."""
 
 import logging
 import os
@@ -16,13 +16,14 @@ from whyrec.jobs.processes import stop_signals
 from whyrec.jobs.queue import fire_due
 from whyrec.jobs.runner import Runner
 from whyrec.jobs.upkeep import run_upkeep
-from whyrec.store import workers
+from whyrec.store import retraining, workers
 from whyrec.store.database import Store
 
 _BEATS_PER_TIMEOUT = 5
 _CLAIM_SECONDS = 0.25
 _STOP_SECONDS = 5.0
 _SCHEDULE_SECONDS = 5.0
+_RETRAIN_SECONDS = 300.0
 _UPKEEP_SECONDS = 600.0
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ def run_worker(config: Config) -> None:
         heart = repeat("The heartbeat", pulse.beat, beat_seconds, stopping)
         runner = repeat("Running jobs", Runner(store, name, stopping).run_waiting, _CLAIM_SECONDS, stopping)
         repeat("Firing schedules", lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
+        repeat("Automatic retraining", lambda: retraining.queue_due(store), _RETRAIN_SECONDS, stopping)
         repeat("Upkeep", lambda: run_upkeep(store), _UPKEEP_SECONDS, stopping)
         log.info("Worker started.", extra={"facts": {"worker": name}})
         stopping.wait()

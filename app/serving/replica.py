@@ -83,14 +83,14 @@ class Replica:
             with suppress(Damaged, Gone):
                 self._swap(name)
 
-    def activate(self, name: str, number: int) -> Version:
-        version = versions.activate(self.store, name, number)
+    def activate(self, name: str, number: int, replacing: int | None = None) -> Version:
+        version = versions.activate(self.store, name, number, replacing)
         self.refresh()
         self._swap(name)
         return version
 
-    def roll_back(self, name: str) -> Version:
-        version = versions.roll_back(self.store, name)
+    def roll_back(self, name: str, number: int | None = None, replacing: int | None = None) -> Version:
+        version = versions.roll_back(self.store, name, number, replacing)
         self.refresh()
         self._swap(name)
         return version

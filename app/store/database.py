@@ -21,6 +21,8 @@ _BRIEF_SECONDS = 0.4
 _REST_SECONDS = 1.0
 _AWAY_SECONDS = 3.0
 
+__all__ = ["Connection", "Store", "current_revision"]
+
 
 class Store:
     """Safe to share between threads. Never open a transaction inside a write transaction."""

@@ -35,7 +35,7 @@ class Job(Record):
     kind: Kind
     status: Status
     request: dict[str, Any] = Field(description="What was asked for. Fields left at their defaults are absent.")
-    schedule: str | None = Field(description="The schedule that started the job.")
+    schedule: str | None = Field(description="The schedule that started the job, or `(automatic)`.")
     stage: str | None = Field(description="What the job is doing, or was doing last.")
     progress: float = Field(description="The finished share of the stage, from 0 to 1.")
     attempts: int = Field(description="How often the job has started. It starts again when its process dies.")

@@ -1,6 +1,7 @@
 """Models: a name, the dataset that it trains on, and which of its versions serves."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 from sqlalchemy import Connection, select
@@ -12,13 +13,19 @@ from whyrec.store.names import DEFAULT
 from whyrec.store.records import Record
 from whyrec.store.tables import models, receipts, versions
 
+AutoRetrain = Literal["on", "paused", "off"]
+
 
 class Model(Record):
     name: str
     dataset: str = Field(description="What it trains on, and takes histories and item details from.")
-    excluded_items: list[str] = Field(description="Items that every training leaves out.")
+    excluded_items: list[str] = Field(description="Items that the active version leaves out, as will the next.")
     active_version: int | None
     previous_version: int | None = Field(description="The version that a rollback returns to.")
+    auto_retrain: AutoRetrain = Field(
+        description="Whether it retrains by itself. A rollback or an activation by hand makes `on` into `paused`."
+    )
+    auto_retrained_at: datetime | None = Field(description="When it last queued its own retraining.")
     created_at: datetime
 
 

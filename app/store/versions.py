@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, exists, func, insert, or_, select, update
 
 from whyrec.errors import Conflict, NotFound
-from whyrec.store import bundles, cache, catalogs, models, tables
+from whyrec.store import bundles, cache, catalogs, models, moves, tables
 from whyrec.store.database import Store
 from whyrec.store.datasets import Revision
 from whyrec.store.records import Record, now
@@ -20,6 +20,8 @@ KEPT_VERSIONS = 5
 # Replicas serve a replaced version a little longer, and write its receipts later still.
 GRACE = timedelta(minutes=1)
 
+Origin = Literal["request", "schedule", "automatic", "erasure", "import"]
+
 _ACTIVE = func.coalesce(tables.models.c.active_version, 0) == versions.c.number
 _VERSIONS = select(versions, _ACTIVE.label("active")).join_from(versions, tables.models)
 
@@ -28,6 +30,14 @@ class Favourite(Record):
     item: str
     title: str | None
     share: float = Field(description="The share of sampled top tens that hold the item.")
+
+
+class DataProfile(Record):
+    """What a version's data was like. Times are microseconds since 1970 UTC."""
+
+    cohesion: float | None = Field(None, description="How many times as often as by chance pairs of items recur.")
+    last_quarter: int | None = Field(None, description="When the newest quarter of the interactions begins.")
+    newest: int | None = None
 
 
 class Draft(Record):
@@ -48,6 +58,9 @@ class Draft(Record):
     most_recommended: list[Favourite]
     notes: list[str] = Field([], description="What its training had to change, or found odd.")
     held_back: str | None = Field(None, description="Why its training did not activate it.")
+    origin: Origin = Field("request", description="What led to it. With `import`, it was trained elsewhere.")
+    requested_at: datetime = Field(default_factory=now, description="When its training was asked for.")
+    profile: DataProfile | None = None
 
 
 class Version(Draft):
@@ -72,10 +85,10 @@ def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Vers
 
 
 def require(connection: Connection, model: str, number: int | None = None) -> Version:
-    active = models.require(connection, model).active_version
-    if number is None and active is None:
+    serving = models.require(connection, model).active_version
+    if number is None and serving is None:
         raise NotFound(f"Model {model!r} has no active version. Activate one, or train again.")
-    number = active if number is None else number
+    number = serving if number is None else number
     found = (
         where(connection, versions.c.model == model, versions.c.number == number) if 0 < (number or 0) < 2**31 else []
     )
@@ -102,50 +115,86 @@ def of_job(connection: Connection, job_id: str | None) -> Version | None:
     return next(iter(where(connection, versions.c.job_id == job_id)), None) if job_id else None
 
 
-def publish(connection: Connection, draft: Draft, catalog: str, *, activate: bool, job_id: str | None) -> Version:
+def active(connection: Connection, model: str) -> Version | None:
+    return next(iter(where(connection, versions.c.model == model, _ACTIVE)), None)
+
+
+def publish(
+    store: Store, connection: Connection, draft: Draft, catalog: str, *, activate: bool, job_id: str | None = None
+) -> Version:
     """Give a staged catalog the model's next number. Call it inside `store.change()`."""
     bundles.publish(connection, catalog)
-    excluded = {"excluded_items": draft.settings.get("exclude_items", [])}
-    if not connection.execute(update(tables.models).filter_by(name=draft.model).values(excluded)).rowcount:
-        model = {"name": draft.model, "dataset": draft.dataset, "created_at": now()}
-        connection.execute(insert(tables.models).values(model | excluded))
+    model = {"name": draft.model, "dataset": draft.dataset, "excluded_items": [], "created_at": now()}
+    connection.execute(store.backend.insert(tables.models).values(model).on_conflict_do_nothing())
     number = (connection.scalar(select(func.max(versions.c.number)).filter_by(model=draft.model)) or 0) + 1
     row = {"number": number, "job_id": job_id, "status": "ready", "catalog": catalog, "created_at": now()}
-    connection.execute(insert(versions).values(draft.model_dump(mode="json") | row))
-    return (_switch if activate else require)(connection, draft.model, number)
+    connection.execute(
+        insert(versions).values(draft.model_dump(mode="json") | row | {"requested_at": draft.requested_at})
+    )
+    if activate:
+        _switch(store, connection, require(connection, draft.model, number))
+        if draft.origin == "request":
+            _shift_auto_retrain(connection, draft.model, "paused", "on")
+    return require(connection, draft.model, number)
 
 
-def activate(store: Store, model: str, number: int) -> Version:
-    """A version whose catalog cannot be loaded is refused."""
+def activate(store: Store, model: str, number: int, replacing: int | None = None) -> Version:
+    """Serve a version by hand, which pauses automatic retraining. Repeating it changes nothing.
+
+    It is refused if the catalog cannot be loaded, or if the caller saw `replacing` serve and another version does.
+    """
     catalogs.load(store, get(store, model, number))
     with store.change() as connection:
-        return _switch(connection, model, number)
+        version, serving = require(connection, model, number), models.require(connection, model).active_version
+        if version.active:
+            return version
+        if replacing not in (None, serving):
+            raise _stale(model, serving, replacing)
+        if version.status != "ready" or version.to_retire:
+            raise Conflict(f"Version {number} of model {model!r} is being removed.")
+        _switch(store, connection, version)
+        _shift_auto_retrain(connection, model, "on", "paused")
+        return require(connection, model, number)
 
 
-def roll_back(store: Store, model: str) -> Version:
-    """Activate the version that was active before this one."""
-    previous = models.get(store, model).previous_version
-    if previous is None:
-        raise Conflict(f"Model {model!r} has no earlier version to return to.")
-    return activate(store, model, previous)
+def roll_back(store: Store, name: str, number: int | None = None, replacing: int | None = None) -> Version:
+    """Activate the version that was active before this one. With its `number`, repeating it changes nothing."""
+    model = models.get(store, name)
+    if number is not None and number == model.active_version:
+        return get(store, name, number)
+    if model.previous_version is None:
+        raise Conflict(f"Model {name!r} has no earlier version to return to.")
+    if number not in (None, model.previous_version):
+        raise Conflict(
+            f"Model {name!r} would return to version {model.previous_version}, not {number}. Nothing was changed."
+        )
+    if replacing not in (None, model.active_version):
+        raise _stale(name, model.active_version, replacing)
+    return activate(store, name, model.previous_version, model.active_version)
 
 
-def _switch(connection: Connection, name: str, number: int) -> Version:
-    model, version = models.require(connection, name), require(connection, name, number)
-    if version.active:
-        return version
-    if version.status != "ready" or version.to_retire:
-        raise Conflict(f"Version {number} of model {name!r} is being removed.")
-    values: dict[str, Any] = {"active_version": number, "previous_version": model.active_version}
-    # Only a version newer than all that have served moves the model: events and availability arrive where it is.
-    has_dataset = exists().where(tables.datasets.c.name == version.dataset)
-    replaced = select(func.max(versions.c.number)).filter_by(model=name).where(versions.c.deactivated_at.is_not(None))
-    is_newest = number > max(model.active_version or 0, connection.scalar(replaced) or 0)
-    if is_newest and connection.scalar(select(has_dataset)):
-        values["dataset"] = version.dataset
-    connection.execute(update(tables.models).filter_by(name=name).values(values))
-    connection.execute(update(versions).filter_by(model=name, number=model.active_version).values(deactivated_at=now()))
-    return require(connection, name, number)
+def _stale(model: str, serving: int | None, replacing: int | None) -> Conflict:
+    return Conflict(f"Model {model!r} serves version {serving} now, not {replacing}. Nothing was changed.")
+
+
+def _shift_auto_retrain(connection: Connection, model: str, old: models.AutoRetrain, new: models.AutoRetrain) -> None:
+    connection.execute(update(tables.models).filter_by(name=model, auto_retrain=old).values(auto_retrain=new))
+
+
+def _switch(store: Store, connection: Connection, version: Version) -> None:
+    """The model takes on the version's exclusions, and its dataset unless that has been deleted since."""
+    model, datasets = models.require(connection, version.model), tables.datasets
+    its_dataset = exists().where(datasets.c.name == version.dataset, datasets.c.created_at <= version.created_at)
+    if version.dataset != model.dataset and connection.scalar(select(its_dataset)):
+        moves.move(store, connection, model, version.dataset)
+    values = {
+        "active_version": version.number,
+        "previous_version": model.active_version,
+        "excluded_items": version.settings.get("exclude_items", []),
+    }
+    connection.execute(update(tables.models).filter_by(name=model.name).values(values))
+    replaced = update(versions).filter_by(model=model.name, number=model.active_version)
+    connection.execute(replaced.values(deactivated_at=now()))
 
 
 def drop_unused(store: Store) -> None:
@@ -155,17 +204,21 @@ def drop_unused(store: Store) -> None:
     cache.sweep(store)
 
 
-def _prune(store: Store) -> None:
-    """Drop the catalogs that nothing needs. A version's record stays."""
+def _is_needed() -> ColumnElement[bool]:
+    """The reasons to keep the catalog of a version that is not active. An erasure overrules them."""
     newer = versions.alias()
     newest = select(func.max(newer.c.number)).where(newer.c.model == versions.c.model).scalar_subquery()
-    outdated = and_(
-        versions.c.number <= newest - KEPT_VERSIONS,
-        versions.c.number.is_distinct_from(tables.models.c.previous_version),
-        versions.c.deactivated_at.is_(None) | (versions.c.deactivated_at < now() - GRACE),
-        ~exists().where(receipts.c.model == versions.c.model, receipts.c.version == versions.c.number),
+    return or_(
+        versions.c.number > newest - KEPT_VERSIONS,
+        versions.c.number.is_not_distinct_from(tables.models.c.previous_version),
+        versions.c.deactivated_at.is_not(None) & (versions.c.deactivated_at >= now() - GRACE),
+        exists().where(receipts.c.model == versions.c.model, receipts.c.version == versions.c.number),
     )
-    needless = versions.c.status == "ready", ~_ACTIVE, outdated | versions.c.to_retire
+
+
+def _prune(store: Store) -> None:
+    """Drop the catalogs that nothing needs. A version's record stays."""
+    needless = versions.c.status == "ready", ~_ACTIVE, ~_is_needed() | versions.c.to_retire
     with store.read() as connection:
         if not where(connection, *needless):
             return

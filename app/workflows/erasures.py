@@ -2,15 +2,14 @@
 
 from pydantic import Field
 
-from whyrec.errors import Conflict, InputError
+from whyrec.errors import InputError
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
 from whyrec.store import erasures, jobs, models, purging, versions
 from whyrec.store.database import Store
 from whyrec.store.erasures import Erasure
 from whyrec.store.jobs import Job
-from whyrec.store.versions import Version
-from whyrec.workflows.trainings import TrainRequest, run_training, shrinkage
+from whyrec.workflows.trainings import TrainRequest, run_training
 
 
 class EraseRequest(Settings):
@@ -49,19 +48,13 @@ def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent
     removed = erasures.get(store, request.erasure).removed
     retrained, not_retrained = {}, {}
     for model in models.listed(store):
-        if model.active_version and (active := versions.get(store, model.name)).to_retire:
+        if model.active_version and versions.get(store, model.name).to_retire:
             try:
-                retrained[model.name] = _retrain(store, active, removed.get(model.dataset, 0), progress).number
+                retrained[model.name] = run_training(
+                    store, TrainRequest(model=model.name), progress, origin="erasure"
+                ).number
             except InputError as error:
                 not_retrained[model.name] = str(error)
     versions.drop_unused(store)
     erasure = erasures.finish(store, request.erasure)
     return Erased(**dict(erasure), interactions=sum(removed.values()), retrained=retrained, not_retrained=not_retrained)
-
-
-def _retrain(store: Store, active: Version, erased: int, progress: Progress) -> Version:
-    """Put a new version in the active one's place, unless the data has shrunk for some other reason."""
-    version = run_training(store, TrainRequest(model=active.model, activate=False), progress)
-    if doubt := shrinkage(version, active, erased):
-        raise Conflict(f"Version {version.number} was not activated. {doubt}")
-    return versions.activate(store, version.model, version.number)

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
-from whyrec.errors import InputError
+from whyrec.errors import Gone, InputError
 from whyrec.ingest.options import FileOptions
 from whyrec.ingest.report import Report
 from whyrec.interactions import Interactions
@@ -18,12 +19,18 @@ from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
 from whyrec.store import catalogs, datasets, erasures, interactions, items, jobs, models, versions
-from whyrec.store.database import Store, current_revision
+from whyrec.store.database import Connection, Store, current_revision
 from whyrec.store.datasets import Revision
-from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.errors import Damaged, Superseded, starts_over
 from whyrec.store.names import DEFAULT, Name
-from whyrec.store.versions import Draft, Favourite, Version
+from whyrec.store.records import now
+from whyrec.store.versions import Draft, Favourite, Origin, Version
 from whyrec.workflows.imports import read_files
+
+if TYPE_CHECKING:
+    from whyrec.miners.sessions import Sessions
+
+_RENEWALS = ("automatic", "erasure")
 
 
 class TrainRequest(Settings):
@@ -37,18 +44,19 @@ class TrainRequest(Settings):
     exclude_items: list[str] = Field([], max_length=10_000, description="Items to leave out, from now on.")
     include_items: list[str] = Field([], max_length=10_000, description="Excluded items to take in again.")
     activate: bool = Field(True, description="Whether the new version is to serve.")
+    force: bool = Field(False, description="Activate it even if it looks far worse than the active version.")
 
 
-class Trained(Version):
+class TrainedVersion(Version):
     version: int = Field(description="The same as `number`.")
     file: Report | None = Field(None, description="What was read, when training on a file.")
 
     @classmethod
-    def of(cls, version: Version, file: Report | None = None) -> "Trained":
+    def of(cls, version: Version, file: Report | None = None) -> "TrainedVersion":
         return cls(**dict(version), version=version.number, file=file)
 
 
-class Plan(NamedTuple):
+class _Training(NamedTuple):
     """A request, completed with what its model remembers."""
 
     model: str
@@ -56,6 +64,10 @@ class Plan(NamedTuple):
     recipe: Recipe
     excluded: list[str]
     active: Version | None
+    activate: bool
+    force: bool
+    origin: Origin
+    requested_at: datetime
 
     def settings(self) -> MethodSettings:
         return self.recipe.model_copy(
@@ -63,7 +75,14 @@ class Plan(NamedTuple):
         ).resolve()
 
 
-def _plan(store: Store, request: TrainRequest, *, from_file: bool = False) -> Plan:
+def _plan(
+    store: Store,
+    request: TrainRequest,
+    origin: Origin = "request",
+    requested_at: datetime | None = None,
+    *,
+    from_file: bool = False,
+) -> _Training:
     model = models.find(store, request.model)
     active = versions.get(store, model.name) if model and model.active_version else None
     asked = {"method": request.method, "preset": request.preset}
@@ -73,12 +92,17 @@ def _plan(store: Store, request: TrainRequest, *, from_file: bool = False) -> Pl
     excluded = Recipe(**recipe | {"settings": settings}).resolve().exclude_items
     if settings.pop("exclude_items", None) is None and model:
         excluded = tuple(model.excluded_items)
-    return Plan(
+    return _Training(
         request.model,
         request.dataset or (model.dataset if model else request.model if from_file else DEFAULT),
         Recipe(**recipe | {"settings": settings}),
         sorted({*excluded, *request.exclude_items}.difference(request.include_items)),
         active,
+        request.activate,
+        request.force or origin == "erasure",
+        origin,
+        # A renewal only repeats the active version's request, so it must not overtake one that was made since.
+        active.requested_at if active and origin in _RENEWALS else requested_at or now(),
     )
 
 
@@ -89,35 +113,54 @@ def check_training(store: Store, request: TrainRequest) -> None:
         datasets.require(connection, plan.dataset)
 
 
-@starts_over
 def run_training(
     store: Store,
     request: TrainRequest,
     progress: Progress = silent,
     job_id: str | None = None,
-    scheduled: bool = False,
-) -> Trained:
-    """Under one job id, one version appears. Nobody watches a `scheduled` run, so it distrusts data that has shrunk."""
+    origin: Origin = "request",
+    requested_at: datetime | None = None,
+) -> TrainedVersion:
+    """Under one job id, one version appears. If it was to serve and does not, `held_back` says why."""
     with store.read() as connection:
-        if done := versions.of_job(connection, job_id):
-            return Trained.of(done)
-    plan = _plan(store, request)
+        version = versions.of_job(connection, job_id)
+    if not version:
+        version = _train_on_dataset(store, _plan(store, request, origin, requested_at), progress, job_id)
+        versions.drop_unused(store)
+    return TrainedVersion.of(version)
+
+
+@starts_over
+def _train_on_dataset(store: Store, plan: _Training, progress: Progress, job_id: str | None) -> Version:
     progress("reading the dataset", 0.0)
     started = perf_counter()
     log, revision = interactions.load(store, plan.dataset)
-    with _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog):
-        held_back = shrinkage(draft, plan.active) if scheduled else None
-        draft = draft.model_copy(update={"held_back": held_back})
-        with store.change() as connection:
-            if not (version := versions.of_job(connection, job_id)):
-                datasets.require(connection, plan.dataset)
-                if erasures.touched_after(connection, plan.dataset, revision.number):
-                    raise Superseded("A user was erased from the dataset during the training. Try again.")
-                jobs.seal(connection, job_id)
-                activate = request.activate and not held_back
-                version = versions.publish(connection, draft, catalog, activate=activate, job_id=job_id)
-    versions.drop_unused(store)
-    return Trained.of(version)
+    with (
+        _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog),
+        store.change() as connection,
+    ):
+        if done := versions.of_job(connection, job_id):
+            return done
+        datasets.require(connection, plan.dataset)
+        if erasures.touched_after(connection, plan.dataset, revision.number):
+            raise Superseded("A user was erased from the dataset during the training. Try again.")
+        jobs.seal(connection, job_id)
+        return _publish(store, connection, plan, draft, catalog, job_id)
+
+
+def _publish(
+    store: Store, connection: Connection, plan: _Training, draft: Draft, catalog: str, job_id: str | None = None
+) -> Version:
+    """Call it inside `store.change()`, where no other version can be activated in between."""
+    if plan.activate and (active := versions.active(connection, plan.model)):
+        is_renewal_of_another = plan.origin in _RENEWALS and not (plan.active and plan.active.number == active.number)
+        if is_renewal_of_another or active.requested_at > plan.requested_at:
+            reason = f"Version {active.number} is active, and was asked for after this training."
+            draft = draft.model_copy(update={"held_back": reason})
+        elif plan.origin == "automatic" and (state := models.require(connection, plan.model).auto_retrain) != "on":
+            draft = draft.model_copy(update={"held_back": f"Automatic retraining was {state} when it ended."})
+    activate = plan.activate and not draft.held_back
+    return versions.publish(store, connection, draft, catalog, activate=activate, job_id=job_id)
 
 
 def train_file(
@@ -127,7 +170,7 @@ def train_file(
     options: FileOptions,
     details_path: Path | None = None,
     progress: Progress = silent,
-) -> Trained:
+) -> TrainedVersion:
     """The file becomes a new dataset, and the model's. If the training fails, nothing is stored."""
     if request.dataset is not None:
         raise InputError("Give a file or --dataset, not both. To store a file under a name, use whyrec import.")
@@ -141,19 +184,19 @@ def train_file(
         log = interactions.without_users(read.interactions, erasures.hidden_users(connection))
     with _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog):
         draft = _titled(draft, {row.item: row.title for row in details if row.title})
-        version = _publish_with_data(store, draft, catalog, log, details, request.activate, progress)
+        version = _publish_with_data(store, plan, draft, catalog, log, details, progress)
     versions.drop_unused(store)
-    return Trained.of(version, read.report)
+    return TrainedVersion.of(version, read.report)
 
 
 @starts_over
 def _publish_with_data(
     store: Store,
+    plan: _Training,
     draft: Draft,
     catalog: str,
     log: Interactions,
     details: list[ItemDetails],
-    activate: bool,
     progress: Progress,
 ) -> Version:
     started = perf_counter()
@@ -169,22 +212,24 @@ def _publish_with_data(
             "data_revision": draft.data_revision.model_copy(update={"imports": [number]}),
             "seconds": draft.seconds | {"store": draft.seconds["store"] + perf_counter() - started},
         }
-        return versions.publish(connection, draft.model_copy(update=stored), catalog, activate=activate, job_id=None)
+        return _publish(store, connection, plan, draft.model_copy(update=stored), catalog)
 
 
 @contextmanager
 def _mined(
-    store: Store, plan: Plan, log: Interactions, revision: Revision, read_seconds: float, progress: Progress
+    store: Store, plan: _Training, log: Interactions, revision: Revision, read_seconds: float, progress: Progress
 ) -> Iterator[tuple[Draft, str]]:
     """Mine, and stage the catalog for the block to publish."""
     from whyrec.methods.training import most_recommended, train
+    from whyrec.workflows.checks import profile_of
 
     progress("mining", 0.0)
     trained = train(plan.recipe.method, plan.settings(), log, store.config.map_shards("mining", progress))
     started = perf_counter()
     with ThreadPoolExecutor() as pool:
-        # Both run while the database waits for the disk.
+        # These run while the database waits for the disk.
         digest, favourites = pool.submit(log.digest), pool.submit(most_recommended, trained)
+        profile = pool.submit(profile_of, trained.sessions)
         with catalogs.staged(store, trained.index, progress) as catalog:
             seconds = {"read": read_seconds, **trained.seconds, "store": perf_counter() - started}
             draft = Draft(
@@ -202,11 +247,44 @@ def _mined(
                 seconds=seconds,
                 notes=_notes(plan, trained.settings, log),
                 most_recommended=[Favourite(item=item, title=None, share=share) for item, share in favourites.result()],
+                origin=plan.origin,
+                requested_at=plan.requested_at,
+                profile=profile.result(),
             )
+            draft = _checked(store, plan, draft, trained.sessions)
             yield _titled(draft, items.titles(store, plan.dataset, [item for item, _ in favourites.result()])), catalog
 
 
-def _notes(plan: Plan, used: MethodSettings, log: Interactions) -> list[str]:
+def _checked(store: Store, plan: _Training, draft: Draft, sessions: "Sessions") -> Draft:
+    """Doubts hold back a draft that is to serve. On one that is forced, or only stored, they are notes."""
+    from whyrec.workflows.checks import doubts, shrinkage
+
+    with store.read() as connection:
+        active = versions.active(connection, plan.model)
+    if active is None or active.data_hash == draft.data_hash:
+        return draft
+    try:
+        index = catalogs.load(store, active)
+    except (Damaged, Gone):
+        return draft  # Any version is better than one that cannot serve.
+    if _has_recipe(active, plan.recipe):
+        found = list(doubts(draft, sessions, active, index))
+    else:
+        # Other settings may be meant to give another model. But nobody watches a schedule.
+        found = list(shrinkage(draft, active)) if plan.origin == "schedule" else []
+    if found and plan.activate and not plan.force:
+        return draft.model_copy(update={"held_back": " ".join(found)})
+    return draft.model_copy(update={"notes": draft.notes + found})
+
+
+def _has_recipe(version: Version, recipe: Recipe) -> bool:
+    """Naming a setting's default is no change."""
+    with suppress(InputError):  # an earlier release's settings may no longer be valid
+        return version.method == recipe.method and Recipe(**version.recipe).resolve() == recipe.resolve()
+    return False
+
+
+def _notes(plan: _Training, used: MethodSettings, log: Interactions) -> list[str]:
     notes = [
         f"{name} became {getattr(used, name)} instead of {asked}, to fit the data."
         for name, asked in plan.settings()
@@ -224,13 +302,3 @@ def _titled(draft: Draft, titles: dict[str, str]) -> Draft:
         entry.model_copy(update={"title": titles.get(entry.item, entry.title)}) for entry in draft.most_recommended
     ]
     return draft.model_copy(update={"most_recommended": favourites})
-
-
-def shrinkage(draft: Draft, active: Version | None, erased: int = 0) -> str | None:
-    """Why a version that nobody is watching should not serve. Rows that were `erased` are no cause for doubt."""
-    if active is None or 2 * (draft.interactions + erased) >= active.interactions:
-        return None
-    return (
-        f"It was mined from {draft.interactions:,} interactions, under half the {active.interactions:,} of the active "
-        f"version {active.number}. If that is right, activate it yourself."
-    )

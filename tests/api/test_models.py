@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import update
 
 from tests.api.shop import BASKETS, GOODS, eventually
+from tests.store.shop import baskets, put, train
 from whyrec.store import models, tables, versions
 
 ACTIVATE = "/admin/models/default/activate"
@@ -29,6 +30,31 @@ def test_activation_and_rollback_hold_here_at_once_and_reach_every_replica(shop)
     assert api.recommend()["version"] == 1
     shop.await_version(1)
     api.refused("POST", ACTIVATE, {"version": 3}, 404)
+
+
+def test_a_rollback_that_names_its_version_is_safe_to_repeat_and_pauses_retraining(shop):
+    api, seen = shop.here, {"version": 1, "replacing": 2}
+    shop.train()
+    assert [api.ok("POST", "/admin/models/default/rollback", seen)["number"] for _ in range(2)] == [1, 1]
+    assert api.ok("GET", "/models/default")["auto_retrain"] == "paused"
+    assert "rollback" in api.ok("GET", "/models/default/auto-retrain")["waiting"]
+    assert api.ok("PUT", "/admin/models/default/auto-retrain", {"enabled": False})["auto_retrain"] == "off"
+    shop.train()
+    api.refused("POST", "/admin/models/default/rollback", seen, 409)
+    api.refused("POST", ACTIVATE, seen, 409)
+
+
+def test_a_rollback_from_another_dataset_brings_back_titles_and_keeps_stock_and_events(shop):
+    api = shop.here
+    before = api.recommend("cups")["recommendations"]
+    put(shop.store, baskets(), dataset="wrong")
+    train(shop.store, dataset="wrong", force=True)
+    api.ok("PATCH", "/items", {"items": [{"item": "saucers", "available": False}]})
+    api.ok("POST", "/events", {"user": "zoe", "item": "cups"})
+    api.ok("POST", "/admin/models/default/rollback")
+    after = api.recommend(user="zoe")["recommendations"]
+    assert before[0]["item"] == "saucers" and any(row["title"] for row in after[:2])
+    assert [(row["item"], row["title"]) for row in after[:2]] == [(row["item"], row["title"]) for row in before[1:3]]
 
 
 def test_versions_are_listed_in_pages(small_shop):

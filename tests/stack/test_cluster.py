@@ -156,7 +156,7 @@ def test_a_frozen_worker_s_job_is_taken_over_and_its_late_result_does_not_go_liv
         eventually(lambda: have_ended([late]))
     finally:
         frozen.process.send_signal(signal.SIGCONT)
-    frozen.logged(f"Job ended.*{job['id']}")
+    frozen.logged(f"Job (ended|interrupted).*{job['id']}")
     assert (versions_of(api, model), api.result(job)["version"]) == ([2, 1], 1)
     stack.serves(model, 2)
 

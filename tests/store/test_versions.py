@@ -96,23 +96,21 @@ def test_a_version_that_has_just_served_is_not_pruned_before_its_receipts_can_ar
     assert ready(shop) == [2, 3]
 
 
-def test_a_model_moves_to_a_dataset_with_its_version_and_a_rollback_leaves_it_there(shop):
-    put(shop, baskets(), dataset="next")
+def test_a_choice_that_names_what_it_saw_is_safe_to_repeat_and_refused_when_stale(shop):
+    for _ in range(3):
+        train(shop)
+    assert [versions.roll_back(shop, "default", 2, replacing=3).number for _ in range(2)] == [2, 2]
     train(shop)
-    train(shop, dataset="next", activate=False)
-    assert models.dataset_of(shop) == "default"
-    versions.activate(shop, "default", 2)
-    versions.roll_back(shop, "default")
-    assert models.dataset_of(shop) == "next"
-
-
-def test_stepping_forward_among_earlier_versions_leaves_the_dataset_too(shop):
-    put(shop, baskets(), dataset="next")
-    for dataset in ("default", "default", "next"):
-        train(shop, dataset=dataset)
-    for number in (1, 2):
-        versions.activate(shop, "default", number)
-        assert models.dataset_of(shop) == "next"
+    for stale in (
+        lambda: versions.roll_back(shop, "default", 2, replacing=3),
+        lambda: versions.roll_back(shop, "default", 1),
+        lambda: versions.activate(shop, "default", 1, replacing=3),
+    ):
+        with pytest.raises(Conflict, match="Nothing was changed"):
+            stale()
+    assert versions.get(shop, "default").number == 4
+    assert [versions.activate(shop, "default", 1, replacing=4).number for _ in range(2)] == [1, 1]
+    assert models.get(shop, "default").previous_version == 4
 
 
 def test_deleting_a_model_frees_all_but_its_dataset(shop):

@@ -167,17 +167,6 @@ def test_a_model_that_cannot_be_retrained_serves_on_until_it_can(store):
     assert statuses(store) == ["retired", "ready"]
 
 
-def test_an_erasure_activates_a_much_smaller_model_only_if_it_is_the_cause(store):
-    rest = {"ann": "AB", "bob": "AB"}
-    for name, data in (("heavy", rest | {USER: "ABCDEFGH"}), ("cut", BASKETS)):
-        put(store, baskets(data), dataset=name)
-        train(store, model=name, dataset=name)
-    put(store, baskets(rest), "replace", "cut")
-    result = erase_now(store, USER)
-    assert result.retrained == {"heavy": 2}
-    assert "4 interactions, under half the 19" in result.not_retrained["cut"]
-
-
 @pytest.mark.parametrize("stop", ["storing the catalog", "clearing freed space", ("rewriting imports", 0.5)])
 def test_an_erasure_that_broke_off_is_finished_by_the_next_attempt(shop, stop):
     def breaking(stage, share):

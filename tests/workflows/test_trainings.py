@@ -1,10 +1,12 @@
 import pytest
 
+from tests.jobs.inline import run_queued
 from tests.store.shop import BASKETS, baskets, count, put, train
 from whyrec.errors import Cancelled, InputError
 from whyrec.jobs import queue
-from whyrec.store import catalogs, events, jobs, tables, versions
+from whyrec.store import catalogs, events, jobs, models, tables, versions
 from whyrec.store.events import Event
+from whyrec.workflows.erasures import erase_now
 from whyrec.workflows.trainings import TrainRequest, run_training
 
 
@@ -49,21 +51,53 @@ def test_a_job_cancelled_at_the_last_moment_leaves_nothing(shop):
     assert (count(shop, tables.versions), count(shop, tables.bundles)) == (0, 1)
 
 
-def test_a_scheduled_retrain_on_under_half_the_data_is_kept_but_not_activated(shop):
+def test_a_schedule_distrusts_data_that_has_halved_even_with_another_recipe(shop):
     train(shop)
     put(shop, baskets({user: BASKETS[user] for user in ("ann", "bob", "di")}), "replace")
-    for number in (2, 3):
-        held = run_training(shop, TrainRequest(), scheduled=True)
-        assert (held.number, held.active, held.status) == (number, False, "ready")
-        assert "9 interactions, under half the 19" in held.held_back
-    put(shop, baskets({"ed": "A"}), "append")
-    assert run_training(shop, TrainRequest(), scheduled=True).active
+    request = TrainRequest(method="sr")
+    held = run_training(shop, request, origin="schedule")
+    assert (held.number, held.active, held.status) == (2, False, "ready")
+    assert "9 interactions, under half the 19" in held.held_back
+    assert run_training(shop, request).active
 
 
-def test_a_retrain_that_somebody_asked_for_is_activated_whatever_its_size(shop):
+def test_a_training_does_not_go_live_over_one_that_was_asked_for_later(shop):
     train(shop)
-    put(shop, baskets({"ann": "AB", "bob": "AB"}), "replace")
-    assert train(shop).active
+    queue.submit(shop, "train", TrainRequest(method="sr", force=True))
+    newer = train(shop, method="ibcf")
+    [job] = run_queued(shop)
+    assert (job.status, job.result["active"], versions.get(shop, "default").number) == (
+        "succeeded",
+        False,
+        newer.number,
+    )
+    assert "asked for after" in job.result["held_back"]
+
+
+def test_a_training_that_another_overtakes_is_kept_but_not_activated(shop):
+    rivals = []
+
+    def overtake(stage, share):
+        if stage == "storing the catalog" and not rivals:
+            rivals.append(train(shop, method="sr"))
+
+    slow = run_training(shop, TrainRequest(method="ar"), overtake)
+    assert (slow.number, slow.active, versions.get(shop, "default").method) == (2, False, "sr")
+
+
+def test_an_erasure_s_retraining_does_not_overtake_a_waiting_training(shop):
+    train(shop)
+    queue.submit(shop, "train", TrainRequest(method="sr"))
+    assert erase_now(shop, "ann").retrained == {"default": 2}
+    assert run_queued(shop)[0].result["active"]
+
+
+def test_exclusions_become_the_model_s_only_with_the_version(shop):
+    train(shop)
+    train(shop, exclude_items=["A"], activate=False)
+    assert (models.get(shop, "default").excluded_items, train(shop).items) == ([], 5)
+    versions.activate(shop, "default", 2)
+    assert (models.get(shop, "default").excluded_items, train(shop).items) == (["A"], 4)
 
 
 def test_settings_that_leave_no_rule_fail_and_the_active_version_stays(shop):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from whyrec.api.models import Activation, Rollback
 from whyrec.dashboard.access import VisitDep, page_router
 from whyrec.evaluation.diff import changes
 from whyrec.model.browsing.comparison import compare
@@ -47,12 +48,12 @@ def compare_versions(
 
 
 @admin.post("/dashboard/models/{name}/activate")
-def activate(visit: VisitDep, name: Name, version: Annotated[VersionNumber, Query()]) -> Response:
-    visit.replica.activate(name, version)
+def activate(visit: VisitDep, name: Name, activation: Annotated[Activation, Query()]) -> Response:
+    visit.replica.activate(name, activation.version, activation.replacing)
     return visit.go_to("/dashboard/models")
 
 
 @admin.post("/dashboard/models/{name}/rollback")
-def roll_back(visit: VisitDep, name: Name) -> Response:
-    visit.replica.roll_back(name)
+def roll_back(visit: VisitDep, name: Name, rollback: Annotated[Rollback, Query()]) -> Response:
+    visit.replica.roll_back(name, rollback.version, rollback.replacing)
     return visit.go_to("/dashboard/models")
