@@ -7,6 +7,7 @@ from itertools import count
 from secrets import token_hex
 from time import perf_counter
 
+from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import MAX_BODY_SIZE_SCOPE_KEY
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -37,7 +38,7 @@ class Gateway:
     """FastAPI's routing, dependencies and serialising take longer than a recommendation, so shortcuts skip them."""
 
     def __init__(
-        self, app: ASGIApp, shortcuts: Mapping[tuple[str, str], Shortcut], record: Recorder, store: Store
+        self, app: ASGIApp, shortcuts: Mapping[str, Mapping[str, Shortcut]], record: Recorder, store: Store
     ) -> None:
         self._app = app
         self._shortcuts = shortcuts
@@ -53,17 +54,20 @@ class Gateway:
         request_id = scope["request_id"] = self._request_id(scope)
         patience.set(_PATIENCE_WHILE_AWAY if self._store.away else _PATIENCE)  # each request has its own context
         method, route = scope["method"], scope["path"].rstrip("/")
-        if self._prefix and f"{route}/".startswith(f"{self._prefix}/"):
-            route = route.removeprefix(self._prefix)
-        shortcut = self._shortcuts.get((method, route))
-        if shortcut is None:
-            prefix = scope["root_path"] = self._prefix or _forwarded_prefix(scope)
+        prefix = self._prefix or scope.get("root_path")
+        if prefix and f"{route}/".startswith(f"{prefix}/"):
+            route = route.removeprefix(prefix)
+        methods = self._shortcuts.get(route)
+        if methods is None:
+            prefix = scope["root_path"] = prefix or _forwarded_prefix(scope)
             scope["path"] = prefix + (route or "/")
             status = await _Exchange(scope, receive, send).run(self._app)
             route = getattr(scope.get("route"), "path", "unmatched")
         else:
             try:
-                body = await shortcut(scope, receive)
+                if method not in methods:
+                    raise HTTPException(405, headers={"Allow": ", ".join(methods)})
+                body = await methods[method](scope, receive)
             except Exception as error:
                 status = await _Exchange(scope, receive, send).fail(error)
             else:

@@ -65,7 +65,9 @@ class _Application(FastAPI):
         )
 
     def openapi(self) -> dict[str, Any]:
-        return docs.complete(super().openapi())
+        document = super().openapi()
+        recommend.describe(document)
+        return docs.complete(document)
 
 
 def create_app(config: Config, extend: Callable[[FastAPI], None] | None = None) -> FastAPI:

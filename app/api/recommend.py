@@ -1,10 +1,12 @@
 """Lists and their explanations."""
 
 import asyncio
-from typing import Annotated, Any
+from itertools import chain
+from typing import Any
 from urllib.parse import parse_qsl
 
-from fastapi import Query, Request, Response
+import orjson
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
@@ -13,16 +15,20 @@ from starlette.types import Receive, Scope
 from whyrec.api.access import ReplicaDep, demand, scoped_router
 from whyrec.api.gateway import Shortcut, read_body
 from whyrec.api.gathering import Gatherer
-from whyrec.serving import explaining
-from whyrec.serving.answers import Answer, BatchAnswer, Verdict
+from whyrec.errors import InputError
+from whyrec.model.answers import BatchAnswer, Verdict
+from whyrec.model.requests import MAX_HISTORY, Ids
+from whyrec.serving import recommending
 from whyrec.serving.recommending import Context, answer_json, batch_json, context_of
 from whyrec.serving.replica import Replica
-from whyrec.serving.requests import MAX_HISTORY, BatchRequest, ExplainRequest, Ids, RecommendRequest
-from whyrec.serving.users import NO_PAST
+from whyrec.serving.requests import BatchRequest, ExplainRequest, RecommendRequest
+from whyrec.serving.users import NO_PAST, Visitor
 
 # Within these, an answer takes about a millisecond at most. Longer rules match in more ways than a history has items.
 _QUICK_PLACES, _QUICK_HISTORY, _QUICK_HISTORY_FOR_PAIRS = 200, 200, 2_000
-_LISTS_IN_QUERY = frozenset({"item", "items", "exclude", "only", "categories"})
+_LISTS_IN_QUERY = frozenset({"item", "items", "exclude", "only", "categories", "fields"})
+_JSON_IN_QUERY = frozenset({"where", "max_per", "boosts", "pins", "wording"})
+_QUICK_BOOSTS = 2
 
 router = scoped_router("recommend", tags=["Recommendations"])
 
@@ -33,32 +39,43 @@ class RecommendQuery(RecommendRequest):
 
 def _is_quick(request: RecommendRequest, context: Context) -> bool:
     longest = _QUICK_HISTORY_FOR_PAIRS if context.model.index.antecedents.shape[1] == 1 else _QUICK_HISTORY
-    return len(request.items) + len(context.past.items) <= longest and request.offset + request.n <= _QUICK_PLACES
+    if len(request.items) + len(context.past.history.items) > longest or request.offset + request.n > _QUICK_PLACES:
+        return False
+    if not (request.where or request.max_per or request.boosts or request.categories):
+        return True
+    attributes = chain(request.max_per or (), ["categories"] if request.categories else (), *request.wheres)
+    return len(request.boosts) <= _QUICK_BOOSTS and all(map(context.model.inventory.has_column, attributes))
+
+
+def _parsed(name: str, text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        raise InputError(f"{name}: in a query, this parameter is JSON.") from None
 
 
 class Recommender:
-    """Answers on the event loop what is quick and at hand, and the rest on a thread."""
+    """`/recommend`, which the gateway calls itself. What is quick and at hand is answered on the event loop."""
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._gatherer = Gatherer(replica)
-        self.shortcuts: dict[tuple[str, str], Shortcut] = {
-            ("POST", "/recommend"): self._post,
-            ("GET", "/recommend"): self._get,
-        }
+        self.shortcuts: dict[str, dict[str, Shortcut]] = {"/recommend": {"GET": self._get, "POST": self._post}}
 
     async def answer(self, connection: Scope, request: RecommendRequest) -> bytes:
         replica = self._replica
-        if request.user is not None:
+        if request.is_personal:
             demand(replica, connection, "users")
         model = replica.at_hand(request.model, request.version)
         rising = replica.trends.at_hand(model) if model and request.trending else ()
         if model is None or rising is None:
             context = await run_in_threadpool(context_of, replica, request)
-        elif request.user is None:
+        elif not request.is_personal:
             context = Context(model, NO_PAST, rising)
         else:
-            context = Context(model, await self._gatherer.past(model.dataset, request.user), rising)
+            context = Context(
+                model, await self._gatherer.past(model.dataset, Visitor(request.user, request.session)), rising
+            )
         if not _is_quick(request, context):
             return await run_in_threadpool(answer_json, replica, request, context)
         answer = answer_json(replica, request, context)
@@ -81,7 +98,7 @@ class Recommender:
             if name in _LISTS_IN_QUERY:
                 values.setdefault(name, []).append(value)
             else:
-                values[name] = value
+                values[name] = _parsed(name, value) if name in _JSON_IN_QUERY else value
         try:
             request = RecommendQuery.model_validate(values)
         except ValidationError as error:
@@ -89,22 +106,40 @@ class Recommender:
         return await self.answer(connection, request)
 
 
-@router.post("/recommend", response_model=Answer)
-async def recommend(request: RecommendRequest, http: Request) -> Response:
-    """A list for a history, each item with the rules that caused it."""
-    return Response(await http.app.state.recommender.answer(http.scope, request), media_type="application/json")
+def describe(document: dict[str, Any]) -> None:
+    """Add `/recommend` to the OpenAPI document. Its key, errors and schemas are those of a batch."""
 
+    def json_of(schema: dict[str, Any]) -> dict[str, Any]:
+        return {"content": {"application/json": {"schema": schema}}}
 
-@router.get("/recommend", response_model=Answer)
-async def recommend_by_query(request: Annotated[RecommendQuery, Query()], http: Request) -> Response:
-    """The same as the POST. Repeat a parameter for each entry of a list: `item=cups&item=saucers`."""
-    return await recommend(request, http)
+    def parameter(name: str, schema: dict[str, Any]) -> dict[str, Any]:
+        form = json_of(schema) if name in _JSON_IN_QUERY else {"schema": schema}
+        return {"name": name, "in": "query", "required": False, "description": schema.get("description", ""), **form}
+
+    reference = "#/components/schemas/{model}"
+    batch = document["paths"]["/recommend/batch"]["post"]
+    answered = {"description": "Successful Response", **json_of({"$ref": reference.format(model="Answer")})}
+    common = {"tags": batch["tags"], "security": batch["security"], "responses": batch["responses"] | {"200": answered}}
+    fields = RecommendQuery.model_json_schema(ref_template=reference)["properties"]
+    post = {
+        "summary": "Recommend",
+        "description": "A list for a history, each item with the rules that caused it.",
+        "operationId": "recommend",
+        "requestBody": {"required": True, **json_of({"$ref": reference.format(model="RecommendRequest")})},
+    }
+    get = {
+        "summary": "Recommend By Query",
+        "description": "The same as the POST. Repeat a parameter for each entry of a list: `item=cups&item=saucers`.",
+        "operationId": "recommend_by_query",
+        "parameters": [parameter(*field) for field in fields.items()],
+    }
+    document["paths"] = {"/recommend": {"post": common | post, "get": common | get}} | document["paths"]
 
 
 @router.post("/recommend/batch", response_model=BatchAnswer)
 def recommend_batch(batch: BatchRequest, http: Request, replica: ReplicaDep) -> Response:
     """Many lists in one call."""
-    if any(request.user is not None for request in batch.requests):
+    if any(request.is_personal for request in batch.requests):
         demand(replica, http.scope, "users")
     return Response(batch_json(replica, batch.requests), media_type="application/json")
 
@@ -112,6 +147,6 @@ def recommend_batch(batch: BatchRequest, http: Request, replica: ReplicaDep) -> 
 @router.post("/explain")
 def explain(request: ExplainRequest, http: Request, replica: ReplicaDep) -> Verdict:
     """Why an item is in the list that this request gives, or why it is not."""
-    if request.user is not None or request.id is not None:
+    if request.is_personal or request.id is not None:
         demand(replica, http.scope, "users")
-    return explaining.explain(replica, request)
+    return recommending.explain(replica, request)

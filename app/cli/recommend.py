@@ -14,10 +14,10 @@ from whyrec.ingest.options import FileOptions
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from whyrec.serving.answers import Answer, FullReason, Verdict
+    from whyrec.model.answers import Answer, FullReason, Verdict
     from whyrec.serving.model import ServedModel
     from whyrec.serving.replica import Replica
-    from whyrec.serving.requests import ListOptions
+    from whyrec.serving.requests import RecommendRequest
 
 commands = typer.Typer()
 
@@ -73,13 +73,13 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Say why an item is recommended for a history, or why it is not."""
-    from whyrec.serving import explaining
+    from whyrec.serving import recommending
     from whyrec.serving.requests import ExplainRequest
 
     asked = {"items": history or (), "user": user, "n": n, "fill": fill, "model": model, "version": version}
     request = validated(ExplainRequest, asked | {"item": item})
     with _replica() as replica:
-        verdict = explaining.explain(replica, request)
+        verdict = recommending.explain(replica, request)
     report(verdict.model_dump(), as_json, _verdict_lines(verdict))
 
 
@@ -95,7 +95,7 @@ def _replica() -> Iterator["Replica"]:
 
 
 def _recommend_batch(
-    options: "ListOptions", batch: Path, file_options: FileOptions, output: Path, as_json: bool
+    options: "RecommendRequest", batch: Path, file_options: FileOptions, output: Path, as_json: bool
 ) -> None:
     from whyrec.ingest.export import check_output, write_table
     from whyrec.ingest.reader import read_histories
@@ -110,7 +110,14 @@ def _recommend_batch(
         log = read_histories(batch, file_options)
         histories = Histories.of_sessions(served.index, log.sessions(keep="last"))
         map_shards = replica.config.map_shards()
-        rows = list_rows(served.retriever(options), log.session.ids, histories, options.n, map_shards, progress)
+        rows = list_rows(
+            served.retriever(options, served.inventory.mask(), not options.fill, options.fill, False),
+            log.session.ids,
+            histories,
+            options.n,
+            map_shards,
+            progress,
+        )
         write_table(rows, output)
     count, unknown = len(log.session.ids), sum(item not in served.index.codes for item in log.item.ids.to_pylist())
     result = {"model": served.name, "version": served.version, "histories": count, "unknown_items": unknown}

@@ -16,6 +16,7 @@ _ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(
     {
         "rule": pa.large_string(),
+        "kind": pa.large_string(),
         "antecedent": pa.list_(pa.large_string()),
         "support": pa.int64(),
         "confidence": pa.float32(),
@@ -63,6 +64,7 @@ def _rows(index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists) 
     reasons = pa.StructArray.from_arrays(
         [
             rules.rule_ids(facts.ids),
+            pa.array(["with", "popular"], pa.large_string()).take((facts.antecedents[:, 0] == NO_ITEM).view(np.uint8)),
             rules.antecedent_lists(facts.antecedents, vocabulary),
             facts.supports.astype(np.int64),
             facts.confidences.astype(np.float32),

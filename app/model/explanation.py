@@ -1,130 +1,276 @@
-"""Why an item is in a list, or why it is not."""
+"""Why an item is in a list, or why it is not. A cause is named only if lifting it would list the item."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Collection, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whyrec.miners.arrays import Int32s, Int64s
-from whyrec.rfer import rules
-from whyrec.rfer.index import NO_RULE, Index
-from whyrec.rfer.retrieval import NO_FILTERS, Filters, Histories, Retriever
-from whyrec.rfer.strategy import Strategy
+from whyrec.model import sentences
+from whyrec.model.answers import BlockNote, Filter, FullReason, Ignored, Status, Verdict
+from whyrec.model.blocks import Blocks
+from whyrec.model.candidates import Candidates
+from whyrec.model.filters import Hindsight, ItemFilter
+from whyrec.model.history import History
+from whyrec.model.reasons import boost_fields, rule_fields
+from whyrec.model.requests import MAX_N, MAX_OFFSET, ListRequest
+from whyrec.model.slots import Slot, boosted
+from whyrec.rfer.index import NO_AGE
+from whyrec.rfer.retrieval import Match
 
-Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
-Filter = Literal["allowed_items", "blocked_rules", "min_support", "min_score"]
-# Why a matching rule did not count. A weaker one lost to a better rule, or the item was never scored.
-Ignored = Literal["weaker", "outside_window", "blocked_rules", "min_support"]
+if TYPE_CHECKING:
+    from whyrec.model.model import Model
 
 OTHER_RULES = 10
+_LAST_RANK = MAX_OFFSET + MAX_N  # no page reaches further
+
+_CAUSES: dict[Filter, str] = {
+    "available": "is not available",
+    "exclude": "is left out by the request's exclude",
+    "only": "is not among the request's only",
+    "categories": "is in none of the request's categories",
+    "where": "does not meet the request's where",
+    "blocked": "would come by a rule that is blocked",
+    "min_support": "would come by a rule with less support than min_support",
+    "min_score": "scores less than min_score",
+    "max_per": "is kept out by max_per",
+    "pins": "is pushed out of the list by a pin",
+    "anchor": "follows from the history, but is not among the anchor's best items",
+}
+# The options that can keep an item out, each with the value that lifts it.
+_LIFTED: dict[Filter, Any] = {"min_support": 0, "min_score": None, "max_per": None, "pins": (), "anchor": None}
 
 
-@dataclass(frozen=True)
-class Reason:
-    number: int  # in this index
-    rule: str
-    antecedent: list[str]
-    support: int
-    antecedent_support: int
-    confidence: float
-    lift: float
-    age: int | None  # None for a default rule
-    contribution: float
-    ignored: Ignored | None = None
+@dataclass
+class Inquiry:
+    """One item, and the request whose list it is looked for in."""
 
-
-@dataclass(frozen=True)
-class Explanation:
+    model: "Model"
+    request: ListRequest
+    history: History
     item: str
-    status: Status
-    rank: int | None = None
-    score: float | None = None
-    source: Literal["rule", "popular"] | None = None
-    filter: Filter | None = None
-    because: list[Reason] = field(default_factory=list)  # their contributions add up to the score
-    other_rules: list[Reason] = field(default_factory=list)
+    rising: Sequence[str] = ()
+    hindsight: Hindsight | None = None
 
+    def verdict(self, slots: Sequence[Slot]) -> Verdict:
+        """`slots` is the list, from rank 1 to the end of the page."""
+        name, model = self.model.name_of(self.item), self.model
+        for place, slot in enumerate(slots):
+            if slot.item == self.item:
+                return self._answer("recommended", "", place + 1, slot)
+        if self.item in self.history.barred(self.request.allow_seen):
+            return self._answer("seen", f"{name} is already in the history.")
+        if causes := self._causes():
+            text = f"{name} {sentences.listed([self._cause_text(cause) for cause in causes])}."
+            return self._answer("filtered", text, *self._scored_place(), causes[0])
+        if self.item in model.inventory.excluded:
+            return self._answer("unknown_item", f"{name} is left out of this version by the setting exclude_items.")
+        if self.item not in model.inventory.codes:
+            return self._answer("unknown_item", f"{name} was not in the data that this version was trained on.")
+        rank, found = self._scored_place()
+        if rank is None and self.item in self.history.items and not self.request.allow_seen:
+            return self._answer("seen", f"{name} is already in the history.")
+        return self._unlisted(rank, found)
 
-def explain(
-    index: Index,
-    history: Sequence[str],
-    item: str,
-    strategy: Strategy,
-    n: int,
-    filters: Filters = NO_FILTERS,
-    fill: Int32s | None = None,
-) -> Explanation:
-    """Rank and score are read from the very list that `recommend` gives for these arguments."""
-    code = index.codes.get(item)
-    if code is None:
-        return Explanation(item, "unknown_item")
-    histories = Histories.of(index, [history])
-    matches = Retriever(index, strategy, filters).matches(histories, code)
-    numbers, ages = np.array([match[:2] for match in matches], np.int64).reshape(-1, 2).T
-    names = {None: "", "weaker": "", "blocked": "blocked_rules"}
-    ignored = np.array([names.get(match.ignored, match.ignored) for match in matches], str)
-    counting = np.flatnonzero(ignored == "")
-    conditional = counting[ages[counting] >= 0]
+    @cached_property
+    def _stops(self) -> list[Filter]:
+        return ItemFilter(self.model.inventory, self.request, self.hindsight).stops([self.item])[0]
 
-    def explanation(status: Status, counted: Int64s = counting[:0], **facts: object) -> Explanation:
-        others = np.setdiff1d(np.arange(len(numbers)), counted)
-        # A rule that a filter stopped is what the reader is looking for, so those come first.
-        others = others[np.argsort(~np.isin(ignored[others], ["blocked_rules", "min_support"]), kind="stable")]
-        others = others[:OTHER_RULES]
-        because = _reasons(index, numbers[counted], ages[counted], [None] * len(counted))
-        because.sort(key=lambda reason: (-reason.contribution, reason.number))
-        other_rules = _reasons(index, numbers[others], ages[others], [why or "weaker" for why in ignored[others]])
-        return Explanation(item, status, because=because, other_rules=other_rules, **facts)  # type: ignore[arg-type]
+    @cached_property
+    def _obstacles(self) -> list[Filter]:
+        """All that may be keeping the item out."""
+        ignored = {match.ignored for match in self._matches(by_anchor=False)}
+        options = [name for name, lifted in _LIFTED.items() if getattr(self.request, name) != lifted]
+        rules: list[Filter] = ["blocked"] if "blocked" in ignored else []
+        return [*self._stops, *rules, *(name for name in options if name != "min_support" or ignored - {None})]
 
-    if code in histories.items and not filters.allow_seen:
-        return explanation("seen")
-    if filters.allowed_items is not None and not filters.allowed_items[code]:
-        return explanation("filtered", filter="allowed_items")
+    def _causes(self) -> list[Filter]:
+        """Obstacles whose lifting lists the item, none of which could stay."""
+        length = self.request.offset + self.request.n
+        # A pin can hold the item back to a later page, and the anchor can hold it out while a filter does too.
+        tries: list[list[Filter]] = [
+            [name for name in self._obstacles if name not in ("pins", "anchor")],
+            self._obstacles,
+        ]
+        for causes in tries:
+            if causes and self._place(causes, length)[0]:
+                for cause in reversed(causes):
+                    rest = [other for other in causes if other != cause]
+                    if cause not in self._stops and rest and self._place(rest, length)[0]:
+                        causes = rest
+                return causes
+        return []
 
-    place = _place(Retriever(index, strategy, filters, fill), histories, code, n)
-    if place is None and len(counting):
-        place = _place(Retriever(index, strategy, filters), histories, code, len(index.vocabulary))
-    is_listed = place is not None and place[0] <= n
-    if not is_listed and not (place and len(conditional)):
-        stopped_by = [why for why in ("blocked_rules", "min_support") if why in ignored[ages >= 0]]
-        if len(conditional) or stopped_by:
-            return explanation("filtered", filter="min_score" if len(conditional) else stopped_by[0])
-    if place is None:
-        return explanation("no_rule")
+    def _place(self, lifted: Collection[Filter] = (), length: int = _LAST_RANK) -> tuple[int | None, Slot | None]:
+        """The item's rank and slot in the list that the request would give without these obstacles."""
+        if any(stop not in lifted for stop in self._stops):
+            return None, None
+        model, spared = self.model, self.item if self._stops else None
+        if "blocked" in lifted:
+            stopping = [model.blocks.on(match.rule) for match in self._matches(by_anchor=False)]
+            model = copy(model)
+            model.blocks = Blocks(
+                model.index, [block for block in model.blocks.all if block not in stopping], model.blocks
+            )
+        request = self.request.model_copy(update={name: _LIFTED[name] for name in lifted if name in _LIFTED})
+        item_filter = ItemFilter(model.inventory, self.request, self.hindsight, spared)
+        slots = Candidates(model, request, self.history, item_filter).arranged(request.offset + request.n, self.rising)
+        places = enumerate(islice(slots, length), 1)
+        return next(((rank, slot) for rank, slot in places if slot.item == self.item), (None, None))
 
-    rank, score, by_rule, has_reason = place
-    counted = (conditional if strategy.ranking == "sum" else conditional[:1]) if by_rule else counting[:0]
-    if has_reason and (strategy.default_rules == "add" or not by_rule):
-        counted = np.concatenate([counted, counting[ages[counting] < 0]])
-    status: Status = "recommended" if is_listed else "outranked" if by_rule else "no_rule"
-    return explanation(status, counted, rank=rank, score=score, source="rule" if by_rule else "popular")
+    def _scored_place(self) -> tuple[int | None, Slot | None]:
+        """Where the item comes past the list. A place in the fill tells nothing."""
+        rank, slot = self._place()
+        return (rank, slot) if slot and (slot.is_scored or slot.source == "pinned") else (None, None)
 
+    def _cause_text(self, cause: Filter) -> str:
+        details = ""
+        if cause == "where":
+            failed = [
+                name
+                for name, wanted in (self.request.where or {}).items()
+                if "where" in self._stops_under(self.request.model_copy(update={"where": {name: wanted}}))
+            ]
+            details = f" on {sentences.listed(failed)}" if failed else ""
+        elif cause == "max_per":
+            details = f" on {sentences.listed(list(self.request.max_per or {}))}"
+            candidates = Candidates(self.model, self.request, self.history, self._filter(self.request))
+            candidates.slots(self.request.offset + self.request.n, self.rising)
+            if full := candidates.caps.barring(self.item):
+                details = f": the list has its {(self.request.max_per or {})[full[0]]:,} of the {' '.join(full)}"
+        elif cause == "pins" and (own := [pin.rank for pin in self.request.pins if pin.item == self.item]):
+            return f"is pinned at rank {own[0]:,}, past the end of the list"
+        return _CAUSES[cause] + details
 
-def _place(retriever: Retriever, histories: Histories, code: int, n: int) -> tuple[int, float, bool, bool] | None:
-    """The item's rank and score, whether a rule with a condition put it there, and whether any rule did."""
-    lists = retriever(histories, n, reasons=1)
-    for place in np.flatnonzero(lists.items[0] == code).tolist():
-        has_reason = bool(lists.reasons[0, place, 0] != NO_RULE)
-        return place + 1, float(lists.scores[0, place]), bool(lists.by_rule[0, place]), has_reason
-    return None
+    def _filter(self, request: ListRequest) -> ItemFilter:
+        return ItemFilter(self.model.inventory, request, self.hindsight)
 
+    def _stops_under(self, request: ListRequest) -> list[Filter]:
+        return self._filter(request).stops([self.item])[0]
 
-def _reasons(index: Index, numbers: Int64s, ages: Int64s, ignored: Sequence[Ignored | None]) -> list[Reason]:
-    facts = rules.describe(index, numbers)
-    contributions = rules.contributions(index, numbers, ages).astype(np.float32)
-    return [
-        Reason(
-            number=int(numbers[place]),
-            rule=rules.rule_id(int(facts.ids[place])),
-            antecedent=rules.antecedent_ids(index, facts.antecedents[place]),
-            support=int(facts.supports[place]),
-            antecedent_support=int(facts.antecedent_supports[place]),
-            confidence=float(facts.confidences[place]),
-            lift=float(facts.lifts[place]),
-            age=None if ages[place] < 0 else int(ages[place]),
-            contribution=float(contributions[place]),
-            ignored=why and str(why),  # type: ignore[arg-type]
+    def _unlisted(self, rank: int | None, slot: Slot | None) -> Verdict:
+        """The item would not be listed whatever was lifted."""
+        name = self.model.name_of(self.item)
+        by_anchor = slot.by_anchor if slot else self.request.anchor is not None
+        leading = [match.ignored for match in self._matches(by_anchor) if match.age != NO_AGE]
+        status: Status = "outranked"
+        if slot and slot.source == "pinned":
+            text = f"{name} is pinned at rank {rank:,}, past the end of the list."
+        elif not leading:
+            status, text = "no_rule", f"No rule leads from {'the anchor' if by_anchor else 'this history'} to {name}."
+        elif all(why == "outside_window" for why in leading):
+            status, text = (
+                "no_rule",
+                f"Rules lead to {name} only from items earlier in the history than this model looks.",
+            )
+        elif rank:
+            text = f"{name} comes at rank {rank:,}, past the end of the list."
+        else:
+            text = f"{name} ranks too low for this list."
+        if self._stops:
+            text += f" It also {sentences.listed([self._cause_text(stop) for stop in self._stops])}."
+        if {"blocked", "min_support"}.intersection(leading):
+            text += " It would not be listed even if all its rules counted."
+        return self._answer(status, text, rank, slot)
+
+    def _matches(self, by_anchor: bool) -> list[Match]:
+        model, code = self.model, self.model.index.codes.get(self.item)
+        if code is None:
+            return []
+        history = History([self.request.anchor or ""]) if by_anchor else self.history
+        retriever = model.retriever(self.request, np.ones(len(model.inventory.mask()), np.bool_), False, False, False)
+        return retriever.matches(history.encoded(model.index), code)
+
+    def _answer(
+        self, status: Status, text: str, rank: int | None = None, slot: Slot | None = None, cause: Filter | None = None
+    ) -> Verdict:
+        model = self.model
+        matches = self._matches(slot.by_anchor if slot else False)
+        is_scored = slot is not None and slot.is_scored
+        if (
+            slot
+            and is_scored
+            and model.strategy.default_rules == "complete"
+            and slot.terms[0][0] < model.default_rule_count
+        ):
+            # Its default rule completes the list, so the others, if it has any, fell short of min_score.
+            matches = [
+                match._replace(ignored=None if match.age == NO_AGE else match.ignored or "filtered")  # type: ignore[arg-type]
+                for match in matches
+            ]
+        counted = sorted((match for match in matches if is_scored and not match.ignored), key=_largest_first)
+        # A rule that was stopped is what the reader is looking for, so those come first.
+        others = sorted(
+            (match for match in matches if match.ignored or not is_scored),
+            key=lambda match: match.ignored not in ("blocked", "min_support"),
         )
-        for place, why in enumerate(ignored)
-    ]
+        unscored: Ignored = "seen" if status == "seen" else "placed" if status == "recommended" else "filtered"
+        because, other_rules = self._reasons(counted), self._reasons(others[:OTHER_RULES])
+        for reason, match in zip(other_rules, others, strict=False):
+            reason.ignored = match.ignored if is_scored or match.ignored not in (None, "weaker") else unscored
+            if match.ignored == "blocked" and (block := model.blocks.on(match.rule)):
+                reason.block = BlockNote(id=block.id, note=block.note)
+        score = None
+        if slot:
+            score, added = boosted(slot, self.request)
+            because += map(self._boost_reason, slot.boosts, added)
+            because.sort(key=lambda reason: -reason.contribution)
+            if status == "recommended":
+                text = self._headline(slot, because)
+            elif status == "outranked":
+                text = f"{text} {sentences.evidence(because, slot.source == 'rule')}".strip()
+        if cause == "blocked" and (notes := [one.block.note for one in other_rules if one.block and one.block.note]):
+            text += f" The block's note: {notes[0]}"
+        return Verdict(
+            model=model.name,
+            version=model.version,
+            item=self.item,
+            title=model.title(self.item),
+            status=status,
+            rank=rank,
+            score=score,
+            source=slot and slot.source,
+            filter=cause,
+            text=text,
+            because=because,
+            other_rules=other_rules,
+        )
+
+    def _headline(self, slot: Slot, because: list[FullReason]) -> str:
+        name, evidence = self.model.name_of(self.item), sentences.evidence(because, slot.source == "rule")
+        if slot.source == "rule":
+            return evidence
+        if slot.source != "popular":
+            return f"{name} is here because it is {slot.source}, not because of this history."
+        popularity = sum(reason.contribution for reason in because if reason.kind == "popular")
+        if any(reason.kind not in ("popular", "boost") for reason in because):
+            share = f", which is {popularity / slot.score:.0%} of its score" if slot.score >= popularity > 0 else ""
+            return f"{name} is here mostly for its popularity{share}. {evidence}"
+        if self.item not in self.model.index.codes:
+            return f"{name} is newer than this version, and is here to fill the list."
+        return f"{name} is here because it is popular, not because of this history. {evidence}".strip()
+
+    def _reasons(self, matches: Sequence[Match]) -> list[FullReason]:
+        model = self.model
+        found = rule_fields(model.index, [(match.rule, match.contribution) for match in matches], in_full=True)
+        return [
+            FullReason(
+                **fields,
+                age=None if match.age == NO_AGE else match.age,
+                text=sentences.rule_sentence(fields, self.item, model.index.wording, model.name_of),
+            )
+            for fields, match in zip(found, matches, strict=True)
+        ]
+
+    def _boost_reason(self, place: int, contribution: float) -> FullReason:
+        boost = self.request.boosts[place]
+        fields = boost_fields(boost)
+        text = sentences.boost_sentence(fields["name"], boost.factor)
+        return FullReason(**fields, contribution=contribution, antecedent_support=0, lift=0.0, age=None, text=text)
+
+
+def _largest_first(match: Match) -> tuple[float, int]:
+    return -match.contribution, match.rule

@@ -6,11 +6,8 @@ import time
 from collections.abc import Container
 
 from whyrec.errors import Gone, Unavailable
-from whyrec.model.explanation import explain
-from whyrec.serving.listing import make_listing, page_json
-from whyrec.serving.model import LoadedVersion, ServedModel
-from whyrec.serving.requests import ListOptions
-from whyrec.serving.stock import Stock
+from whyrec.model.model import Model
+from whyrec.rfer.index import Index
 from whyrec.store import catalogs
 from whyrec.store.database import Store
 from whyrec.store.errors import Damaged
@@ -26,23 +23,23 @@ class Loader:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._loaded: dict[str | None, LoadedVersion] = {}
+        self._loaded: dict[str | None, Index] = {}
         self._damaged: dict[str | None, tuple[float, str]] = {}  # when to try again, and the cause
         self._locks: dict[str | None, threading.Lock] = {}
 
-    def load(self, version: Version, warm: bool) -> LoadedVersion:
+    def load(self, version: Version, warm: bool) -> Index:
         """Warming is for a version that is loaded ahead of its first request."""
         catalog = version.catalog
         with self._locks.setdefault(catalog, threading.Lock()):
-            if loaded := self._loaded.get(catalog):
+            if (loaded := self._loaded.get(catalog)) is not None:
                 return loaded
             retry_at, cause = self._damaged.get(catalog, (0.0, ""))
             if time.monotonic() < retry_at:
                 raise Damaged(cause)
             try:
-                loaded = LoadedVersion(version, catalogs.load(self._store, version))
+                loaded = catalogs.load(self._store, version)
                 if warm:
-                    _warm(loaded)
+                    _warm(Model(loaded, version.strategy))
             except (Gone, Unavailable):
                 raise
             except Exception as error:
@@ -61,9 +58,8 @@ class Loader:
                 known.pop(catalog, None)
 
 
-def _warm(loaded: LoadedVersion) -> None:
+def _warm(model: Model) -> None:
     """Make one whole answer and one explanation, which loads or compiles every kernel on the way."""
-    model, options = ServedModel(loaded, "", Stock(), (), 0.0), ListOptions()
-    history = [loaded.index.vocabulary[code] for code in loaded.index.fill[:1]]
-    page_json(model, options, make_listing(model, options, history, ()))
-    explain(loaded.index, history, loaded.index.vocabulary[0], loaded.strategy, options.n)
+    history = [model.index.vocabulary[code] for code in model.index.fill[:1]]
+    model.recommend(history)
+    model.explain(model.index.vocabulary[0], history)

@@ -1,81 +1,184 @@
 """Receipts: all that is needed to explain an answer later, written in batches off the request path."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
+from copy import copy
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 from pydantic_core import to_json
 
-from whyrec.errors import Gone
-from whyrec.serving.listing import Listing
+from whyrec.errors import Gone, NotFound
+from whyrec.model.answers import Filter, Verdict
+from whyrec.model.blocks import Blocks, RuleBlock
+from whyrec.model.candidates import Candidates
+from whyrec.model.explanation import Inquiry
+from whyrec.model.filters import Hindsight, ItemFilter
+from whyrec.model.history import History
+from whyrec.model.requests import MAX_OFFSET, ListRequest
+from whyrec.model.slots import Slot
 from whyrec.serving.model import ServedModel
-from whyrec.serving.requests import ListOptions, RecommendRequest
-from whyrec.store import receipts
-from whyrec.store.blocks import Block
+from whyrec.serving.requests import RecommendRequest
+from whyrec.store import items, receipts
 from whyrec.store.database import Store
 
-_FORMAT = 1
+_FORMAT = 2
 _MOST_WAITING = 100_000
 _PER_BATCH = 5_000
-_OPTIONS = frozenset(ListOptions.model_fields) - {"model", "version"}
+_WRITTEN_WITHIN_SECONDS = 2.0
+_RETRY_SECONDS = 0.05
+_MOST_ROUNDS = 10
+# The history holds the items and the user's past, and the others do not bear on an explanation.
+_OPTIONS = frozenset(ListRequest.model_fields) - {"items", "user", "fields", "wording"}
 
 
 class Contents(NamedTuple):
-    options: ListOptions
-    history: list[str]
-    ranking: list[int]  # item codes, from the first place on; NO_ITEM past the end of a short list
-    trending: list[str]
-    cut: int
+    request: ListRequest
+    history: History
+    slots: list[Slot]  # from rank 1 to the end of the page; of its terms, each keeps the largest
     dataset: str
     stock_revision: int
     moment: float  # for which availability was worked out
-    blocks: list[Block]  # those that touch the history
+    blocks: list[RuleBlock]  # those that touch the history
+
+    @property
+    def listed(self) -> list[str]:
+        """The items of the page that was given."""
+        return [slot.item for slot in self.slots[self.request.offset :]]
 
 
-def read_contents(body: bytes) -> Contents:
-    version, *fields = orjson.loads(body)
+def read_contents(body: bytes, model: ServedModel) -> Contents:
+    """`model` is the receipt's version."""
+    version, options, *fields = orjson.loads(body)
+    if version == 1:
+        return _read_format_1(model, options, *fields)
     if version != _FORMAT:
-        raise Gone("This receipt was written by another release.")
-    options, *middle, blocks = fields
-    return Contents._make([ListOptions(**options), *middle, [Block(**block) for block in blocks]])
+        raise Gone("This receipt was written by a later release.")
+    history, slots, *stock, blocks = fields
+    listed, blocked = [Slot(*slot) for slot in slots], [RuleBlock(*block) for block in blocks]
+    return Contents._make([ListRequest(**options), History(*history), listed, *stock, blocked])
 
 
-class ReceiptWriter:
+def _read_format_1(
+    model: ServedModel, options: dict[str, Any], history: list[str], codes: list[int], trending: list[str], *rest: Any
+) -> Contents:
+    """It holds item codes and no scores, so the listed items are scored again."""
+    cut, *stock, blocks = rest
+    # Its `fill` had no say over default rules.
+    fill = options.get("fill", True) or model.strategy.default_rules != "off"
+    request = ListRequest(**{"allow_seen": False} | options | {"fill": fill})
+    blocked = [RuleBlock(*(block[name] for name in RuleBlock._fields)) for block in blocks]
+    ranked = [model.index.vocabulary[code] for code in codes if code >= 0]
+    among = request.model_copy(update={"only": ranked, "trending": 0})
+    item_filter = ItemFilter(model.inventory, among, Hindsight(0.0, dict.fromkeys(ranked)))
+    scored = Candidates(_under(model, blocked), among, History(history), item_filter).slots(len(ranked) or 1)
+    slots = [*scored[:cut], *(Slot(item, 0.0, "trending") for item in trending), *scored[cut:]]
+    return Contents._make([request, History(history), slots[: request.offset + request.n], *stock, blocked])
+
+
+class _Issued(NamedTuple):
+    id: str
+    model: ServedModel
+    request: RecommendRequest
+    history: History
+    slots: Sequence[Slot]
+    stock_revision: int
+    moment: float
+    blocks: Blocks
+
+    def row(self) -> receipts.Receipt:
+        request, model = self.request, self.model
+        options = {name: getattr(request, name) for name in request.model_fields_set & _OPTIONS}
+        slots = [(one.item, one.score, one.source, one.terms[:1], one.boosts, one.by_anchor) for one in self.slots]
+        stock = model.dataset, self.stock_revision, self.moment
+        # Many may wait, and each result of orjson holds on to a page of memory.
+        body = to_json((_FORMAT, options, self.history, slots, *stock, self.blocks.touching(self.history.items)))
+        return receipts.Receipt(self.id, model.name, model.version, request.user, body)
+
+
+class ReceiptBook:
     def __init__(self, store: Store) -> None:
         self._store = store
         # Through a long outage the oldest are dropped, so that memory stays bounded.
-        self._issued: deque[tuple[str, ServedModel, RecommendRequest, Sequence[str], Listing]] = deque(
-            maxlen=_MOST_WAITING
-        )
+        self._issued: deque[_Issued] = deque(maxlen=_MOST_WAITING)
         self._rows: deque[receipts.Receipt] = deque(maxlen=_MOST_WAITING)
         self._writing = threading.Lock()
 
-    def issue(self, model: ServedModel, request: RecommendRequest, history: Sequence[str], listing: Listing) -> str:
-        """Returns the receipt's id."""
+    def issue(
+        self,
+        model: ServedModel,
+        request: RecommendRequest,
+        history: History,
+        slots: Sequence[Slot],
+        stock_revision: int,
+    ) -> str:
+        """Returns the receipt's id. `stock_revision` is from before the list was made."""
         receipt_id = receipts.new_id()
-        self._issued.append((receipt_id, model, request, history, listing))
+        self._issued.append(
+            _Issued(receipt_id, model, request, history, slots, stock_revision, model.inventory.now, model.blocks)
+        )
         return receipt_id
 
     def flush(self) -> None:
         """Write those issued so far. What fails is kept for the next call."""
         with self._writing:
-            self._rows.extend(_row(*self._issued.popleft()) for _ in range(len(self._issued)))
+            self._rows.extend(self._issued.popleft().row() for _ in range(len(self._issued)))
             while batch := list(islice(self._rows, _PER_BATCH)):
                 receipts.add(self._store, batch)
                 for _ in batch:
                     self._rows.popleft()
 
+    def get(self, receipt_id: str) -> receipts.Receipt:
+        """A receipt of the last moments may still be on its way from another process."""
+        self.flush()
+        while True:
+            try:
+                return receipts.get(self._store, receipt_id)
+            except NotFound:
+                if abs(time.time() - receipts.made_at(receipt_id)) > _WRITTEN_WITHIN_SECONDS:
+                    raise
+                time.sleep(_RETRY_SECONDS)
 
-def _row(
-    receipt_id: str, model: ServedModel, request: RecommendRequest, history: Sequence[str], listing: Listing
-) -> receipts.Receipt:
-    options = {name: getattr(request, name) for name in request.model_fields_set & _OPTIONS}
-    blocks = [block.model_dump() for block in model.blocks_touching(history)] if model.blocks else ()
-    listed = listing.ranking.items[0].tolist(), listing.trending, listing.cut
-    stock = model.dataset, model.stock.revision, model.now
-    # Many may wait, and each result of orjson holds on to a page of memory.
-    body = to_json((_FORMAT, options, history, *listed, *stock, blocks))
-    return receipts.Receipt(receipt_id, model.name, model.version, request.user, body)
+    def explain(self, receipt: receipts.Receipt, today: ServedModel, item: str) -> Verdict:
+        """`today` is the receipt's version, with today's details and blocks."""
+        contents = read_contents(receipt.body, today)
+        if today.dataset == contents.dataset:
+            changed = [row.item for row in items.changed(self._store, contents.dataset, contents.stock_revision)]
+        else:
+            changed = today.inventory.vocabulary
+        model = _under(today, contents.blocks)
+        rising = [slot.item for slot in contents.slots if slot.source == "trending"]
+        hindsight = _hindsight(model, contents, changed, rising)
+        return Inquiry(model, contents.request, contents.history, item, rising, hindsight).verdict(contents.slots)
+
+
+def _under(today: ServedModel, blocks: Sequence[RuleBlock]) -> ServedModel:
+    model = copy(today)
+    model.blocks = Blocks(today.index, blocks, today.blocks)
+    return model
+
+
+def _hindsight(model: ServedModel, contents: Contents, changed: Sequence[str], rising: Sequence[str]) -> Hindsight:
+    """Item details keep no past. For those that have changed since, the list itself shows what held at the time.
+
+    An item that would come within the list, and is not in it, was left out: by the filter that stops it today if one
+    does, and else as unavailable. All others are taken to have been eligible.
+    """
+    request, listed = contents.request, {slot.item for slot in contents.slots}
+    stopped: dict[str, Filter | None] = dict.fromkeys(changed)
+    hindsight, length = Hindsight(contents.moment, stopped), request.offset + request.n
+    ranked = {slot.item for slot in contents.slots if slot.source not in ("pinned", "trending")}
+    for _ in range(_MOST_ROUNDS if changed else 0):
+        candidates = Candidates(model, request, contents.history, ItemFilter(model.inventory, request, hindsight))
+        found = [slot.item for slot in candidates.slots(length + min(len(changed), MAX_OFFSET), rising)]
+        if len(listed) == length:
+            found = found[: max([length, *(rank for rank, item in enumerate(found) if item in ranked)])]
+        passed_over = [item for item in found if item in stopped and item not in listed]
+        if not passed_over:
+            break
+        for item, stops in zip(passed_over, ItemFilter(model.inventory, request).stops(passed_over), strict=True):
+            stopped[item] = next((stop for stop in stops if stop in ("categories", "where")), "available")
+    return hindsight

@@ -1,18 +1,19 @@
 """What one process holds in memory, so that it can recommend without asking the database."""
 
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 from whyrec.config import Config
 from whyrec.errors import Conflict, Gone
+from whyrec.model.blocks import Blocks
+from whyrec.model.inventory import Stock
+from whyrec.rfer.index import Index
 from whyrec.serving.loading import Loader
-from whyrec.serving.model import LoadedVersion, ServedModel
-from whyrec.serving.receipts import ReceiptWriter
-from whyrec.serving.stock import Stock
+from whyrec.serving.model import ServedModel, rule_blocks
+from whyrec.serving.receipts import ReceiptBook
 from whyrec.serving.trends import Trends
-from whyrec.serving.users import Past, Users
+from whyrec.serving.users import Past, Users, Visitor
 from whyrec.store import items, keys, models, snapshots, versions
 from whyrec.store.database import Store
 from whyrec.store.errors import Damaged
@@ -24,7 +25,7 @@ Wanted = tuple[str, int | None]  # a model, and a version or None for the active
 
 
 class Replica:
-    """Safe to share between threads. Readers take no lock, as what they read is replaced whole and never changed.
+    """Safe to share between threads. Readers take no lock: a model is replaced whole, or takes up a change in place.
 
     It learns of changes when `refresh` is called, and swaps versions when `load_active` is: see `Follower`.
     """
@@ -32,7 +33,7 @@ class Replica:
     def __init__(self, store: Store, config: Config) -> None:
         self.store, self.config = store, config
         self.snapshot: Snapshot = snapshots.take(store)
-        self.users, self.trends, self.receipts = Users(store), Trends(store), ReceiptWriter(store)
+        self.users, self.trends, self.receipts = Users(store), Trends(store), ReceiptBook(store)
         self._loader = Loader(store)
         self._served: dict[Wanted, ServedModel] = {}
         self._stocks: dict[str, Stock] = {}
@@ -47,19 +48,14 @@ class Replica:
 
     def at_hand(self, name: str, number: int | None) -> ServedModel | None:
         """`model`, if that needs no waiting."""
-        model = self._served.get((name, number))
-        return model if model and time.time() < model.expires else None
+        return self._served.get((name, number))
 
     def model(self, name: str = DEFAULT, number: int | None = None) -> ServedModel:
         """A version of a model, by default the active one, with today's stock and blocks."""
-        if model := self.at_hand(name, number):
-            return model
-        if expired := self._served.get((name, number)):
-            return self._serve((name, number), expired.loaded)
-        return self._serve((name, number), self._load(name, number))
+        return self.at_hand(name, number) or self._serve((name, number), *self._load(name, number))
 
-    def pasts(self, dataset: str, users: Sequence[str]) -> list[Past]:
-        return self.users.pasts(self.snapshot.datasets.get(dataset), users, live=not self.store.away)
+    def pasts(self, dataset: str, visitors: Sequence[Visitor]) -> list[Past]:
+        return self.users.pasts(self.snapshot.datasets.get(dataset), visitors, live=not self.store.away)
 
     def refresh(self) -> None:
         """Take up changes to keys, stock, blocks and erased users."""
@@ -69,11 +65,11 @@ class Replica:
             snapshot = snapshots.take(self.store)
             in_use = {snapshot.models[name].dataset for name, _ in self._served if name in snapshot.models}
             self._stocks = {dataset: self._stock(snapshot, dataset) for dataset in in_use}
-            self._served = {
-                wanted: self._dressed(snapshot, model.loaded, model)
-                for wanted, model in self._served.items()
-                if _goes_on(snapshot, wanted, model)
-            }
+            served: dict[Wanted, ServedModel] = {}
+            for wanted, model in self._served.items():
+                if _goes_on(snapshot, wanted, model):
+                    served[wanted] = self._model(snapshot, model.stored, model.index, [model, *served.values()])
+            self._served = served
             self.snapshot = snapshot
             self._loader.keep_only({one.catalog for ready in snapshot.versions.values() for one in ready.values()})
 
@@ -98,61 +94,69 @@ class Replica:
     def _swap(self, name: str) -> None:
         while active := _active(self.snapshot, name):
             served = self._served.get((name, None))
-            if served and served.loaded.catalog == active.catalog:
+            if served and served.catalog == active.catalog:
                 return
-            loaded = self._loader.load(active, warm=True) if served else self._load(name, None, warm=True)
-            for block in self.snapshot.blocks.get(name, ()):
-                loaded.rules_under(block)  # found here, they do not hold up the lock
+            version, index = (active, self._loader.load(active, True)) if served else self._load(name, None, warm=True)
+            blocks = Blocks(index, rule_blocks(self.snapshot.blocks.get(name, ())))  # found here, they hold up no lock
             with self._changing:
                 # Another version may have been activated while this one was loading.
                 latest = _active(self.snapshot, name)
                 if latest and latest.catalog == active.catalog:
-                    self._serve((name, None), loaded, replacing=True)
+                    self._serve((name, None), version, index, blocks, replacing=True)
                     return
 
-    def _load(self, name: str, number: int | None, warm: bool = False) -> LoadedVersion:
+    def _load(self, name: str, number: int | None, warm: bool = False) -> tuple[Version, Index]:
         if self._ready(name, number) is None:
             self.refresh()
         version = self._ready(name, number) or versions.get(self.store, name, number)
         try:
-            return self._loader.load(version, warm)
+            return version, self._loader.load(version, warm)
         except Damaged:
             before = None if number else models.get(self.store, name).previous_version
             if before and (previous := self._ready(name, before)):
-                return self._loader.load(previous, warm)
+                return previous, self._loader.load(previous, warm)
             raise
 
     def _ready(self, name: str, number: int | None) -> Version | None:
         return self.snapshot.versions.get(name, {}).get(number) if number else _active(self.snapshot, name)
 
-    def _serve(self, wanted: Wanted, loaded: LoadedVersion, replacing: bool = False) -> ServedModel:
+    def _serve(
+        self, wanted: Wanted, version: Version, index: Index, blocks: Blocks | None = None, replacing: bool = False
+    ) -> ServedModel:
         with self._changing:
             if wanted[0] not in self.snapshot.models:
                 raise Conflict(f"Model {wanted[0]!r} was changed during this request. Try again.")
-            earlier = self._served.get(wanted)
+            if not replacing and (earlier := self._served.get(wanted)):
+                return earlier
             dataset = self.snapshot.models[wanted[0]].dataset
             self._stocks[dataset] = self._stock(self.snapshot, dataset)
-            model = self._dressed(self.snapshot, earlier.loaded if earlier and not replacing else loaded, earlier)
+            model = self._model(self.snapshot, version, index, list(self._served.values()), blocks)
             self._served = self._served | {wanted: model}
             return model
 
     def _stock(self, snapshot: Snapshot, dataset: str) -> Stock:
-        state, stock = snapshot.datasets[dataset], self._stocks.get(dataset, Stock())
-        if stock.revision < state.created_revision:
-            revision = max(state.created_revision, state.items_revision)
-            return Stock().with_rows(items.changed(self.store, dataset), revision)
-        if stock.revision >= state.items_revision:
-            return stock
-        return stock.with_rows(items.changed(self.store, dataset, stock.revision), state.items_revision)
+        """The dataset's stock, brought up to date together with the models that share it."""
+        state, stock = snapshot.datasets[dataset], self._stocks.get(dataset)
+        if stock is None or stock.revision < state.created_revision:
+            return Stock(items.changed(self.store, dataset), max(state.created_revision, state.items_revision))
+        if stock.revision < state.items_revision:
+            rows = items.changed(self.store, dataset, stock.revision)
+            stock.update(rows)
+            for model in {model for model in self._served.values() if model.stock is stock}:
+                model.inventory.update(row.item for row in rows)
+            stock.revision = state.items_revision
+        return stock
 
-    def _dressed(self, snapshot: Snapshot, loaded: LoadedVersion, earlier: ServedModel | None) -> ServedModel:
-        dataset = snapshot.models[loaded.model].dataset
-        blocks = snapshot.blocks.get(loaded.model, [])
-        stock, now = self._stocks[dataset], time.time()
-        is_same = earlier and earlier.loaded is loaded and earlier.stock is stock and earlier.blocks == blocks
-        if earlier and is_same and now < earlier.expires:
-            return earlier
-        return ServedModel(loaded, dataset, stock, blocks, now, earlier)
+    def _model(
+        self, snapshot: Snapshot, version: Version, index: Index, built: list[ServedModel], blocks: Blocks | None = None
+    ) -> ServedModel:
+        """A version with the snapshot's stock and blocks. One that is already `built` for that stock serves on."""
+        dataset = snapshot.models[version.model].dataset
+        stock = self._stocks[dataset]
+        same = (model for model in built if model.catalog == version.catalog and model.stock is stock)
+        model = next(same, None) or ServedModel(version, index, dataset, stock)
+        model.obey(snapshot.blocks.get(version.model, ()), blocks)
+        return model
 
 
 def _active(snapshot: Snapshot, name: str) -> Version | None:
@@ -165,4 +169,4 @@ def _goes_on(snapshot: Snapshot, wanted: Wanted, model: ServedModel) -> bool:
     if number is None:
         return _active(snapshot, name) is not None
     version = snapshot.versions.get(name, {}).get(number)
-    return version is not None and version.catalog == model.loaded.catalog
+    return version is not None and version.catalog == model.catalog

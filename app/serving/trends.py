@@ -38,7 +38,7 @@ class Trends:
         count = self._counts.get(model.dataset)
         if count is None or not (self._counting.locked() or self._is_fresh(model.dataset)):
             return None
-        return count.rising.get(model.loaded.catalog)
+        return count.rising.get(model.catalog)
 
     def rising(self, model: ServedModel) -> list[str]:
         """The fastest first. While the database is away, the last count serves."""
@@ -46,9 +46,9 @@ class Trends:
             if not self._is_fresh(model.dataset):
                 self._count(model.dataset)
         count = self._counts[model.dataset]
-        if model.loaded.catalog not in count.rising:
-            count.rising[model.loaded.catalog] = _by_excess(model, count.users)
-        return count.rising[model.loaded.catalog]
+        if model.catalog not in count.rising:
+            count.rising[model.catalog] = _by_excess(model, count.users)
+        return count.rising[model.catalog]
 
     def _is_fresh(self, dataset: str) -> bool:
         count, now = self._counts.get(dataset), time.monotonic()
@@ -70,7 +70,7 @@ class Trends:
 def _by_excess(model: ServedModel, users: Mapping[str, int]) -> list[str]:
     index = model.index
     # A postage line that was left out of training would look like a new item that everyone takes.
-    users = {item: count for item, count in users.items() if item not in model.loaded.excluded_items}
+    users = {item: count for item, count in users.items() if item not in model.inventory.excluded}
     per_support = sum(users.values()) / int(index.item_supports.sum())
     excess = {
         item: count - (per_support * index.item_supports.item(index.codes[item]) if item in index.codes else 0)

@@ -5,13 +5,19 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from whyrec.errors import Unavailable
+from whyrec.model.history import NO_HISTORY, History
 from whyrec.store.database import Store
 from whyrec.store.histories import Histories
 from whyrec.store.snapshots import DatasetState, Snapshot
 
 
+class Visitor(NamedTuple):
+    user: str | None
+    session: str | None = None
+
+
 class Past(NamedTuple):
-    items: Sequence[str] = ()
+    history: History = NO_HISTORY
     is_partial: bool = False  # the database was away, so live events are missing
 
 
@@ -29,13 +35,14 @@ class Users:
         opened = self._opened.get(dataset.name) if dataset else None
         return opened is not None and opened.state is dataset and self._store.embedded
 
-    def pasts(self, dataset: DatasetState | None, users: Sequence[str], live: bool) -> list[Past]:
+    def pasts(self, dataset: DatasetState | None, visitors: Sequence[Visitor], live: bool) -> list[Past]:
         if dataset is None:
-            return [NO_PAST] * len(users)
+            return [NO_PAST] * len(visitors)
         try:
-            return [Past(items, not live) for items in self._open(dataset).of(users, live)]
+            users = [visitor.user or "" for visitor in visitors]
+            return [Past(History(items), not live) for items in self._open(dataset).of(users, live)]
         except Unavailable:
-            return self.pasts(dataset, users, live=False) if live else [Past((), True)] * len(users)
+            return self.pasts(dataset, visitors, live=False) if live else [Past(NO_HISTORY, True)] * len(visitors)
 
     def follow(self, snapshot: Snapshot) -> None:
         """Map the models' datasets before a request has to wait for that, and let go of the others."""

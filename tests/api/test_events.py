@@ -74,6 +74,7 @@ def test_trending_places_go_to_what_rises_even_if_the_model_has_never_seen_it(sh
     for replica in (api, shop.there):
         eventually(lambda replica=replica: replica.listed("hub", n=4, trending=2) == ["g00", "g01", "news", "sugar"])
     news = {"item": "news", "title": "Breaking", "score": 0.0, "source": "trending", "because": []}
+    news["reason"] = "Breaking is trending now."
     assert api.recommend("hub", n=4, trending=2)["recommendations"][2] == news
     assert api.listed("hub", n=4, trending=2, offset=4) == GOODS[2:6]
     assert api.listed("hub", n=4, trending=2, offset=3) == ["sugar", *GOODS[2:5]]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.api.shop import GOODS, ODD_IDS
 from whyrec.methods.registry import METHODS
-from whyrec.serving.answers import Answer
+from whyrec.model.answers import Answer
 
 
 def test_an_item_comes_with_its_rule_and_counts(api):
@@ -12,7 +12,8 @@ def test_an_item_comes_with_its_rule_and_counts(api):
     assert saucers["item"] == "saucers" and saucers["score"] == pytest.approx(8 / 12)
     rule = teapot["because"][0].pop("rule")
     assert len(rule) == 12
-    because = [{"antecedent": ["cups"], "support": 6, "confidence": 0.5, "contribution": 0.5}]
+    because = [{"kind": "with", "antecedent": ["cups"], "support": 6, "confidence": 0.5, "contribution": 0.5}]
+    assert teapot.pop("reason") == "People who chose cups also chose teapot."
     assert teapot == {"item": "teapot", "title": None, "score": 0.5, "source": "rule", "because": because}
 
 

@@ -9,7 +9,7 @@ from whyrec.interactions import Labels
 from whyrec.methods.registry import METHODS, Recipe
 from whyrec.methods.training import most_recommended, train
 from whyrec.miners.shards import MapShards
-from whyrec.model.explanation import explain
+from whyrec.model.model import Model
 from whyrec.rfer import rules
 from whyrec.rfer.retrieval import Filters, Histories, recommend
 
@@ -79,8 +79,8 @@ def test_every_method_explains_its_lists_with_true_counts(method):
     found = listed(trained, history)
     assert len(found) >= 5
     for rank, (item, score) in enumerate(found, 1):
-        why = explain(trained.index, history, item, trained.settings, 10)
-        assert (why.status, why.rank, why.score) == ("recommended", rank, score)
+        why = Model(trained.index, trained.settings).explain(item, history)
+        assert (why.status, why.rank, np.float32(why.score)) == ("recommended", rank, score)
         assert sum(reason.contribution for reason in why.because) == pytest.approx(score, rel=1e-5)
         for reason in why.because:
             holding = [session for session in sessions if set(reason.antecedent) <= set(session)]

@@ -1,10 +1,10 @@
 import pytest
 
 from tests.rfer.twin import Rule, catalog_of
-from whyrec.model.explanation import explain
-from whyrec.model.sentences import summary
+from whyrec.items import ItemDetails
+from whyrec.model.inventory import Stock
+from whyrec.model.model import Model
 from whyrec.rfer.index import Wording, build_index
-from whyrec.rfer.retrieval import Filters
 from whyrec.rfer.strategy import Strategy
 
 RULES = [Rule(("a", "b"), "c", (0.75,), 9), Rule(("b",), "d", (0.5,), 5)]
@@ -25,11 +25,11 @@ TITLES = {"a": "Cups", "b": "Saucers", "c": "Teapot", "d": "Spoons"}
         ("e", {}, {}, "No rule leads from this history to e."),
         ("z", {}, {}, "z was not in the data that this version was trained on."),
         ("c", {"history": 1}, {}, "Rules lead to Teapot only from items earlier in the history than this model looks."),
-        ("d", {}, {"min_support": 6}, "Spoons has only rules with less support than min_support."),
-        ("d", {}, {"min_score": 0.6}, "Spoons scores less than min_score."),
+        ("c", {}, {"min_support": 10}, "Teapot would come by a rule with less support than min_support."),
+        ("c", {}, {"min_score": 0.8}, "Teapot scores less than min_score."),
     ],
 )
 def test_why_and_why_not_in_words(item, strategy, filters, text):
-    index = build_index(catalog_of(RULES, "abcde", 2))
-    found = explain(index, ["a", "b"], item, Strategy(**strategy), 1, Filters(**filters))
-    assert summary(found, Wording("baskets"), lambda id_: TITLES.get(id_, id_)) == text
+    index = build_index(catalog_of(RULES, "abcde", 2), wording=Wording("baskets"))
+    model = Model(index, Strategy(**strategy), Stock(ItemDetails(*pair) for pair in TITLES.items()))
+    assert model.explain(item, ["a", "b"], n=1, fill=False, **filters).text == text

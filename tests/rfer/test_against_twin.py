@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from tests.rfer import twin
 from whyrec.miners.shards import MapShards
-from whyrec.model.explanation import explain
 from whyrec.rfer import retrieval, rules
 from whyrec.rfer.index import build_index
-from whyrec.rfer.retrieval import Filters, Histories, ranks, recommend
+from whyrec.rfer.retrieval import Filters, Histories, Retriever, ranks, recommend
 from whyrec.rfer.strategy import Strategy
 
 STRATEGIES = [
@@ -128,18 +127,14 @@ def test_ranks_are_places_in_the_full_ranking(seed):
 
 @pytest.mark.parametrize("round_", range(3))
 @given(seed=seeds)
-def test_explanations_give_the_rank_score_and_every_rule_that_counted(round_, seed):
+def test_an_items_matches_hold_every_rule_that_counted(round_, seed):
     this = case(seed * 3 + round_)
+    retriever = Retriever(this.index, this.strategy, this.filters._replace(min_score=None))
     for history in this.histories[:2]:
-        listed = this.expected(history, this.strategy)[: this.n]
-        ranked = this.expected(history, this.strategy, fill=())
-        places = {found.item: (rank, found) for both in (ranked, listed) for rank, found in enumerate(both, 1)}
-        for item in this.index.vocabulary:
-            told = explain(this.index, history, item, this.strategy, this.n, this.filters, this.fill)
-            rank, found = places.get(item, (None, None))
-            assert (told.status == "recommended") == (found in listed)
-            assert (told.status == "outranked") == (found is not None and found not in listed and found.by_rule)
-            assert (told.status == "seen") == (item in history and not this.filters.allow_seen)
-            if told.status in ("recommended", "outranked"):
-                assert (told.rank, told.score, told.source == "rule") == (rank, found.score, found.by_rule)
-                assert [(reason.antecedent, reason.contribution) for reason in told.because] == found.because
+        for found in this.expected(history, this.strategy, fill=(), min_score=None):
+            matches = retriever.matches(Histories.of(this.index, [history]), this.index.codes[found.item])
+            counted = [match for match in matches if not match.ignored]
+            facts = rules.describe(this.index, [match.rule for match in counted])
+            antecedents = [rules.antecedent_ids(this.index, codes) for codes in facts.antecedents]
+            contributions = [match.contribution for match in counted]
+            assert sorted(zip(antecedents, contributions, strict=True)) == sorted(found.because)

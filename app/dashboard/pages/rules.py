@@ -45,7 +45,7 @@ def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) ->
         model=model,
         menu=menu(visit),
         page=found,
-        blocked=[model.block_on(number) for number in found.numbers],
+        blocked=[model.blocks.on(number) for number in found.numbers],
         centre=view.item or next((rule.consequent for rule in found.rules), None),
     )
 

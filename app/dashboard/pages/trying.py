@@ -11,10 +11,9 @@ from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import state_of
 from whyrec.dashboard.pages.choosing import Choice, chosen, menu
 from whyrec.dashboard.rendering import link
-from whyrec.serving.answers import Answer, Verdict
-from whyrec.serving.explaining import explain
+from whyrec.model.answers import Answer, Verdict
 from whyrec.serving.model import ServedModel
-from whyrec.serving.recommending import recommend
+from whyrec.serving.recommending import explain, recommend
 from whyrec.serving.requests import ExplainRequest, Id, RecommendRequest
 
 router = page_router("recommend")

@@ -9,7 +9,7 @@ from whyrec.methods.blend import Blend
 from whyrec.miners.blend import miner
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards
-from whyrec.model.explanation import explain
+from whyrec.model.model import Model
 from whyrec.rfer.index import build_index
 
 
@@ -105,7 +105,7 @@ def test_the_catalog_depends_on_the_seed_and_not_on_the_threads():
 
 def test_contributions_add_up_to_the_score_with_the_prior_as_a_rule():
     index = build_index(mined(sessions_of(walks(500))))
-    found = explain(index, ["0010", "0011"], "0012", Blend(), 5)
+    found = Model(index, Blend()).explain("0012", ["0010", "0011"])
     assert sorted(reason.antecedent for reason in found.because) == [[], ["0010"], ["0011"]]
     assert sum(reason.contribution for reason in found.because) == pytest.approx(found.score)
 

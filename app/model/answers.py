@@ -1,17 +1,34 @@
-"""What serving answers."""
+"""What a model answers."""
 
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from whyrec.model.explanation import Status
+from whyrec.items import Attribute
 
-Source = Literal["rule", "popular", "trending"]
-Filter = Literal["available", "exclude", "only", "categories", "blocked", "min_support", "min_score"]
+Source = Literal["rule", "popular", "trending", "pinned"]
+Kind = Literal["with", "popular", "boost"]
+Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
+Filter = Literal[
+    "available",
+    "exclude",
+    "only",
+    "categories",
+    "where",
+    "blocked",
+    "min_support",
+    "min_score",
+    "max_per",
+    "pins",
+    "anchor",
+]
+Ignored = Literal["weaker", "outside_window", "blocked", "min_support", "seen", "filtered", "placed"]
 
 
 class Reason(BaseModel):
     rule: str = Field(description="The rule's id, the same in every version.", examples=["9f2c41d07a6b"])
+    kind: Kind = Field(description="A rule `with` a condition, the item's `popular`ity, or a request's `boost`.")
+    name: str | None = Field(None, exclude_if=lambda name: name is None, description="Only a boost has one.")
     antecedent: list[str] = Field(description="The rule's condition.", examples=[["cups", "saucers"]])
     support: int = Field(description="Sessions with the antecedent and the item.", examples=[31])
     confidence: float = Field(description="Their share of the sessions with the antecedent.", examples=[0.62])
@@ -22,8 +39,10 @@ class Recommendation(BaseModel):
     item: str = Field(examples=["teapot"])
     title: str | None = Field(examples=["Teapot"])
     score: float = Field(examples=[0.62])
-    source: Source = Field(description="`rule` only when a rule with a condition matched.")
-    because: list[Reason] = Field(description="The three largest contributions.")
+    source: Source = Field(description="`rule` only when rules with a condition carry the score.")
+    reason: str = Field(description="A sentence for a shopper.", examples=["People who chose Cups also chose Teapot."])
+    because: list[Reason] = Field(description="The three largest contributions of rules, and those of boosts.")
+    attributes: dict[str, Attribute | None] | None = Field(None, description="Those that `fields` asks for.")
 
 
 class Origin(BaseModel):
@@ -52,9 +71,7 @@ class FullReason(Reason):
     lift: float = Field(description="Confidence over the item's share of all sessions.", examples=[12.4])
     age: int | None = Field(description="How many items ago the antecedent's oldest item came.", examples=[1])
     text: str = Field(examples=["Of 50 baskets with Cups and Saucers, 31 also had Teapot."])
-    ignored: Literal["weaker", "outside_window", "blocked", "min_support"] | None = Field(
-        None, description="Why a rule that matched did not count."
-    )
+    ignored: Ignored | None = Field(None, description="Why a rule that matched did not count.")
     block: BlockNote | None = Field(None, description="The block that stopped the rule.")
 
 

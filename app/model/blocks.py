@@ -1,0 +1,60 @@
+"""The rules that a model must not use."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from whyrec.miners.arrays import Int64s
+from whyrec.rfer import rules
+from whyrec.rfer.index import Index
+
+
+class RuleBlock(NamedTuple):
+    """One `rule`, or every rule that leads from either item of a `pair` to the other."""
+
+    id: str
+    kind: Literal["rule", "pair"]
+    antecedent: Sequence[str]
+    consequent: str
+    note: str = ""
+
+
+class Blocks:
+    """Some blocks, and the rules of one index that they stop."""
+
+    def __init__(self, index: Index, blocks: Sequence[RuleBlock] = (), earlier: "Blocks | None" = None) -> None:
+        """The rules that `earlier` found in the same index are not looked for again."""
+        self.all = blocks
+        known = earlier._rules_by_id if earlier else {}
+        self._rules_by_id: dict[str, Int64s] = {
+            block.id: known[block.id] if block.id in known else _rules_under(index, block) for block in blocks
+        }
+        self.rules = np.unique(np.concatenate([*self._rules_by_id.values()])) if blocks else None
+
+    def on(self, rule: int) -> RuleBlock | None:
+        return next((block for block in self.all if rule in self._rules_by_id[block.id]), None)
+
+    def touching(self, history: Sequence[str]) -> list[RuleBlock]:
+        """Those that may stop a rule that this history matches."""
+        if not self.all:
+            return []
+        return list({block.id: block for item in (None, *history) for block in self._by_item.get(item, ())}.values())
+
+    @cached_property
+    def _by_item(self) -> dict[str | None, list[RuleBlock]]:
+        by_item: dict[str | None, list[RuleBlock]] = defaultdict(list)
+        for block in self.all:
+            by_item[block.antecedent[0] if block.antecedent else None].append(block)
+            if block.kind == "pair":
+                by_item[block.consequent].append(block)
+        return by_item
+
+
+def _rules_under(index: Index, block: RuleBlock) -> Int64s:
+    if block.kind == "pair":
+        return rules.rules_between(index, block.antecedent[0], block.consequent)
+    number = rules.find_rule(index, block.antecedent, block.consequent)
+    return np.array([] if number is None else [number], np.int64)

@@ -1,0 +1,172 @@
+"""One request's candidates, retrieved only as deep as its list is read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from whyrec.miners.arrays import Bools
+from whyrec.model.filters import ItemFilter, conditions_of
+from whyrec.model.history import History
+from whyrec.model.inventory import Condition, Conditions
+from whyrec.model.requests import ListRequest
+from whyrec.model.slots import Caps, Pool, Slot, Stage, arrange, shown
+from whyrec.rfer.retrieval import REASONS, Histories
+
+if TYPE_CHECKING:
+    from whyrec.model.model import Model
+
+# How many of an anchor's best items the history reorders. Among more, a long history would drown the anchor.
+ANCHOR_CANDIDATES = 20
+_DEEPENING = 4
+_DEEPEST_UNNARROWED = 200  # past this, leaving out what cannot be listed is quicker than passing over it
+_RISING_AT_ONCE = 64
+
+
+def is_by_rule(matched: Any, led_by_default_rule: Any, lead: Any, score: Any) -> Any:
+    """Whether rules with a condition carry a score: one matched, and popularity is at most half. Arrays will do."""
+    return matched & ((led_by_default_rule & (2 * lead > score)) ^ True)
+
+
+class _Search(NamedTuple):
+    """One way to retrieve."""
+
+    histories: Histories
+    matched_only: bool
+    fills: bool = False
+    among: Bools | None = None  # by code
+    by_anchor: bool = False
+
+
+class Candidates:
+    """It is read once."""
+
+    __slots__ = ("_depth", "_filter", "_history", "_model", "_request", "caps")
+
+    def __init__(self, model: "Model", request: ListRequest, history: History, item_filter: ItemFilter) -> None:
+        self._model, self._request, self._history, self._filter = model, request, history, item_filter
+
+    def slots(self, length: int, rising: Sequence[str] = ()) -> list[Slot]:
+        """The first places of the list."""
+        request = self._request
+        if request.is_arranged:
+            return list(islice(self.arranged(length, rising), length))
+        search = _Search(self._history.encoded(self._model.index), not request.fill, request.fill)
+        return list(self._retrieve(search, self._filter.mask(), length))
+
+    def arranged(self, expected: int, rising: Sequence[str] = ()) -> Iterator[Slot]:
+        """The whole list, of which about `expected` places will be read."""
+        request, item_filter = self._request, self._filter
+        self.caps = Caps(request.max_per or {}, self._model.stock.values)
+        self._depth = expected * (2 if request.max_per else 1) + len(request.pins) + request.trending
+        pins: dict[int, str] = {}
+        if request.pins:
+            shown_pins = set(item_filter.passing([pin.item for pin in request.pins]))
+            shown_pins.difference_update(self._history.barred(request.allow_seen))
+            pins = {pin.rank: pin.item for pin in request.pins if pin.item in shown_pins}
+        return arrange(self._stages(), request, pins, self._rising(rising), self.caps)
+
+    def _rising(self, rising: Sequence[str]) -> Iterator[str]:
+        seen = set(() if self._request.allow_seen else self._history.items)
+        for first in range(0, len(rising), _RISING_AT_ONCE):
+            yield from self._filter.passing([item for item in rising[first:][:_RISING_AT_ONCE] if item not in seen])
+
+    def _stages(self) -> Iterator[Stage]:
+        request, model = self._request, self._model
+        histories = self._history.encoded(model.index)
+        if request.anchor is None:
+            search = _Search(histories, not request.fill, request.fill)
+        else:
+            search = _Search(History([request.anchor]).encoded(model.index), matched_only=True, by_anchor=True)
+            if len(self._history.items) > 1:
+                unbarred = self._without(self._history.barred(request.allow_seen))
+                best = self._retrieve(search, self._filter.mask() & unbarred, ANCHOR_CANDIDATES, is_kept=False)
+                chosen = ~self._without(slot.item for slot in best)
+                yield from self._boostable(_Search(histories, matched_only=True, among=chosen))
+                unseen = self._without(() if request.allow_seen else self._history.items)
+                search = search._replace(among=unseen & ~chosen)
+            yield from self._boostable(search)
+            if not request.fill:
+                return
+            search = search._replace(matched_only=False, fills=True)
+        yield from self._boostable(search)
+
+    def _boostable(self, search: _Search) -> Iterator[Stage]:
+        """A pool for each combination of boosts, and then the items without a score, which no factor can move."""
+        request, model = self._request, self._model
+        if request.boosts:
+            combinations: list[tuple[tuple[int, ...], Conditions, tuple[Conditions, ...]]] = [((), (), ())]
+            for place, boost in enumerate(request.boosts):
+                conditions = conditions_of(boost.where, model.stock, request.anchor)
+                combinations = [
+                    part
+                    for boosts, met, failed in combinations
+                    for part in (((*boosts, place), met + conditions, failed), (boosts, met, (*failed, conditions)))
+                    if not place or self._filter.mask(*part[1:]).any()
+                ]
+            scored = search._replace(fills=False)
+            pools = [Pool(boosts, self._deepening(scored, *terms)) for boosts, *terms in combinations]  # type: ignore[arg-type]
+            strategy = model.strategy
+            yield Stage(
+                pools, self._tier if strategy.ranking == "longest" or strategy.default_rules == "complete" else None
+            )
+        yield Stage([Pool((), self._deepening(search))])
+
+    def _tier(self, slot: Slot) -> int:
+        """What a strategy ranks by before the score: the length of the rule, or whether it has a condition."""
+        length = max((len(reason.antecedent) for reason in self._model.reasons.of(slot.terms)), default=0)
+        return length if self._model.strategy.ranking == "longest" else min(length, 1)
+
+    def _deepening(self, search: _Search, also: Conditions = (), unless: tuple[Conditions, ...] = ()) -> Iterator[Slot]:
+        """All that a search finds. Each further round goes deeper, and passes over what the earlier ones gave."""
+        mask, given = self._filter.mask(also, unless), set[str]()
+        if search.among is not None:
+            mask = mask[: len(search.among)] & search.among
+        is_kept, depth = search.among is None, self._depth
+        for turn in count():
+            if turn and depth > _DEEPEST_UNNARROWED:
+                full = (Condition(name, frozenset(values), negated=True) for name, values in self.caps.full.items())
+                mask = mask & self._model.inventory.meeting(tuple(full), slice(len(mask)))
+                mask[self._model.inventory.codes_of(given, len(mask))] = False
+                is_kept = False
+            found = 0
+            for slot in self._retrieve(search, mask, min(depth, len(mask)), is_kept):
+                found += 1
+                if slot.item not in given:
+                    given.add(slot.item)
+                    yield slot
+            if found < depth:
+                return
+            depth *= _DEEPENING
+
+    def _without(self, items: Iterable[str]) -> Bools:
+        mask = np.ones(len(self._filter.mask()), np.bool_)
+        mask[self._model.inventory.codes_of(items, len(mask))] = False
+        return mask
+
+    def _retrieve(self, search: _Search, mask: Bools, depth: int, is_kept: bool = True) -> Iterator[Slot]:
+        model, vocabulary = self._model, self._model.inventory.vocabulary
+        is_kept = is_kept and self._filter.is_kept
+        retriever = model.retriever(self._request, mask, search.matched_only, search.fills, is_kept)
+        lists = retriever(search.histories, depth, REASONS)
+        length, default_rules = lists.lengths.item(0), model.default_rule_count
+        codes = lists.items[0, :length].tolist()
+        terms = zip(lists.reasons.ravel().tolist(), lists.contributions.ravel().tolist(), strict=True)
+        by_item = zip(*[terms] * REASONS, strict=True)
+        for code, score, matched, own in zip(codes, shown(lists.scores[0]), lists.by_rule[0].tolist(), by_item):  # noqa: B905
+            by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
+            yield Slot(vocabulary[code], score, "rule" if by_rule else "popular", own, (), search.by_anchor)
+        if search.fills and length < depth:
+            yield from islice(self._newer_items(mask, codes), depth - length)
+
+    def _newer_items(self, mask: Bools, listed: list[int]) -> Iterator[Slot]:
+        """They end the fill, as nobody has taken them yet."""
+        inventory = self._model.inventory
+        newer = inventory.newer_items()
+        newer = newer[newer < len(mask)]
+        seen = () if self._request.allow_seen else self._history.items
+        passed_over = {*listed, *inventory.codes_of(seen, len(mask))}
+        return (
+            Slot(inventory.vocabulary[code], 0.0, "popular") for code in newer[mask[newer]] if code not in passed_over
+        )

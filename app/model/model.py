@@ -1,0 +1,167 @@
+"""The one object that gives whole answers. The service, the command line, the dashboard and the library all call it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+from whyrec.errors import InputError
+from whyrec.miners.arrays import Bools
+from whyrec.model.answers import Answer, Verdict
+from whyrec.model.blocks import Blocks
+from whyrec.model.browsing.names import NamedIndex
+from whyrec.model.candidates import Candidates
+from whyrec.model.explanation import Inquiry
+from whyrec.model.filters import ItemFilter
+from whyrec.model.history import NO_HISTORY, History
+from whyrec.model.inventory import Inventory, Stock
+from whyrec.model.reasons import KeptReason, Reasons, boost_fields, rule_fields
+from whyrec.model.requests import ListOptions, ListRequest
+from whyrec.model.sentences import DEFAULT_PHRASES, Phrases
+from whyrec.model.slots import Slot, boosted
+from whyrec.rfer.index import NO_RULE, Index
+from whyrec.rfer.retrieval import Filters, Retriever
+from whyrec.rfer.strategy import Strategy
+from whyrec.validation import validated
+
+_KEPT_RETRIEVERS = 64
+_POPULAR_SHARE, _FEWEST_POPULAR = 0.2, 10  # how far down the fill a shopper may be told that an item is popular
+
+
+class Model:
+    """An index and its strategy, with item details and blocks. It is safe to share between threads."""
+
+    def __init__(
+        self,
+        index: Index,
+        strategy: Strategy,
+        stock: Stock | None = None,
+        *,
+        excluded_items: Collection[str] = (),
+        name: str = "default",
+        version: int = 1,
+    ) -> None:
+        self.index, self.strategy, self.name, self.version = index, strategy, name, version
+        self.stock = stock or Stock()
+        self.inventory = Inventory(index.codes, self.stock, frozenset(excluded_items))
+        self.blocks = Blocks(index)
+        self.reasons = Reasons(index)
+        self.default_rule_count = int(index.rule_starts[1])
+        popular = index.fill[: max(_FEWEST_POPULAR, int(len(index.fill) * _POPULAR_SHARE))]
+        self._popular = frozenset(map(index.vocabulary.__getitem__, popular.tolist()))
+        self._retrievers: dict[tuple[object, ...], tuple[Bools, Retriever]] = {}
+        self._named = -1, NamedIndex(index, {})
+
+    def recommend(self, items: Iterable[str | int] = (), **options: Any) -> Answer:
+        """The list for a history, oldest item first. The options are those of `POST /recommend`."""
+        request = _request(items, options)
+        return Answer.model_validate(self.answer(request, self.slots(request, self._history(request))))
+
+    def explain(self, item: str | int, items: Iterable[str | int] = (), **options: Any) -> Verdict:
+        """Why an item is in the list that `recommend` gives for these arguments, or why it is not."""
+        request = _request(items, options)
+        return self.verdict(str(item), request, self._history(request))
+
+    def _history(self, request: ListRequest) -> History:
+        if request.user is not None:
+            raise InputError("This model holds no users' histories.")
+        return history_of(request)
+
+    def title(self, item: str) -> str | None:
+        return self.stock.titles.get(item)
+
+    def name_of(self, item: str) -> str:
+        return self.stock.titles.get(item, item)
+
+    @property
+    def named(self) -> NamedIndex:
+        """What rule queries work on. It is kept until a title changes, as searching needs them all in lower case."""
+        if self._named[0] != self.stock.title_changes:
+            self._named = self.stock.title_changes, NamedIndex(self.index, self.stock.titles)
+        return self._named[1]
+
+    def retriever(self, options: ListOptions, mask: Bools, matched_only: bool, fills: bool, keep: bool) -> Retriever:
+        """`keep` is for a mask that outlasts the request."""
+        blocks = self.blocks
+        key = id(mask), blocks, matched_only, fills, options.allow_seen, options.min_score, options.min_support
+        if kept := self._retrievers.get(key):
+            return kept[1]
+        filters = Filters(
+            allowed_items=mask,
+            blocked_rules=blocks.rules,
+            allow_seen=bool(options.allow_seen),
+            min_score=options.min_score,
+            min_support=options.min_support,
+            matched_only=matched_only,
+        )
+        retriever = Retriever(self.index, self.strategy, filters, self.index.fill if fills else None)
+        if keep:
+            if len(self._retrievers) >= _KEPT_RETRIEVERS:
+                self._retrievers.clear()
+            self._retrievers[key] = mask, retriever  # holding the mask keeps its id from being used again
+        return retriever
+
+    def slots(self, request: ListRequest, history: History, rising: Sequence[str] = ()) -> list[Slot]:
+        """The list, from rank 1 to the end of the page. `rising` has the items that may trend, the fastest first."""
+        candidates = Candidates(self, request, history, ItemFilter(self.inventory, request))
+        return candidates.slots(request.offset + request.n, rising)
+
+    def verdict(self, item: str, request: ListRequest, history: History, rising: Sequence[str] = ()) -> Verdict:
+        return Inquiry(self, request, history, item, rising).verdict(self.slots(request, history, rising))
+
+    def answer(self, request: ListRequest, slots: Sequence[Slot], for_json: bool = False) -> dict[str, Any]:
+        """The fields of an `Answer`. With `for_json`, its reasons are fragments that only orjson can write."""
+        page, titles, codes = slots[request.offset :], self.stock.titles, self.inventory.codes
+        kept = self.reasons.including([slot.terms for slot in page])
+        phrases = Phrases(request.wording) if request.wording else DEFAULT_PHRASES
+        boosts = [boost_fields(boost) for boost in request.boosts]
+        recommendations = []
+        for slot in page:
+            terms = [term for term in slot.terms if term[0] != NO_RULE]
+            reasons = [kept[term] for term in terms]
+            because: list[Any] = [reason.json for reason in reasons] if for_json else rule_fields(self.index, terms)
+            title, score = titles.get(slot.item), slot.score
+            if slot.boosts:
+                score, added = boosted(slot, request)
+                entries = [*zip(map(itemgetter(1), terms), because, strict=True)]
+                entries += [(by, boosts[at] | {"contribution": by}) for at, by in zip(slot.boosts, added, strict=True)]
+                because = [entry for _, entry in sorted(entries, key=itemgetter(0), reverse=True)]
+            recommendation: dict[str, Any] = {
+                "item": slot.item,
+                "title": title,
+                "score": score,
+                "source": slot.source,
+                "reason": self.sentence(slot.item, slot.source, reasons, phrases),
+                "because": because,
+            }
+            if request.fields:
+                recommendation["attributes"] = {name: self.stock.attribute(slot.item, name) for name in request.fields}
+            recommendations.append(recommendation)
+        unknown = [item for item in given_items(request) if item not in codes]
+        return {
+            "model": self.name,
+            "version": self.version,
+            "unknown_items": unknown and list(dict.fromkeys(unknown)),
+            "recommendations": recommendations,
+        }
+
+    def sentence(self, item: str, source: str, reasons: Sequence[KeptReason], phrases: Phrases) -> str:
+        """An item's `reason`, which names what carries it."""
+        titles = self.stock.titles
+        if source == "rule":
+            lead = reasons[0] if reasons[0].kind != "popular" else reasons[1]
+            return phrases.sentence(lead.kind, titles.get(item, item), lead.antecedent, titles)
+        phrase = "other" if source == "popular" and item not in self._popular else source
+        return phrases.sentence(phrase, titles.get(item, item), (), titles)
+
+
+def given_items(request: ListRequest) -> Sequence[str]:
+    """The items in hand that a request names. Its anchor is the latest."""
+    return request.items if request.anchor is None else (*request.items, request.anchor)
+
+
+def history_of(request: ListRequest, past: History = NO_HISTORY) -> History:
+    return past.then(given_items(request))
+
+
+def _request(items: Iterable[str | int], options: Mapping[str, Any]) -> ListRequest:
+    return validated(ListRequest, {"items": [items] if isinstance(items, str | int) else items, **options}, "option")

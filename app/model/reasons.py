@@ -1,0 +1,97 @@
+"""The entries of `because`: a rule's facts, or a boost, with what it adds to a score."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic_core import to_json
+
+from whyrec.model.answers import Kind
+from whyrec.model.requests import Boost, Bounds
+from whyrec.model.slots import Term, shown
+from whyrec.rfer import rules
+from whyrec.rfer.index import NO_RULE, Index
+
+_KEPT_TERMS = 2**16
+
+
+def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> list[dict[str, Any]]:
+    """For each term, the fields of a `Reason`. `in_full` adds the counts of a `FullReason`."""
+    numbers, contributions = zip(*terms, strict=True) if terms else ((), ())
+    facts = rules.describe(index, numbers)
+    found = [
+        {
+            "rule": rules.rule_id(digest),
+            "kind": "with" if antecedent[0] >= 0 else "popular",
+            "antecedent": rules.antecedent_ids(index, antecedent),
+            "support": support,
+            "confidence": confidence,
+            "contribution": contribution,
+        }
+        for digest, antecedent, support, confidence, contribution in zip(
+            facts.ids.tolist(),
+            facts.antecedents.tolist(),
+            facts.supports.tolist(),
+            shown(facts.confidences),
+            shown(contributions),
+            strict=True,
+        )
+    ]
+    if in_full:
+        for fields, support, lift in zip(found, facts.antecedent_supports.tolist(), shown(facts.lifts), strict=True):
+            fields.update(antecedent_support=support, lift=lift)
+    return found
+
+
+def boost_name(boost: Boost) -> str:
+    """Such as: brand Regency, price max 20."""
+
+    def described(wanted: object) -> str:
+        if isinstance(wanted, Bounds):
+            return " ".join(
+                f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}"
+                for name, value in wanted
+                if value is not None
+            )
+        return " or ".join(map(str, wanted)) if isinstance(wanted, tuple) else str(wanted)
+
+    return boost.name or ", ".join(f"{name} {described(wanted)}" for name, wanted in boost.where.items()) or "all"
+
+
+def boost_fields(boost: Boost) -> dict[str, Any]:
+    """The fields of a `Reason`, but for its contribution. A boost rests on no counts."""
+    name = boost_name(boost)
+    digest = blake2b(name.encode(), digest_size=6).hexdigest()
+    return {"rule": digest, "kind": "boost", "name": name, "antecedent": [], "support": 0, "confidence": 0.0}
+
+
+class KeptReason(NamedTuple):
+    """A reason as JSON, and what a shopper's sentence needs of it."""
+
+    json: orjson.Fragment
+    kind: Kind
+    antecedent: Sequence[str]
+
+
+class Reasons:
+    """The reasons that one index has given lately. Encoding them anew would take longer than retrieval does."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._kept: dict[Term, KeptReason] = {}
+
+    def of(self, terms: Sequence[Term]) -> list[KeptReason]:
+        kept = self.including([terms])
+        return [kept[term] for term in terms if term[0] != NO_RULE]
+
+    def including(self, groups: Iterable[Sequence[Term]]) -> dict[Term, KeptReason]:
+        """A mapping that has these terms, and keeps them whatever other threads ask for."""
+        if len(self._kept) > _KEPT_TERMS:
+            self._kept = {}
+        kept = self._kept
+        if missing := [term for terms in groups for term in terms if term not in kept and term[0] != NO_RULE]:
+            for term, fields in zip(missing, rule_fields(self._index, missing), strict=True):
+                # Not orjson, each of whose results holds on to a page of memory.
+                kept[term] = KeptReason(orjson.Fragment(to_json(fields)), fields["kind"], tuple(fields["antecedent"]))
+        return kept

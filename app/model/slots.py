@@ -1,0 +1,147 @@
+"""A list is slots. One pure function arranges them; the answer, its explanation and its receipt only read them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from heapq import merge
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+
+from whyrec.model.answers import Source
+from whyrec.model.requests import ListOptions
+from whyrec.rfer.index import NO_RULE
+
+Term = tuple[int, float]  # a rule's number, or NO_RULE, and its contribution
+
+
+def shown(values: ArrayLike) -> list[float]:
+    """Scores with the fewest digits that tell them apart in 32 bits. orjson finds those far sooner than NumPy."""
+    digits: list[float] = orjson.loads(orjson.dumps(np.asarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
+    return digits
+
+
+@dataclass(slots=True)
+class Slot:
+    """An item in a list, or a candidate for one."""
+
+    item: str
+    score: float  # before boosts
+    source: Source
+    terms: Sequence[Term] = ()  # the largest contributions
+    boosts: Sequence[int] = ()  # which of the request's boosts apply
+    by_anchor: bool = False  # the anchor alone scored it, without the history
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.terms) and self.terms[0][0] != NO_RULE
+
+
+class Pool(NamedTuple):
+    """Candidates that the same boosts apply to, in the order of retrieval."""
+
+    boosts: Sequence[int]
+    slots: Iterable[Slot]
+
+
+class Stage(NamedTuple):
+    """Candidates that all come before those of the next stage. Within it, `tier` outranks any score."""
+
+    pools: Sequence[Pool]
+    tier: Callable[[Slot], int] | None = None
+
+
+class Caps:
+    """What a list holds so far, and what `max_per` therefore leaves no room for."""
+
+    __slots__ = ("_counts", "_limits", "_values", "full", "taken")
+
+    def __init__(self, limits: Mapping[str, int], values: Callable[[str, str], Sequence[str]]) -> None:
+        """`values` gives an item's values of an attribute."""
+        self._limits, self._values = limits, values
+        self._counts: dict[tuple[str, str], int] = {}
+        self.taken: set[str] = set()
+        self.full: dict[str, set[str]] = {name: set() for name in limits}
+
+    def barring(self, item: str) -> tuple[str, str] | None:
+        """An attribute and a value of this item's that is at its cap."""
+        for name, full in self.full.items():
+            for value in self._values(item, name):
+                if value in full:
+                    return name, value
+        return None
+
+    def take(self, item: str) -> None:
+        self.taken.add(item)
+        for name, limit in self._limits.items():
+            for value in self._values(item, name):
+                count = self._counts[name, value] = self._counts.get((name, value), 0) + 1
+                if count >= limit:
+                    self.full[name].add(value)
+
+    def admitted(self, slots: Iterable[Slot]) -> Iterator[Slot]:
+        for slot in slots:
+            if slot.item not in self.taken and not self.barring(slot.item):
+                self.take(slot.item)
+                yield slot
+
+
+def arrange(
+    stages: Iterable[Stage], options: ListOptions, pins: Mapping[int, str], rising: Iterable[str], caps: Caps
+) -> Iterator[Slot]:
+    """The whole list, from rank 1. It does not depend on how far it is read, so pages are stable.
+
+    Boosts reorder the candidates of each stage, and caps then pass over those that there is no room for. Pins, given
+    by rank, are placed whatever the caps, and count towards them. Rising items take the first page's last free places.
+    """
+    for item in pins.values():
+        caps.take(item)
+    ranked = caps.admitted(slot for stage in stages for slot in _boosted(stage, options))
+    if options.trending:
+        ranked = _with_trending(ranked, rising, options.trending, options.n - sum(at <= options.n for at in pins), caps)
+    placed = 0
+    for rank in sorted(pins):
+        yield from islice(ranked, rank - 1 - placed)
+        yield Slot(pins[rank], 0.0, "pinned")
+        placed = rank
+    yield from ranked
+
+
+def _with_trending(
+    ranked: Iterator[Slot], rising: Iterable[str], wanted: int, places: int, caps: Caps
+) -> Iterator[Slot]:
+    """An item that the ranking puts before the trending places keeps its better place, and its reasons."""
+    wanted = min(wanted, places)
+    yield from islice(ranked, places - wanted)
+    trending = list(islice(caps.admitted(Slot(item, 0.0, "trending") for item in rising), wanted))
+    yield from islice(ranked, wanted - len(trending))
+    yield from trending
+    yield from ranked
+
+
+def _boosted(stage: Stage, options: ListOptions) -> Iterable[Slot]:
+    """A pool's order holds under its common factor, so merging the pools is exact however large a boost is."""
+    if len(stage.pools) == 1 and not stage.pools[0].boosts:
+        return stage.pools[0].slots
+
+    def keyed(place: int, pool: Pool) -> Iterator[tuple[int, float, int, Slot]]:
+        factor = 1.0
+        for boost in pool.boosts:
+            factor *= options.boosts[boost].factor
+        for slot in takewhile(lambda slot: slot.score > 0, pool.slots):
+            slot.boosts = pool.boosts
+            yield -stage.tier(slot) if stage.tier else 0, -slot.score * factor, place, slot
+
+    return (slot for _, _, _, slot in merge(*map(keyed, range(len(stage.pools)), stage.pools)))
+
+
+def boosted(slot: Slot, options: ListOptions) -> tuple[float, list[float]]:
+    """A slot's final score, and what each of its boosts adds to the score that the one before left."""
+    score, added = slot.score, []
+    for boost in slot.boosts:
+        added.append(score * (options.boosts[boost].factor - 1))
+        score += added[-1]
+    score, *added = shown([score, *added])
+    return score, added
