@@ -12,6 +12,7 @@ from whyrec.store.models import AutoRetrain, Model
 from whyrec.store.records import Record, now
 from whyrec.store.tables import events
 from whyrec.store.versions import Version
+from whyrec.undoing import Effect, effect_of
 
 # The `schedule` of such a job. No schedule can have this name.
 AUTOMATIC = "(automatic)"
@@ -81,9 +82,12 @@ def _obstacle(connection: Connection, model: Model) -> str | None:
 
 
 def _too_little_change(connection: Connection, model: Model, active: Version) -> str | None:
+    is_new = (events.c.dataset == model.dataset) & (events.c.number > active.data_revision.last_event)
+    types = connection.scalars(select(events.c.type).where(is_new).distinct())
+    ignored = [name for name in types if name and effect_of(name) >= Effect.NONE]
     taken = (
         select(func.count(events.c.item.distinct()).label("items"))
-        .where(events.c.dataset == model.dataset, events.c.number > active.data_revision.last_event)
+        .where(is_new, func.coalesce(events.c.type, "").not_in(ignored))
         .group_by(func.coalesce(events.c.user_id, events.c.session))
         .subquery()
     ).c["items"]

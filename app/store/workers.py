@@ -28,9 +28,3 @@ def alive(store: Store) -> list[str]:
     lately = now() - timedelta(seconds=seconds(store.config.worker_timeout))
     with store.read() as connection:
         return list(connection.scalars(select(workers.c.id).where(workers.c.beat_at > lately)))
-
-
-def listed(store: Store) -> set[str]:
-    """The workers that have neither left nor been given up for dead."""
-    with store.read() as connection:
-        return set(connection.scalars(select(workers.c.id)))

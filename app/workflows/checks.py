@@ -22,18 +22,21 @@ _HISTORY = 20
 
 def profile_of(sessions: Sessions) -> DataProfile:
     """What the next retraining is compared with, when this data may be gone."""
+    profile = DataProfile()
+    if measured := _cohesion(sessions):
+        profile = DataProfile(cohesion=measured[0], cohesion_error=measured[1])
     if sessions.times is None:
-        return DataProfile(cohesion=_cohesion(sessions))
+        return profile
     sample = sessions.times[:: 1 + len(sessions.times) // _SAMPLED_ROWS]
     last_quarter = int(np.quantile(sample, 0.75, method="lower"))
-    return DataProfile(cohesion=_cohesion(sessions), last_quarter=last_quarter, newest=int(sessions.times.max()))
+    return profile.model_copy(update={"last_quarter": last_quarter, "newest": int(sessions.times.max())})
 
 
-def _cohesion(sessions: Sessions) -> float | None:
-    """How many times as often as by chance a pair of items recurs in another session. It is 1 for shuffled data.
+def _cohesion(sessions: Sessions) -> tuple[float, float] | None:
+    """How many times as often as by chance a pair of items recurs in another session, and the standard error of that.
 
     Each item is paired with the next in a random order of its session. A pair (a, b) that was drawn c times counts
-    c (c - 1) / sqrt(n_a n_b), so that bestsellers do not drown the rest. The ratio does not depend on the data's size.
+    c (c - 1) / sqrt(n_a n_b), so that bestsellers do not drown the rest. Shuffled data of any size gives 1.
     """
     random, lengths = np.random.default_rng(0), np.diff(sessions.starts)
     chosen = (lengths > 1) & (random.random(len(lengths)) < _SAMPLED_ROWS / len(sessions.items))
@@ -45,9 +48,10 @@ def _cohesion(sessions: Sessions) -> float | None:
         return None
     pairs, counts = np.unique(firsts << 32 | seconds, return_counts=True)
     roots = np.sqrt(np.bincount(firsts)), np.sqrt(np.bincount(seconds))
-    found = np.sum(counts * (counts - 1) / (roots[0][pairs >> 32] * roots[1][pairs & 2**32 - 1]))
+    weights = 1 / (roots[0][pairs >> 32] * roots[1][pairs & 2**32 - 1])
+    terms = counts * (counts - 1) * weights
     expected = np.prod([np.sum(root**3 - root) for root in roots]) / (len(firsts) * (len(firsts) - 1))
-    return float(found / expected) if found + expected >= 1 and expected else None
+    return (float(terms.sum() / expected), float(np.sqrt(2 * terms @ weights) / expected)) if expected else None
 
 
 def shrinkage(draft: Draft, active: Version, measures: tuple[str, ...] = ("interactions",)) -> Iterator[str]:
@@ -67,10 +71,11 @@ def doubts(draft: Draft, sessions: Sessions, active: Version, index: Index) -> I
         return  # Somebody has brought another shop's data, which may differ in every way.
     yield from _concentration(draft, active)
     old, new = active.profile or DataProfile(), draft.profile or DataProfile()
-    if old.cohesion and new.cohesion and old.cohesion > 1.15 and new.cohesion - 1 < (old.cohesion - 1) / 4:
+    margin = (old.cohesion or 0) - 1
+    if margin > max(0.05, 5 * old.cohesion_error) and new.cohesion is not None and new.cohesion - 1 < margin / 4:
         yield (
-            f"Pairs of items recur in its sessions {new.cohesion:.1f} times as often as by chance, against "
-            f"{old.cohesion:.1f} for version {active.number}, as if a column had been shuffled."
+            f"Pairs of items recur in its sessions {new.cohesion:.2f} times as often as by chance, against "
+            f"{old.cohesion:.2f} for version {active.number}, as if a column had been shuffled."
         )
     if old.last_quarter and new.newest and new.newest < old.last_quarter:
         yield f"Its data ends before the newest quarter of version {active.number}'s begins."
@@ -80,7 +85,7 @@ def doubts(draft: Draft, sessions: Sessions, active: Version, index: Index) -> I
     if (~recent).sum() >= _ENOUGH_SESSIONS and (share := known[~recent].mean()) < 0.5:
         yield f"Version {active.number} knows the item in only {share:.0%} of the rows from its own time."
     # Where items come and go, as on a news site, an old version rightly foresees nothing.
-    elif recent.mean() >= 0.1 and known[recent].mean() >= 0.8 and (old.cohesion or 0) >= 2:
+    elif recent.mean() >= 0.1 and known[recent].mean() >= 0.8 and margin >= 0.5:
         yield from _unforeseen(sessions, recent & known, active, index)
 
 
@@ -100,7 +105,7 @@ def _unforeseen(sessions: Sessions, unseen: Bools, active: Version, index: Index
     """Whether the active version foresees a session's last, `unseen` row no better from that session than from any."""
     ends = sessions.starts[1:]
     cases: Int64s = np.flatnonzero((np.diff(sessions.starts) > 1) & unseen[ends - 1])
-    if len(cases) < _ENOUGH_SESSIONS:
+    if len(cases) < _SAMPLED_SESSIONS / 2:
         return
     cases = np.random.default_rng(0).permutation(cases)[:_SAMPLED_SESSIONS]
     codes = [sessions.items[sessions.starts[case] : ends[case]][-_HISTORY - 1 :] for case in cases]

@@ -46,15 +46,14 @@ def test_a_rollback_that_names_its_version_is_safe_to_repeat_and_pauses_retraini
 
 def test_a_rollback_from_another_dataset_brings_back_titles_and_keeps_stock_and_events(shop):
     api = shop.here
-    before = api.recommend("cups")["recommendations"]
+    api.ok("PATCH", "/items", {"items": [{"item": "teapot", "title": "Teapot"}]})
     put(shop.store, baskets(), dataset="wrong")
     train(shop.store, dataset="wrong", force=True)
     api.ok("PATCH", "/items", {"items": [{"item": "saucers", "available": False}]})
     api.ok("POST", "/events", {"user": "zoe", "item": "cups"})
     api.ok("POST", "/admin/models/default/rollback")
-    after = api.recommend(user="zoe")["recommendations"]
-    assert before[0]["item"] == "saucers" and any(row["title"] for row in after[:2])
-    assert [(row["item"], row["title"]) for row in after[:2]] == [(row["item"], row["title"]) for row in before[1:3]]
+    listed = api.recommend(user="zoe")["recommendations"]
+    assert [(row["item"], row["title"]) for row in listed[:2]] == [("teapot", "Teapot"), ("milk", None)]
 
 
 def test_versions_are_listed_in_pages(small_shop):

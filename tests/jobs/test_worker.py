@@ -106,9 +106,9 @@ def test_a_worker_is_struck_off_after_five_missed_beats_in_a_row(store):
         slow.beat()
         for _ in range(5):  # the first of these hears the beat
             watcher.beat()
-        assert workers.listed(store) == {"watcher", "slow"}
+        assert set(workers.alive(store)) == {"watcher", "slow"}
     watcher.beat()
-    assert workers.listed(store) == {"watcher"}
+    assert set(workers.alive(store)) == {"watcher"}
 
 
 def test_tidying_deletes_the_files_that_a_dead_worker_left(sqlite_store):

@@ -5,11 +5,19 @@ import json
 import socket
 import stat
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
+from sqlalchemy import update
 
 from tests.stack.logs import tea_with
-from tests.stack.processes import Api, eventually, have_ended
+from tests.stack.processes import ADMIN_KEY, Api, eventually, have_ended
+from tests.store.shop import baskets, execute, put, train
+from whyrec.config import Config
+from whyrec.store import events, tables
+from whyrec.store.database import Store
+from whyrec.store.events import Event
+from whyrec.store.records import now
 
 
 @pytest.fixture
@@ -20,6 +28,20 @@ def api(tmp_path):
         assert api.url
         api.key = (api.home / "admin.key").read_text().strip()
         yield api
+    finally:
+        api.kill()
+
+
+def test_a_model_retrains_by_itself_on_the_events_that_it_has_received(tmp_path):
+    with Store.open(Config(home=tmp_path / "home")) as store:
+        put(store, baskets())
+        train(store)
+        execute(store, update(tables.versions).values(created_at=now() - timedelta(hours=2)))
+        events.add(store, "default", [Event(item, f"user {number}") for number in range(10) for item in ("tea", "A")])
+    api = Api(tmp_path, ["serve", "--port", 0], WHYREC_ADMIN_KEY=ADMIN_KEY)
+    try:
+        eventually(lambda: api.version("default") == 2)
+        assert api.call("GET", "/models/default/versions/2")["origin"] == "automatic"
     finally:
         api.kill()
 

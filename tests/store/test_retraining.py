@@ -58,6 +58,11 @@ def test_one_person_cannot_set_it_off(shop, queued_after):
     assert queued_after(2) == 1
 
 
+def test_impressions_do_not_set_it_off(shop, queued_after):
+    events.add(shop, "default", [Event("A", f"user {number}", type="impression") for number in range(50)])
+    assert queued_after(2) == 0
+
+
 def test_it_leaves_alone_a_model_with_a_schedule_or_an_imported_version(shop, queued_after):
     crowd(shop)
     queue.set_schedule(shop, "nightly", "@daily", "train", TrainRequest())

@@ -39,10 +39,10 @@ BROKEN = {
     "One item is in": USUAL + [(order, "postage", time) for order, _, time in USUAL[::4]],
     "ends before the newest quarter": USUAL[:2_400],
     "knows the item in only 0%": with_items(USUAL, [f"{item}.0" for _, item, _ in USUAL]),
-    "the new rows do not fit": USUAL + shuffled(orders(1_000, 1_300)),
+    "the new rows do not fit": USUAL + shuffled(orders(1_000, 1_600)),
 }
 ORDINARY = {
-    "grown": orders(0, 1_300),
+    "grown": orders(0, 1_600),
     "rolled on": orders(500, 1_300),
     "all new": with_items(orders(1_000, 2_000), [f"new {item}" for _, item, _ in orders(1_000, 2_000)]),
 }
