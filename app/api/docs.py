@@ -8,7 +8,7 @@ from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from whyrec.api.problems import Problem
+from whyrec.replies import Problem
 
 _KEY_SCHEME = {"type": "http", "scheme": "bearer", "description": "A key with the scope that the route names."}
 

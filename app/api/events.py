@@ -6,7 +6,6 @@ from typing import Annotated, Any, NotRequired
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Discriminator,
     Field,
@@ -19,8 +18,9 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from whyrec.api.access import ReplicaDep, scoped_router
-from whyrec.api.problems import Fault, faults
+from whyrec.api.problems import faults
 from whyrec.durations import MICROSECONDS
+from whyrec.replies import Intake, RowFault
 from whyrec.serving.requests import PRINTABLE, Body, DatasetName, Id, Moment, ReceiptId
 from whyrec.store import events, models
 from whyrec.store.events import Event
@@ -66,17 +66,6 @@ class EventBatch(Body):
 
     dataset: DatasetName = None
     events: list[SkipValidation[EventRow]] = Field(max_length=MAX_EVENTS)
-
-
-class RowFault(Fault):
-    index: int = Field(description="The event's place in the batch, from 0.")
-
-
-class Intake(BaseModel):
-    dataset: str = Field(examples=["default"])
-    accepted: int = Field(description="Events that were stored.", examples=[1])
-    duplicates: int = Field(description="Events whose id was already stored.", examples=[0])
-    errors: list[RowFault] = Field(description="The first fault of each event that was refused.", examples=[[]])
 
 
 def _shape(body: Any) -> str:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from fastapi import Query
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Field,
     StrictBool,
@@ -25,9 +24,9 @@ from whyrec.items import (
     MAX_ATTRIBUTE_TEXT_LENGTH,
     MAX_ATTRIBUTE_VALUES,
     MAX_ATTRIBUTES,
-    Attribute,
     ItemDetails,
 )
+from whyrec.replies import Item, Merged
 from whyrec.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
 from whyrec.store import items, models
 
@@ -93,20 +92,6 @@ class ItemChanges(Body):
     items: list[ItemChange] = Field(
         max_length=MAX_ITEMS, fail_fast=True, description="Where an item comes twice, the last wins."
     )
-
-
-class Merged(BaseModel):
-    dataset: str = Field(examples=["default"])
-    items: int = Field(description="Distinct items.", examples=[1])
-
-
-class Item(BaseModel):
-    item: str = Field(examples=["teapot"])
-    title: str | None
-    categories: tuple[str, ...]
-    available: bool = Field(description="As it was set. The item is also not served once `available_until` is past.")
-    available_until: datetime | None
-    attributes: dict[str, Attribute | None] = Field(examples=[{"brand": "Regency", "price": 12.5}])
 
 
 @read_router.get("/items")

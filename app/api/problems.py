@@ -5,11 +5,11 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from whyrec.errors import Conflict, Gone, InputError, NotFound, TooLarge, Unavailable
+from whyrec.replies import Fault, Problem
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = (InputError, Unavailable, HTTPException, RequestValidationError)
@@ -17,23 +17,6 @@ EXPECTED = (InputError, Unavailable, HTTPException, RequestValidationError)
 _STATUSES = {NotFound: 404, Conflict: 409, Gone: 410, TooLarge: 413, InputError: 422, Unavailable: 503}
 _MOST_FAULTS = 10
 _LONGEST_FIELD = 200
-
-
-class Fault(BaseModel):
-    field: str = Field(examples=["n"])
-    detail: str = Field(examples=["Input should be less than or equal to 1000"])
-
-    def __str__(self) -> str:
-        return f"{self.field}: {self.detail}." if self.field else f"{self.detail}."
-
-
-class Problem(BaseModel):
-    type: str = "about:blank"
-    title: str = Field(examples=["Not Found"])
-    status: int = Field(examples=[404])
-    detail: str = Field(description="The cause, in plain words.", examples=["There is no model 'shop'."])
-    request_id: str = Field(description="Also in the X-Request-ID header and in the logs.")
-    errors: list[Fault] | None = Field(None, description="The first fields that are wrong.")
 
 
 def faults(errors: Sequence[Mapping[str, Any]]) -> list[Fault]:
