@@ -9,6 +9,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from whyrec.api.bodies import JsonRequest
 from whyrec.api.lanes import in_lane
 from whyrec.api.problems import documented
 from whyrec.serving.replica import Replica
@@ -63,7 +64,7 @@ def scoped_router(scope: str, **options: Any) -> APIRouter:
                 if takes_json:
                     # `curl -d` calls its body a form. No browser sends a bearer key unasked, so this is safe.
                     MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-                    request = Request(request.scope, request.receive)
+                    request = JsonRequest(request.scope, request.receive)
                 return await handle(request)
 
             return guarded

@@ -1,6 +1,7 @@
 """Live events."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, NotRequired
 
@@ -75,7 +76,9 @@ def _shape(body: Any) -> str:
 EventsBody = Annotated[
     Annotated[EventBatch, Tag("batch")] | Annotated[SingleEvent, Tag("event")], Discriminator(_shape)
 ]
-_ROWS = TypeAdapter(list[EventRow])
+_ROW = TypeAdapter(EventRow)
+_ROWS = TypeAdapter[list[EventRow]](Annotated[list[EventRow], Field(fail_fast=True)])
+_FIELDS = EventRow.__annotations__.keys()
 
 
 @router.post("/events")
@@ -97,15 +100,21 @@ def add_events(body: EventsBody, replica: ReplicaDep) -> Intake:
     return Intake(dataset=dataset, accepted=accepted, duplicates=len(good) - accepted, errors=refused)
 
 
-def _checked(rows: list[EventRow]) -> tuple[dict[int, EventRow], dict[int, Any]]:
+def _checked(rows: list[Any]) -> tuple[dict[int, EventRow], dict[int, Any]]:
     """The good rows and the first error of each bad one, by their places."""
-    try:
+    with suppress(ValidationError):
         return dict(enumerate(_ROWS.validate_python(rows))), {}
-    except ValidationError as failure:
-        errors = {int(error["loc"][0]): dict(error) for error in reversed(failure.errors(include_input=False))}
-    places = [place for place in range(len(rows)) if place not in errors]
-    good = _ROWS.validate_python([rows[place] for place in places])
-    return dict(zip(places, good, strict=True)), dict(sorted(errors.items()))
+    # One call that worded every fault of a batch would hold the GIL, and so every client, for a second.
+    good, errors = {}, dict[int, Any]()
+    for place, row in enumerate(rows):
+        if isinstance(row, dict) and len(unknown := [name for name in row if name not in _FIELDS]) > 1:
+            row = {name: row[name] for name in (*_FIELDS, unknown[0]) if name in row}
+        try:
+            good[place] = _ROW.validate_python(row)
+        except ValidationError as failure:
+            first = failure.errors(include_url=False, include_input=False)[0]
+            errors[place] = {**first, "loc": (place, *first["loc"])}
+    return good, errors
 
 
 def _events(rows: dict[int, EventRow], errors: dict[int, Any]) -> list[Event]:

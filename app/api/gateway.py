@@ -13,11 +13,10 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whyrec.api import problems
+from whyrec.api.bodies import MAX_BODY_BYTES
 from whyrec.config import PATH_PREFIX
 from whyrec.patience import patience
 from whyrec.store.database import Store
-
-MAX_BODY_BYTES = 4 * 2**20
 
 # Takes the connection and its `receive`, and returns the JSON of a 200 answer.
 Shortcut = Callable[[Scope, Receive], Awaitable[bytes]]
@@ -135,16 +134,3 @@ class _Exchange:
             ]
             message["headers"] = [*headers, (b"x-request-id", self._scope["request_id"].encode())]
         await self._send(message)
-
-
-async def read_body(receive: Receive) -> bytes:
-    body = bytearray()
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        body += message.get("body", b"")
-        if len(body) > MAX_BODY_BYTES:
-            raise problems.too_large(MAX_BODY_BYTES)
-        if not message.get("more_body"):
-            return bytes(body)

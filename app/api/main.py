@@ -29,7 +29,8 @@ from whyrec.api import (
     rules,
     schedules,
 )
-from whyrec.api.gateway import MAX_BODY_BYTES, Gateway
+from whyrec.api.bodies import MAX_BODY_BYTES
+from whyrec.api.gateway import Gateway
 from whyrec.api.meter import Meter
 from whyrec.config import Config
 from whyrec.serving.follower import Follower

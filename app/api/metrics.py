@@ -13,6 +13,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.meter import BOUNDS, Meter
 from whyrec.errors import Unavailable
+from whyrec.serving.follower import Follower
 from whyrec.serving.replica import Replica
 from whyrec.store import jobs, workers
 from whyrec.store.database import Store
@@ -23,13 +24,14 @@ router = scoped_router("read", tags=["Health"])
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(replica: ReplicaDep, request: Request) -> bytes:
     """In Prometheus's text format. Requests are counted over all the processes that share this port."""
-    return generate_latest(_Scrape(replica, request.app.state.meter))
+    return generate_latest(_Scrape(replica, request.app.state.meter, request.app.state.follower))
 
 
 @dataclass(frozen=True)
 class _Scrape:
     replica: Replica
     meter: Meter
+    follower: Follower
 
     def collect(self) -> Iterator[Metric]:
         yield _requests(self.meter)
@@ -37,6 +39,10 @@ class _Scrape:
         for model, version in self.replica.serving().items():
             serving.add_metric([model], version)
         yield serving
+        failing = GaugeMetricFamily("whyrec_chore_failing", "Whether a chore's last turn failed.", labels=["chore"])
+        for chore in self.follower.chores:
+            failing.add_metric([chore.name], bool(chore.failure))
+        yield failing
         try:
             stored = _work(self.replica.store)
         except Unavailable:

@@ -13,7 +13,8 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope
 
 from whyrec.api.access import ReplicaDep, demand, scoped_router
-from whyrec.api.gateway import Shortcut, read_body
+from whyrec.api.bodies import read_body
+from whyrec.api.gateway import Shortcut
 from whyrec.api.gathering import Gatherer
 from whyrec.errors import InputError
 from whyrec.model.answers import BatchAnswer, Verdict

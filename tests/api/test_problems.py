@@ -1,7 +1,7 @@
 import pytest
 
 from tests.api.shop import Shop
-from whyrec.api.gateway import MAX_BODY_BYTES
+from whyrec.api.bodies import MAX_BODY_BYTES
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,19 @@ def test_a_bad_request_names_its_fault(api, body, cause):
 def test_a_body_that_cannot_be_read_is_the_callers_fault(api, path, body):
     response = api.post(path, content=body)
     assert response.status_code in (400, 422) and response.json()["detail"]
+
+
+@pytest.mark.parametrize(("method", "path"), [("POST", "/recommend"), ("POST", "/events"), ("PATCH", "/items")])
+def test_an_object_with_a_flood_of_fields_is_refused_before_each_is_validated(api, method, path):
+    flood = {f"field{number}": 1 for number in range(10_000)}
+    assert api.refused(method, path, {"items": [flood]}) == "An object has 10,000 fields, and the limit is 1,000."
+
+
+def test_events_with_many_unknown_fields_get_one_fault_each(api):
+    wide = {f"field{number}": 1 for number in range(30)} | {"user": "bo", "item": "cups"}
+    intake = api.tell(wide, {"user": "stranger", "item": "cups"}, wide, 7)
+    faults = [(fault["index"], fault["field"]) for fault in intake["errors"]]
+    assert (intake["accepted"], faults) == (1, [(0, "field0"), (2, "field0"), (3, "")])
 
 
 @pytest.mark.parametrize("path", ["/recommend", "/events"])

@@ -1,8 +1,10 @@
 """The time limits of the service: two replicas and two workers on Postgres and Redis, under steady load."""
 
 import io
+import secrets
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,12 +15,13 @@ from prometheus_client import CollectorRegistry, Histogram
 from tests.benchmarks.harness import Row, best_of, generated_log
 from tests.services import PostgresServer, RedisServer
 from tests.stack.load import steady_load
-from tests.stack.processes import WORKER_TIMEOUT, Stack, eventually, have_ended
+from tests.stack.processes import ADMIN_KEY, WORKER_TIMEOUT, Stack, eventually, have_ended
 from whyrec.api.meter import BOUNDS, Meter
 
 LIMIT_SECONDS = 2.0
 SWAPS = 20
 CANCELS = 3
+FROZEN_SECONDS = 60
 
 
 def measure(data):
@@ -37,6 +40,7 @@ def measure(data):
             yield from swapping(stack, f"{rules:,} rules")
             yield from stopping(stack, "1,000,000 generated interactions")
         print(f"None of {len(load.bodies()):,} requests failed.", file=sys.stderr)
+        yield from freezing(stack, f"{rules:,} rules")
 
 
 def generated_file():
@@ -65,6 +69,49 @@ def swapping(stack, data):
     stack.redis.stop()
     yield within_limit("swapping without Redis, worst of 6", data, [swap(1 + turn % 2) for turn in range(6)])
     stack.redis.start()
+
+
+def freezing(stack, data):
+    """Each replica has one client for each kind of list, and one that sends events."""
+    items = ["i0000001", "i0000002"]
+    kinds = [
+        ("/recommend", lambda user: {"items": items, "receipt": True}),
+        ("/recommend", lambda user: {"user": user}),
+        ("/recommend", lambda user: {"user": user, "trending": 2, "n": 201}),
+        ("/recommend/batch", lambda user: {"requests": [{"user": user}, {"items": items}]}),
+        ("/events", lambda user: {"user": user, "item": items[0]}),
+    ]
+
+    def ask(replica, path, body, until):
+        """The slowest answer."""
+        slowest = 0.0
+        with replica.client(ADMIN_KEY) as client:
+            while time.monotonic() < until:
+                response = client.post(path, json=body(secrets.token_hex(4)))
+                if path != "/events":
+                    slowest = max(slowest, response.raise_for_status().elapsed.total_seconds())
+                time.sleep(0.02)
+        return slowest
+
+    def until_told(part, state):
+        began = time.monotonic()
+        eventually(lambda: all(replica.call("GET", "/health/ready")[part] == state for replica in stack.replicas))
+        return time.monotonic() - began
+
+    for name, part, server in (("Postgres", "database", stack.postgres), ("Redis", "redis", stack.redis)):
+        until = time.monotonic() + FROZEN_SECONDS + 6
+        with ThreadPoolExecutor(2 * len(kinds)) as clients:
+            asking = [clients.submit(ask, replica, *kind, until) for replica in stack.replicas for kind in kinds]
+            time.sleep(2)
+            with server.frozen():
+                told = until_told(part, "away")
+                answer = stack.replicas[0].call("POST", "/recommend", json={"user": "ada"})
+                assert answer.get("partial_history", False) == (part == "database")
+                time.sleep(FROZEN_SECONDS - told)
+            told = max(told, until_told(part, "reachable"))
+        slowest = max(client.result() for client in asking)
+        yield Row.cost(f"the slowest list, with {name} frozen for a minute", data, slowest, "the limit", 1.0, 1)
+        yield Row.cost(f"until readiness tells that {name} froze or thawed", data, told, "the limit", 5.0, 1)
 
 
 def stopping(stack, data):

@@ -97,7 +97,7 @@ class Postgres:
         try:
             driver = made.result(patience.get())
         except TimeoutError:
-            made.add_done_callback(lambda late: late.exception() or late.result().close())
+            made.add_done_callback(lambda late: None if late.exception() else late.result().close())
             raise Silence from None
         # A pooler makes up the process id. Behind one, the next transaction would not find a prepared statement.
         if driver.execute("SELECT pg_backend_pid()").fetchone() != (driver.info.backend_pid,):
