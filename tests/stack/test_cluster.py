@@ -219,6 +219,28 @@ def test_a_due_schedule_starts_one_job_between_two_workers(stack, api, model):
     assert stack.sql("SELECT id FROM jobs WHERE schedule = 'yearly'") == [(last_job,)]
 
 
+def test_a_block_holds_on_every_replica_through_a_rollback_until_it_is_lifted(stack, api, model):
+    other = stack.replicas[1]
+
+    def everywhere(version, items):
+        def answer(replica):
+            body = replica.call("POST", "/recommend", json={"model": model, "items": ["tea"], "fill": False})
+            return body["version"], [entry["item"] for entry in body["recommendations"]]
+
+        eventually(lambda: [answer(replica) for replica in stack.replicas] == [(version, items)] * 2)
+
+    for _ in range(2):
+        api.result(api.train(model, dataset="default", method="ar"))
+    stack.serves(model, 2)
+    everywhere(2, ["milk"])
+    block = api.call("POST", f"/admin/models/{model}/blocks", json={"between": ["tea", "milk"]})
+    everywhere(2, [])
+    other.call("POST", f"/admin/models/{model}/rollback")
+    everywhere(1, [])
+    other.call("DELETE", f"/admin/models/{model}/blocks/{block['id']}")
+    everywhere(1, ["milk"])
+
+
 def test_a_revoked_key_stops_working_on_every_replica(stack, api):
     key = api.call("POST", "/admin/keys", json={"name": "storefront", "scopes": ["recommend"]})
     with stack.replicas[1].client(key["key"]) as client:

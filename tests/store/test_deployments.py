@@ -18,7 +18,7 @@ from tests.store.shop import count, execute, history
 from whyrec.config import Config
 from whyrec.errors import InputError, Unavailable
 from whyrec.patience import patience_of
-from whyrec.store import bundles, cache, events, keys, redis_link, snapshots, tables
+from whyrec.store import bundles, cache, events, keys, redis_link, snapshots, tables, workers
 from whyrec.store.backends import postgres
 from whyrec.store.database import Store
 from whyrec.store.events import Event
@@ -78,6 +78,17 @@ def test_a_process_frozen_in_a_transaction_is_cut_off_and_other_writes_go_on(url
                 stuck.enter_context(frozen.change())
             keys.create(other, "shop", ["read"])
         assert snapshots.poll(frozen) == before + 1
+
+
+def test_a_worker_frozen_inside_its_heartbeat_in_postgres_can_be_given_up(postgres_url, monkeypatch):
+    with Store.open(Config(database_url=postgres_url)) as store:
+        workers.beat(store, "frozen")
+        with pytest.raises(Unavailable), ExitStack() as stuck:
+            with monkeypatch.context() as patch:
+                patch.setattr(postgres, "_IDLE_WRITER_SECONDS", 0.5)
+                stuck.enter_context(store.write()).execute(text("UPDATE workers SET beat_at = now()"))
+            workers.forget(store, "frozen")
+        assert list(workers.beat(store, "other")) == ["other"]
 
 
 def test_the_server_ends_a_wait_for_a_lock(url, postgres_url, monkeypatch):
