@@ -1,4 +1,4 @@
-"""How long the work in hand waits for a part that has gone silent: the database, a lock or a thread.
+"""How long the work in hand waits for a database that has gone silent, or for a free thread or connection.
 
 The limit belongs to the context, so whoever starts a request or a chore sets it once, and every wait below obeys it.
 It bounds silence and not the whole: a large read that keeps arriving is never cut off.
@@ -8,19 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import TIMEOUT_MAX
-from typing import Protocol
-
-from whyrec.errors import Unavailable
 
 UNLIMITED = TIMEOUT_MAX
 
 # In seconds. A new thread starts without a limit.
 patience: ContextVar[float] = ContextVar("patience", default=UNLIMITED)
-
-
-class Lock(Protocol):
-    def acquire(self, blocking: bool = ..., timeout: float = ...) -> bool: ...
-    def release(self) -> None: ...
 
 
 @contextmanager
@@ -30,14 +22,3 @@ def patience_of(seconds: float) -> Iterator[None]:
         yield
     finally:
         patience.reset(token)
-
-
-@contextmanager
-def holding(lock: Lock) -> Iterator[None]:
-    """`with lock`, for a lock whose holder may be waiting for the database."""
-    if not lock.acquire(timeout=patience.get()):
-        raise Unavailable("Earlier work is still waiting for the database. Try again.")
-    try:
-        yield
-    finally:
-        lock.release()

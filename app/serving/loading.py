@@ -30,7 +30,7 @@ class Loader:
     def load(self, version: Version, warm: bool) -> Index:
         """Warming is for a version that is loaded ahead of its first request."""
         catalog = version.catalog
-        with self._locks.setdefault(catalog, threading.Lock()):
+        with self._store.holding(self._locks.setdefault(catalog, threading.Lock())):
             if (loaded := self._loaded.get(catalog)) is not None:
                 return loaded
             retry_at, cause = self._damaged.get(catalog, (0.0, ""))

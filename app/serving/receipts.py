@@ -124,7 +124,7 @@ class ReceiptBook:
 
     def flush(self) -> None:
         """Write those issued so far. What fails is kept for the next call."""
-        with self._writing:
+        with self._store.holding(self._writing):
             self._rows.extend(self._issued.popleft().row() for _ in range(len(self._issued)))
             while batch := list(islice(self._rows, _PER_BATCH)):
                 receipts.add(self._store, batch)

@@ -55,13 +55,13 @@ class Replica:
         return self.at_hand(name, number) or self._serve((name, number), *self._load(name, number))
 
     def pasts(self, dataset: str, visitors: Sequence[Visitor]) -> list[Past]:
-        return self.users.pasts(self.snapshot.datasets.get(dataset), visitors, live=not self.store.away)
+        return self.users.pasts(self.snapshot.datasets.get(dataset), visitors)
 
     def refresh(self) -> None:
         """Take up changes to keys, stock, blocks and erased users."""
         if snapshots.poll(self.store) == self.snapshot.revision:
             return
-        with self._changing:
+        with self.store.holding(self._changing):
             snapshot = snapshots.take(self.store)
             in_use = {snapshot.models[name].dataset for name, _ in self._served if name in snapshot.models}
             self._stocks = {dataset: self._stock(snapshot, dataset) for dataset in in_use}
@@ -98,7 +98,7 @@ class Replica:
                 return
             version, index = (active, self._loader.load(active, True)) if served else self._load(name, None, warm=True)
             blocks = Blocks(index, rule_blocks(self.snapshot.blocks.get(name, ())))  # found here, they hold up no lock
-            with self._changing:
+            with self.store.holding(self._changing):
                 # Another version may have been activated while this one was loading.
                 latest = _active(self.snapshot, name)
                 if latest and latest.catalog == active.catalog:
@@ -123,7 +123,7 @@ class Replica:
     def _serve(
         self, wanted: Wanted, version: Version, index: Index, blocks: Blocks | None = None, replacing: bool = False
     ) -> ServedModel:
-        with self._changing:
+        with self.store.holding(self._changing):
             if wanted[0] not in self.snapshot.models:
                 raise Conflict(f"Model {wanted[0]!r} was changed during this request. Try again.")
             if not replacing and (earlier := self._served.get(wanted)):

@@ -61,7 +61,8 @@ class Trends:
         began = time.monotonic()
         users: Mapping[str, int]
         try:
-            users = events.recent_users(self._store, dataset, _WINDOW_SECONDS, _MOST_EVENTS)
+            with self._store.briefly():
+                users = events.recent_users(self._store, dataset, _WINDOW_SECONDS, _MOST_EVENTS)
         except Unavailable:
             users = self._counts[dataset].users if dataset in self._counts else {}
         self._counts[dataset] = _Count(users, {}, began, began + _REST_SECONDS_PER_USER * sum(users.values()))

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from whyrec.errors import Unavailable
@@ -35,14 +36,16 @@ class Users:
         opened = self._opened.get(dataset.name) if dataset else None
         return opened is not None and opened.state is dataset and self._store.embedded
 
-    def pasts(self, dataset: DatasetState | None, visitors: Sequence[Visitor], live: bool) -> list[Past]:
+    def pasts(self, dataset: DatasetState | None, visitors: Sequence[Visitor]) -> list[Past]:
+        """Without an answer from the database, they rest on the imports that are open."""
         if dataset is None:
             return [NO_PAST] * len(visitors)
-        try:
-            users = [visitor.user or "" for visitor in visitors]
-            return [Past(History(items), not live) for items in self._open(dataset).of(users, live)]
-        except Unavailable:
-            return self.pasts(dataset, visitors, live=False) if live else [Past(NO_HISTORY, True)] * len(visitors)
+        users = [visitor.user or "" for visitor in visitors]
+        with suppress(Unavailable), self._store.briefly():
+            return [Past(History(items)) for items in self._open(dataset).of(users, live=True)]
+        if (opened := self._current(dataset)) is None:
+            return [Past(NO_HISTORY, True)] * len(visitors)
+        return [Past(History(items), True) for items in opened.of(users, live=False)]
 
     def follow(self, snapshot: Snapshot) -> None:
         """Map the models' datasets before a request has to wait for that, and let go of the others."""
@@ -52,12 +55,18 @@ class Users:
             self._open(snapshot.datasets[name])
 
     def _open(self, dataset: DatasetState) -> Histories:
-        with self._opening:
-            opened = self._opened.get(dataset.name)
-            if opened is None or _content(opened.state) != _content(dataset):
-                opened = self._opened[dataset.name] = Histories(self._store, dataset)
-            opened.state = dataset
+        if opened := self._current(dataset):
             return opened
+        with self._store.holding(self._opening):
+            opened = self._opened[dataset.name] = self._current(dataset) or Histories(self._store, dataset)
+            return opened
+
+    def _current(self, dataset: DatasetState) -> Histories | None:
+        opened = self._opened.get(dataset.name)
+        if opened is None or (opened.state is not dataset and _content(opened.state) != _content(dataset)):
+            return None
+        opened.state = dataset
+        return opened
 
 
 def _content(dataset: DatasetState) -> object:

@@ -1,5 +1,6 @@
 """The handle that every query takes: transactions, and the revision counter that replicas follow."""
 
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from whyrec.store.schema import migrate
 _BRIEF_SECONDS = 0.4
 _REST_SECONDS = 1.0
 _AWAY_SECONDS = 3.0
+_GLANCE_SECONDS = 0.05
+_NO_ANSWER = "The database is unavailable: it has stopped answering."
 
 __all__ = ["Connection", "Store", "current_revision"]
 
@@ -83,7 +86,7 @@ class Store:
         """Around reads that a list can do without. They raise `Unavailable` after a moment of silence, and at once
         while the database is away or has just failed such a read, so that one list never waits twice."""
         if self.away or time.monotonic() < self._rests_until:
-            raise Unavailable("The database is unavailable: it has stopped answering.")
+            raise Unavailable(_NO_ANSWER)
         try:
             with patience_of(_BRIEF_SECONDS):
                 yield
@@ -91,6 +94,17 @@ class Store:
             if isinstance(error.__cause__, self.backend.error | exc.DBAPIError):
                 self._rests_until = time.monotonic() + _REST_SECONDS
             raise
+
+    @contextmanager
+    def holding(self, lock: "threading.Lock | threading.RLock") -> Iterator[None]:
+        """`with lock`, where its holder may be using the database. The wait ends when the database is away."""
+        while not lock.acquire(timeout=_GLANCE_SECONDS):
+            if self.away:
+                raise Unavailable(_NO_ANSWER)
+        try:
+            yield
+        finally:
+            lock.release()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.exc import DBAPIError
 
 from whyrec.errors import InputError, Unavailable
-from whyrec.patience import UNLIMITED, holding, patience, patience_of
+from whyrec.patience import UNLIMITED, patience, patience_of
 from whyrec.store.errors import Deadlock
 
 # The server ends the transaction of a frozen process before those who wait for its locks give up.
@@ -106,13 +106,13 @@ class Postgres:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with holding(self._readers), _begun(self._reader, "REPEATABLE READ", _IDLE_READER_SECONDS) as connection:
+        with _one_of(self._readers), _begun(self._reader, "REPEATABLE READ", _IDLE_READER_SECONDS) as connection:
             yield connection
             connection.commit()  # a rollback would make the driver forget its prepared statements
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with holding(self._writers), _begun(self._writer, "READ COMMITTED", _IDLE_WRITER_SECONDS) as connection:
+        with _one_of(self._writers), _begun(self._writer, "READ COMMITTED", _IDLE_WRITER_SECONDS) as connection:
             yield connection
             connection.commit()
 
@@ -197,6 +197,17 @@ class Postgres:
             case psycopg.OperationalError() | psycopg.InterfaceError() | psycopg.InternalError(sqlstate="25P03" | None):
                 return Unavailable(f"The database is unavailable: {reason}")
         return None
+
+
+@contextmanager
+def _one_of(connections: threading.Semaphore) -> Iterator[None]:
+    """A pool's own timeout is fixed, and would not follow the caller's patience."""
+    if not connections.acquire(timeout=patience.get()):
+        raise Unavailable("The database is unavailable: all its connections are busy.")
+    try:
+        yield
+    finally:
+        connections.release()
 
 
 def _begun(engine: Engine, isolation: str, idle_seconds: float) -> Connection:
