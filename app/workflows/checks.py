@@ -72,7 +72,7 @@ def doubts(draft: Draft, sessions: Sessions, active: Version, index: Index) -> I
     yield from _concentration(draft, active)
     old, new = active.profile or DataProfile(), draft.profile or DataProfile()
     margin = (old.cohesion or 0) - 1
-    if margin > max(0.05, 5 * old.cohesion_error) and new.cohesion is not None and new.cohesion - 1 < margin / 4:
+    if margin > max(0.05, 8 * old.cohesion_error) and new.cohesion is not None and new.cohesion - 1 < margin / 4:
         yield (
             f"Pairs of items recur in its sessions {new.cohesion:.2f} times as often as by chance, against "
             f"{old.cohesion:.2f} for version {active.number}, as if a column had been shuffled."
