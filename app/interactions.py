@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s
+from whyrec.miners.kernels import grouping
 from whyrec.miners.sessions import Sessions
 
 Order = Literal["time", "file", "none"]
@@ -93,13 +94,16 @@ class Interactions:
             quantity=None if self.quantity is None else self.quantity[rows],
         )
 
-    def session_rows(self, keep: Literal["first", "last"] = "first") -> tuple[Int64s, Int64s]:
-        """Each session's offset, and its row numbers, oldest first, with one row for each of its items."""
-        from whyrec.miners.kernels import grouping
-
+    def event_rows(self) -> tuple[Int64s, Int64s]:
+        """Each session's offset, and all its row numbers, oldest first."""
         starts, rows = grouping.rows_by_session(self.session.codes, len(self.session.ids))
         if self.order == "time" and self.time is not None:
             grouping.sort_by_time(starts, rows, self.time)
+        return starts, rows
+
+    def session_rows(self, keep: Literal["first", "last"] = "first") -> tuple[Int64s, Int64s]:
+        """Each session's offset, and its row numbers, oldest first, with one row for each of its items."""
+        starts, rows = self.event_rows()
         kept = grouping.drop_repeats(starts, rows, self.item.codes, len(self.item.ids), keep == "last")
         return starts, rows[:kept]
 

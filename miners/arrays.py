@@ -18,3 +18,8 @@ Float64s = NDArray[np.float64]
 Whole: TypeAlias = Any
 # Inside a kernel, int() would leave an unsigned number unsigned, and mixing the two kinds gives a float.
 signed = cast(Callable[[Any], int], np.int64)
+
+
+def ranges(begins: NDArray[Any], lengths: NDArray[Any]) -> Int64s:
+    """The runs of whole numbers with these begins and lengths, end to end."""
+    return np.asarray(np.repeat(begins - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum()))

@@ -1,15 +1,43 @@
 """What a miner returns."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners.arrays import Bools, Float32s, Int32s, UInt32s
+from whyrec.miners.arrays import Bools, Float32s, Int32s, UInt8s, UInt32s
 from whyrec.miners.sessions import Sessions
 
 NO_ITEM = -1
+
+# A rule's scope says where in a history its antecedent must lie, and what its counts are counts of.
+ANY = 0  # in the present session
+AGAIN = 1  # y -> y: in the present session, which may have it again
+REORDER = 2  # y -> y: in an earlier session; the counts are of people
+EARLIER = 3  # in an earlier session; the counts are of people
+TYPED = 4  # plus a type's code: in the present session, under that event type
+OF_PEOPLE = REORDER, EARLIER
+
+
+class Reading(NamedTuple):
+    """How a model reads histories."""
+
+    by_order: bool = False  # earlier sessions count apart from what is in hand
+    usual_gap: float = 0.0  # between a person's sessions, in microseconds; 0 where times do not count
+    type_names: tuple[str, ...] = ()  # a type's code is its place here, from 1
+    goal: str | None = None  # the only type that counts as a consequent
+    people: int = 0  # in the whole log, where rules count them
+
+
+class Recurrence(NamedTuple):
+    """A learned network that weighs a history's own items."""
+
+    item_logs: Float32s  # [items, columns], its inputs that depend on the item alone
+    bounds: Float32s  # [2, inputs], the range that it learned on
+    inner: Float32s  # [inputs, units]
+    outer: Float32s  # [units, outputs]
+    direct: Float32s  # [inputs, outputs]
 
 
 @dataclass(frozen=True)
@@ -31,6 +59,10 @@ class Catalog:
     strengths: Float32s  # [rules, S]
     age_weights: Float32s = field(default_factory=lambda: np.ones((1, 1), np.float32))  # [S, ages]
     adjusted_settings: dict[str, int] = field(default_factory=dict)  # what the miner changed to fit max_rules
+    scopes: UInt8s | None = None  # [rules]; by default, all are ANY. A rule of another scope has one condition.
+    item_people: UInt32s = field(default_factory=lambda: np.empty(0, np.uint32))  # [items], if rules count people
+    reading: Reading = field(default_factory=Reading)
+    recurrences: dict[int, Recurrence] = field(default_factory=dict)  # for the scopes AGAIN and REORDER
 
     def __len__(self) -> int:
         return len(self.consequents)
@@ -59,6 +91,7 @@ class Catalog:
                 [self.antecedent_supports, np.full(count, self.session_count, np.uint32)]
             ),
             strengths=np.vstack([self.strengths, strengths]),
+            scopes=None if self.scopes is None else np.append(self.scopes, np.zeros(count, np.uint8)),
         )
 
     def take(self, rules: Bools) -> "Catalog":
@@ -69,6 +102,7 @@ class Catalog:
             supports=self.supports[rules],
             antecedent_supports=self.antecedent_supports[rules],
             strengths=self.strengths[rules],
+            scopes=None if self.scopes is None else self.scopes[rules],
         )
 
     def confident(self, min_confidence: float) -> "Catalog":

@@ -1,5 +1,6 @@
 """Histories as rules read them. Learning and serving share these shapes, so that they score alike."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,18 @@ class Additions(NamedTuple):
     starts: Int64s  # [histories + 1]
     items: UInt32s
     values: Float32s  # positive
+
+
+def joined(terms: Sequence[Additions], width: int) -> Additions:
+    """The terms end to end, with a row of `width` starts for each."""
+    if len(terms) == 1:
+        return terms[0]._replace(starts=terms[0].starts[None])
+    offsets = np.cumsum([0, *(len(term.items) for term in terms)])
+    return Additions(
+        np.array([term.starts for term in terms], np.int64).reshape(-1, width) + offsets[:-1, None],
+        np.concatenate([np.empty(0, np.uint32), *(term.items for term in terms)]),
+        np.concatenate([np.empty(0, np.float32), *(term.values for term in terms)]),
+    )
 
 
 @kernel

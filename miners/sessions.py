@@ -1,10 +1,24 @@
 """What a miner reads."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from whyrec.miners.arrays import Int32s, Int64s, UInt32s
+from whyrec.miners.arrays import Int32s, Int64s, UInt8s, UInt32s
+
+MAX_TYPES = 7
+
+
+class Events(NamedTuple):
+    """Each session's interactions, oldest first, with their repeats."""
+
+    starts: Int64s  # [sessions + 1], offsets into items
+    items: UInt32s
+    begins: Int64s  # [sessions], numbers that put them in the order in which they began
+    times: Int64s | None = None
+    types: UInt8s | None = None  # a place in type_names, from 1, or 0
+    type_names: tuple[str, ...] = ()  # at most MAX_TYPES
 
 
 @dataclass(frozen=True)
@@ -20,6 +34,7 @@ class Sessions:
     ordered: bool = True
     times: Int64s | None = None  # beside items, in microseconds since 1970 UTC
     people: Int32s | None = None  # [sessions], each one's person, from 0; None when nobody has two sessions
+    events: Events | None = None  # None when they would tell no more than the other fields
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -108,7 +108,7 @@ def _recommend_batch(
     with _replica() as replica, progress_bar() as progress:
         served = replica.model(options.model, options.version)
         log = read_histories(batch, file_options)
-        histories = Histories.of_sessions(served.index, log.sessions(keep="last"))
+        histories = Histories.of_log(served.index, log)
         map_shards = replica.config.map_shards()
         rows = list_rows(
             served.retriever(options, served.inventory.mask(), not options.fill, options.fill, False),

@@ -9,7 +9,7 @@ from whyrec.cli.options import Json, Model, Version
 from whyrec.cli.output import report, table
 from whyrec.cli.stored import opened_store
 from whyrec.errors import NotFound
-from whyrec.model.browsing.query import Conditions, Measure, RuleQuery, Side
+from whyrec.model.browsing.query import Conditions, Kind, Measure, RuleQuery, Side
 from whyrec.validation import validated
 
 commands = typer.Typer()
@@ -25,6 +25,8 @@ def rules(
     item: Annotated[str | None, _option("item")] = None,
     search: Annotated[str, _option("search")] = "",
     side: Annotated[Side, _option("side")] = "either",
+    kind: Annotated[Kind, _option("kind")] = "any",
+    event: Annotated[str | None, _option("event")] = None,
     conditions: Annotated[Conditions, _option("conditions")] = "any",
     min_support: Annotated[int, _option("min_support")] = 0,
     min_confidence: Annotated[float, _option("min_confidence")] = 0.0,
@@ -65,7 +67,7 @@ def rules(
     rows = [
         (
             *(rule.rule, rule.support, rule.confidence, rule.lift, rule.score),
-            f"{' + '.join(map(label, rule.antecedent))} -> {label(rule.consequent)}",
+            f"{' + '.join(map(label, rule.antecedent))}{rule.qualifier} -> {label(rule.consequent)}",
         )
         for rule in found.rules
     ]

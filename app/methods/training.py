@@ -1,6 +1,6 @@
 """From interactions to an index, the same for a model and for an evaluation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from whyrec import durations
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions
+from whyrec.methods.events import events_of
 from whyrec.methods.registry import MethodSettings, method_named
 from whyrec.miners.arrays import Float64s
+from whyrec.miners.blend.settings import BlendSettings
 from whyrec.miners.catalog import NO_ITEM, Catalog
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards, running_total
@@ -82,8 +84,12 @@ def training_sessions(interactions: Interactions, settings: MethodSettings) -> S
     if settings.max_session_length:
         starts, rows = interactions.session_rows()
         places_left = np.repeat(starts[1:], np.diff(starts)) - np.arange(len(rows))
-        interactions = interactions.take(np.sort(rows[places_left <= settings.max_session_length]))
-    return interactions.sessions()
+        pairs = interactions.session.codes.astype(np.int64) << 32 | interactions.item.codes
+        interactions = interactions.take(np.isin(pairs, pairs[rows[places_left <= settings.max_session_length]]))
+    sessions = interactions.sessions()
+    if isinstance(settings, BlendSettings):
+        return replace(sessions, events=events_of(interactions, sessions, settings.goal))
+    return sessions
 
 
 def recent_popularity(sessions: Sessions) -> Float64s | None:

@@ -1,5 +1,6 @@
 """What a model answers."""
 
+from operator import not_
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -7,7 +8,7 @@ from pydantic import BaseModel, Field
 from whyrec.items import Attribute
 
 Source = Literal["rule", "popular", "trending", "pinned"]
-Kind = Literal["with", "popular", "boost"]
+Kind = Literal["with", "again", "popular", "boost"]
 Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
 Filter = Literal[
     "available",
@@ -27,8 +28,12 @@ Ignored = Literal["weaker", "outside_window", "blocked", "min_support", "seen", 
 
 class Reason(BaseModel):
     rule: str = Field(description="The rule's id, the same in every version.", examples=["9f2c41d07a6b"])
-    kind: Kind = Field(description="A rule `with` a condition, the item's `popular`ity, or a request's `boost`.")
+    kind: Kind = Field(description="A rule `with` a condition, the same item `again`, its `popular`ity, or a `boost`.")
     name: str | None = Field(None, exclude_if=lambda name: name is None, description="Only a boost has one.")
+    event: str | None = Field(None, exclude_if=not_, description="The event type that the condition asks for.")
+    earlier: bool = Field(
+        False, exclude_if=not_, description="The condition lies in an earlier session, and the counts are of people."
+    )
     antecedent: list[str] = Field(description="The rule's condition.", examples=[["cups", "saucers"]])
     support: int = Field(description="Sessions with the antecedent and the item.", examples=[31])
     confidence: float = Field(description="Their share of the sessions with the antecedent.", examples=[0.62])
@@ -70,6 +75,10 @@ class FullReason(Reason):
     antecedent_support: int = Field(description="Sessions with the antecedent.", examples=[50])
     lift: float = Field(description="Confidence over the item's share of all sessions.", examples=[12.4])
     age: int | None = Field(description="How many items ago the antecedent's oldest item came.", examples=[1])
+    times: int | None = Field(None, exclude_if=not_, description="For `again`: how often the history had the item.")
+    days: float | None = Field(
+        None, exclude_if=lambda days: days is None, description="For `again`: the days since it last did."
+    )
     text: str = Field(examples=["Of 50 baskets with Cups and Saucers, 31 also had Teapot."])
     ignored: Ignored | None = Field(None, description="Why a rule that matched did not count.")
     block: BlockNote | None = Field(None, description="The block that stopped the rule.")

@@ -16,7 +16,9 @@ _ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(
     {
         "rule": pa.large_string(),
-        "kind": pa.large_string(),
+        "kind": pa.string(),
+        "event": pa.string(),
+        "earlier": pa.bool_(),
         "antecedent": pa.list_(pa.large_string()),
         "support": pa.int64(),
         "confidence": pa.float32(),
@@ -51,7 +53,7 @@ def list_rows(
     def batches() -> Iterator[pa.RecordBatch]:
         for first in range(0, len(sessions), step):
             progress("recommending", first / len(sessions))
-            some = Histories(histories.starts[first : first + step + 1], histories.items)
+            some = histories.part(first, first + step)
             yield _rows(index, vocabulary, sessions[first : first + step], retriever(some, n, REASONS, map_shards))
 
     return pa.RecordBatchReader.from_batches(_SCHEMA, batches())
@@ -64,7 +66,7 @@ def _rows(index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists) 
     reasons = pa.StructArray.from_arrays(
         [
             rules.rule_ids(facts.ids),
-            pa.array(["with", "popular"], pa.large_string()).take((facts.antecedents[:, 0] == NO_ITEM).view(np.uint8)),
+            *rules.nature_columns(index, facts),
             rules.antecedent_lists(facts.antecedents, vocabulary),
             facts.supports.astype(np.int64),
             facts.confidences.astype(np.float32),

@@ -13,7 +13,7 @@ from whyrec.rfer.index import Index
 
 
 class RuleBlock(NamedTuple):
-    """One `rule`, or every rule that leads from either item of a `pair` to the other."""
+    """One `rule`, under whatever scope, or every rule that leads from either item of a `pair` to the other."""
 
     id: str
     kind: Literal["rule", "pair"]
@@ -56,5 +56,4 @@ class Blocks:
 def _rules_under(index: Index, block: RuleBlock) -> Int64s:
     if block.kind == "pair":
         return rules.rules_between(index, block.antecedent[0], block.consequent)
-    number = rules.find_rule(index, block.antecedent, block.consequent)
-    return np.array([] if number is None else [number], np.int64)
+    return rules.find_rules(index, block.antecedent, block.consequent)

@@ -260,7 +260,9 @@ class Inquiry:
             FullReason(
                 **fields,
                 age=None if match.age == NO_AGE else match.age,
-                text=sentences.rule_sentence(fields, self.item, model.index.wording, model.name_of),
+                times=match.times,
+                days=None if match.days is None else round(match.days, 2),
+                text=sentences.rule_sentence(fields | match._asdict(), self.item, model.index, model.name_of),
             )
             for fields, match in zip(found, matches, strict=True)
         ]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from whyrec.rfer.index import Index
 from whyrec.rfer.retrieval import Histories
 
@@ -40,7 +42,18 @@ class History(NamedTuple):
         return () if allow_seen else self.items
 
     def encoded(self, index: Index) -> Histories:
-        return Histories.of(index, [self.items])
+        histories = Histories.of(index, [self.items])
+        if self.in_hand is None and not self.types:
+            return histories
+        return histories._replace(
+            in_hand=None if self.in_hand is None else np.array([self.in_hand]),
+            types=np.array([index.type_codes.get(name or "", 0) for name in self.types], np.uint8)
+            if self.types
+            else None,
+            times=np.array(self.times, np.int64) if self.times else None,
+            sessions=np.array(self.sessions, np.int64) if self.sessions else None,
+            now=self.now,
+        )
 
 
 NO_HISTORY = History()

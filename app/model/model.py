@@ -88,7 +88,7 @@ class Model:
         filters = Filters(
             allowed_items=mask,
             blocked_rules=blocks.rules,
-            allow_seen=bool(options.allow_seen),
+            allow_seen=options.allow_seen,
             min_score=options.min_score,
             min_support=options.min_support,
             matched_only=matched_only,

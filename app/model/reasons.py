@@ -20,17 +20,19 @@ def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> l
     """For each term, the fields of a `Reason`. `in_full` adds the counts of a `FullReason`."""
     numbers, contributions = zip(*terms, strict=True) if terms else ((), ())
     facts = rules.describe(index, numbers)
+    natures = [{name: value for name, value in nature._asdict().items() if value} for nature in rules.natures(index)]
     found = [
         {
             "rule": rules.rule_id(digest),
-            "kind": "with" if antecedent[0] >= 0 else "popular",
+            **natures[nature],
             "antecedent": rules.antecedent_ids(index, antecedent),
             "support": support,
             "confidence": confidence,
             "contribution": contribution,
         }
-        for digest, antecedent, support, confidence, contribution in zip(
+        for digest, nature, antecedent, support, confidence, contribution in zip(
             facts.ids.tolist(),
+            rules.nature_codes(facts).tolist(),
             facts.antecedents.tolist(),
             facts.supports.tolist(),
             shown(facts.confidences),

@@ -63,6 +63,7 @@ Value = Annotated[str, Field(max_length=MAX_ATTRIBUTE_TEXT_LENGTH)] | StrictBool
 # What a `reason` says, by what carries the item. The first is for a rule with a condition.
 DEFAULT_WORDING = {
     "with": "People who chose {antecedent} also chose {item}.",
+    "again": "You chose {item} before.",
     "popular": "{item} is a popular choice.",
     "trending": "{item} is trending now.",
     "pinned": "{item} is featured.",

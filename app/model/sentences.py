@@ -6,7 +6,7 @@ from typing import Any
 
 from whyrec.model.answers import FullReason
 from whyrec.model.requests import DEFAULT_WORDING, PLACEHOLDER
-from whyrec.rfer.index import Wording
+from whyrec.rfer.index import Index
 
 Namer = Callable[[str], str]  # an item's title, or else its id
 
@@ -45,14 +45,37 @@ class Phrases:
 DEFAULT_PHRASES = Phrases({})
 
 
-def rule_sentence(reason: Mapping[str, Any], item: str, wording: Wording, name: Namer) -> str:
+def rule_sentence(reason: Mapping[str, Any], item: str, index: Index, name: Namer) -> str:
     """From the fields of a `FullReason`. Such as: Of 50 baskets with Cups and Saucers, 31 also had Teapot."""
-    among, support = reason["antecedent_support"], reason["support"]
-    unit = wording.unit if among != 1 else wording.unit.removesuffix("s")
+    among, support, wording = reason["antecedent_support"], reason["support"], index.wording
+    had = "bought" if reason.get("earlier") and wording.unit == "baskets" and not index.reading.type_names else "had"
+    if reason.get("earlier"):
+        holders = f"{among:,} {'person' if among == 1 else 'people'} who {had}"
+    else:
+        holders = f"{among:,} {wording.unit.removesuffix('s' * (among == 1))} with"
+    goal = _typed("", index.reading.goal)
     if not reason["antecedent"]:
-        return f"Of all {among:,} {unit}, {support:,} had {name(item)}."
-    condition = listed([name(other) for other in reason["antecedent"]])
-    return f"Of {among:,} {unit} with {condition}, {support:,} {'later' if wording.later else 'also'} had {name(item)}."
+        return f"Of all {holders.removesuffix(' with')}, {support:,} had {name(item)}{goal}."
+    if reason["kind"] == "again":
+        again = "did so again" if reason.get("earlier") and not goal else f"had it again{goal}"
+        # The counts are withheld for an item that too few people had.
+        others = f" Of {holders} it, {support:,} {again}." if among else ""
+        return f"You {had} {name(item)} {_how_often(reason['times'], reason['days'])}.{others}"
+    condition = _typed(listed([name(other) for other in reason["antecedent"]]), reason.get("event"))
+    return f"Of {holders} {condition}, {support:,} {'later' if wording.later else 'also'} {had} {name(item)}{goal}."
+
+
+def _typed(text: str, event: str | None) -> str:
+    return f"{text} ({event})" if event else text
+
+
+def _how_often(times: int, days: float | None) -> str:
+    """Such as: 6 times, last 12 days ago."""
+    count = "once" if times == 1 else f"{times:,} times"
+    if days is None:
+        return count
+    ago = "less than a day" if days < 1 else "1 day" if days < 2 else f"{int(days):,} days"
+    return f"{count}, {'last ' * (times > 1)}{ago} ago"
 
 
 def boost_sentence(name: str, factor: float) -> str:

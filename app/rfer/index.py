@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
-from whyrec.miners.catalog import Catalog
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
+from whyrec.miners.catalog import ANY, TYPED, Catalog, Reading, Recurrence
 from whyrec.miners.shards import MapShards
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -41,6 +41,7 @@ class Index:
     """Antecedents in lexicographic order, each with its rules in rank order: by score, support, then consequent.
 
     Row 0 is the empty antecedent, whose rules are the default rules. A rule's number is its place in `consequents`.
+    The antecedents of the scope ANY come first, and then those of each other scope in turn.
     """
 
     vocabulary: list[str]
@@ -48,8 +49,8 @@ class Index:
     wording: Wording
     item_supports: UInt32s  # [items]
     item_digests: UInt64s  # [items], what rule ids are made of
-    fill: Int32s  # [items], the order in which popular items complete a list
-    first_item_starts: Int64s  # [items + 1], the antecedents that begin with each item
+    fill: Int32s  # the order in which popular items complete a list
+    first_item_starts: Int64s  # [scopes x items + 1], the antecedents that begin with each item
     antecedents: Int32s  # [antecedents, max_size - 1], ascending codes, then NO_ITEM
     antecedent_supports: UInt32s  # [antecedents]
     rule_starts: Int64s  # [antecedents + 1]
@@ -57,11 +58,16 @@ class Index:
     supports: UInt32s  # [rules]
     strengths: Float32s  # [rules, S]
     age_weights: Float32s  # [S, ages]
+    item_people: UInt32s = field(default_factory=lambda: np.empty(0, np.uint32))  # [items], if rules count people
+    reading: Reading = field(default_factory=Reading)
+    recurrences: dict[int, Recurrence] = field(default_factory=dict)  # by scope
     per_thread: threading.local = field(default_factory=threading.local, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name, array in self._columns().items():
             object.__setattr__(self, name, frozen(array, array.dtype.type))
+        for scope, parts in self.recurrences.items():
+            self.recurrences[scope] = Recurrence(*(frozen(array, np.float32) for array in parts))
 
     def __len__(self) -> int:
         return len(self.consequents)
@@ -75,23 +81,71 @@ class Index:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that `from_arrays` needs to make this index again."""
-        header = json.dumps([self.vocabulary, self.session_count, self.wording]).encode()
-        return {"header": np.frombuffer(header, np.uint8), **self._columns()}
+        header = json.dumps(
+            [self.vocabulary, self.session_count, self.wording, self.reading, list(self.recurrences)]
+        ).encode()
+        networks = {
+            f"again{scope}.{name}": array
+            for scope, parts in self.recurrences.items()
+            for name, array in parts._asdict().items()
+        }
+        return {"header": np.frombuffer(header, np.uint8), **self._columns(), **networks}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Index":
         columns = dict(arrays)
-        vocabulary, session_count, wording = json.loads(columns.pop("header").tobytes())
-        return cls(vocabulary, session_count, Wording(*wording), **columns)
+        vocabulary, session_count, wording, *later = json.loads(columns.pop("header").tobytes())
+        # Format 1 has only the scope ANY.
+        (by_order, usual_gap, type_names, *rest), scopes = later or (Reading(), [])
+        recurrences = {
+            scope: Recurrence(*(columns.pop(f"again{scope}.{name}") for name in Recurrence._fields)) for scope in scopes
+        }
+        reading = Reading(by_order, usual_gap, tuple(type_names), *rest)
+        return cls(vocabulary, session_count, Wording(*wording), reading=reading, recurrences=recurrences, **columns)
 
     @cached_property
     def codes(self) -> dict[str, int]:
         return {item: code for code, item in enumerate(self.vocabulary)}
 
     @cached_property
+    def type_codes(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self.reading.type_names, 1)}
+
+    @cached_property
+    def scope_starts(self) -> Int64s:
+        """[scopes + 1], offsets into antecedents."""
+        return np.append(0, self.first_item_starts[len(self.vocabulary) :: max(len(self.vocabulary), 1)])
+
+    @cached_property
+    def present_scopes(self) -> list[int]:
+        return np.flatnonzero(np.diff(self.scope_starts)).tolist()
+
+    @cached_property
+    def scopes(self) -> UInt8s:
+        """Beside the antecedents."""
+        return frozen(
+            np.repeat(np.arange(len(self.scope_starts) - 1, dtype=np.uint8), np.diff(self.scope_starts)), np.uint8
+        )
+
+    @cached_property
+    def scope_digests(self) -> UInt64s:
+        """What each scope adds to a rule's id. A type counts by its name, as its code may differ between versions."""
+        names = [f"scope {scope}" for scope in range(TYPED + 1)] + [f"type {name}" for name in self.reading.type_names]
+        return frozen(_digests(names) * (np.arange(len(names)) != ANY), np.uint64)
+
+    @cached_property
+    def rule_count(self) -> int:
+        """Without the `again` rules that have no support to show."""
+        return int(np.count_nonzero(self.supports)) if self.recurrences else len(self)
+
+    @cached_property
     def weights_by_age(self) -> Float64s:
         """[1 + ages, S]: the weights of a default rule, and then those of each age."""
         return _weights_by_age(self.age_weights)
+
+
+def _digests(texts: list[str]) -> UInt64s:
+    return np.frombuffer(b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts), "<u8")
 
 
 def _weights_by_age(age_weights: Float32s) -> Float64s:
@@ -109,35 +163,41 @@ def build_index(
 
     on_threads = replace(map_shards or MapShards(), scheduler=None)
     item_count = len(catalog.vocabulary)
+    firsts, first_count = catalog.antecedents, item_count
+    if catalog.scopes is not None:
+        # An item under a scope sorts as one more item.
+        firsts = firsts + catalog.scopes[:, None] * np.int32(item_count)
+        first_count *= 1 + int(catalog.scopes.max(initial=0))
     # Scattered by first item, each item's rules can then be sorted in cache.
     bucket_starts, rules = buckets.scatter(
-        frozen(catalog.antecedents, np.int32),
+        frozen(firsts, np.int32),
         frozen(catalog.antecedent_supports, np.uint32),
         frozen(catalog.consequents, np.uint32),
         frozen(catalog.supports, np.uint32),
         frozen(catalog.strengths, np.float32),
-        item_count,
+        first_count,
     )
     age_weights = frozen(catalog.age_weights, np.float32)
     weights = _weights_by_age(age_weights)
     cuts = np.searchsorted(bucket_starts, np.arange(0, len(catalog), _RULES_PER_SHARD))
-    shards = list(pairwise(np.unique([0, *cuts, item_count + 1]).tolist()))
+    shards = list(pairwise(np.unique([0, *cuts, first_count + 1]).tolist()))
     groups = on_threads(lambda _, shard: buckets.sort_buckets(rules, bucket_starts, weights, *shard), None, shards)
 
     has_default_rules = int(bucket_starts[1] > 0)
     first_rules = np.concatenate(groups)[has_default_rules:]
     first_item_starts = np.searchsorted(first_rules, bucket_starts[1:]) + 1
     antecedents = np.full((len(first_rules) + 1, catalog.antecedents.shape[1]), -1, np.int32)
-    antecedents[1:, 0] = np.repeat(np.arange(item_count, dtype=np.int32), np.diff(first_item_starts))
+    antecedents[1:, 0] = np.repeat(np.arange(first_count, dtype=np.int32) % item_count, np.diff(first_item_starts))
     antecedents[1:, 1:] = rules.later_items[first_rules]
-    digests = b"".join(blake2b(item.encode(), digest_size=8).digest() for item in catalog.vocabulary)
     fill = np.lexsort([-catalog.item_supports.astype(np.int64), *([] if popularity is None else [-popularity])])
+    if catalog.reading.goal is not None:
+        fill = fill[catalog.item_supports[fill] > 0]
     return Index(
         vocabulary=catalog.vocabulary,
         session_count=int(catalog.session_count),
         wording=wording or Wording(),
         item_supports=frozen(catalog.item_supports, np.uint32),
-        item_digests=np.frombuffer(digests, "<u8"),
+        item_digests=_digests(catalog.vocabulary),
         fill=fill.astype(np.int32),
         first_item_starts=first_item_starts,
         antecedents=antecedents,
@@ -147,4 +207,7 @@ def build_index(
         supports=rules.supports,
         strengths=rules.strengths,
         age_weights=age_weights,
+        item_people=catalog.item_people,
+        reading=catalog.reading,
+        recurrences=dict(catalog.recurrences),
     )

@@ -1,53 +1,33 @@
 """Lists for one history or a batch. Serving, batch files, explanations and evaluation all come through here."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
-from types import ModuleType
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from whyrec.miners.arrays import Bools, Int32s, Int64s
-from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.sessions import Sessions
+from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s
+from whyrec.miners.catalog import AGAIN, ANY, REORDER, TYPED
+from whyrec.miners.histories import Additions, Profiles, joined
 from whyrec.miners.shards import MapShards
 from whyrec.rfer import layout, rules
+from whyrec.rfer.histories import Histories
 from whyrec.rfer.index import NO_AGE, NO_RULE, Index, frozen
-from whyrec.rfer.layout import Criteria, Lists, Ranks
+from whyrec.rfer.kernels.lists import merge_reasons, rank_histories
+from whyrec.rfer.kernels.ranks import find_ranks
+from whyrec.rfer.kernels.scores import rules_for_item
+from whyrec.rfer.layout import Criteria, Lists, Query, Ranks
 from whyrec.rfer.strategy import Strategy
 
-__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "ranks", "recommend"]
+__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "Term", "ranks", "recommend"]
 
 REASONS = 3  # the contributions that a list shows for an item
 _RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
 _DEFAULT_RULES = {"off": layout.OFF, "complete": layout.COMPLETE, "add": layout.ADD}
+_ALLOW_SEEN = {False: layout.NONE_SEEN, None: layout.EARNED, True: layout.ALL_SEEN}
 _WHOLE_HISTORY = 2**31
 _ITEMS_PER_SHARD = 8_192
-
-
-class Histories(NamedTuple):
-    """Item codes, oldest first, none twice. An unknown item is NO_ITEM: it keeps its place and matches nothing."""
-
-    starts: Int64s
-    items: Int32s
-
-    @classmethod
-    def of(cls, index: Index, histories: Iterable[Sequence[str]]) -> "Histories":
-        """From ids. A repeated item counts once, at its latest place."""
-        code_of = index.codes.get
-        starts, items = [0], []
-        for history in histories:
-            items += [code_of(item, NO_ITEM) for item in reversed(dict.fromkeys(reversed(history)))]
-            starts.append(len(items))
-        return cls(np.array(starts, np.int64), np.array(items, np.int32))
-
-    @classmethod
-    def of_sessions(cls, index: Index, sessions: Sessions) -> "Histories":
-        """From sessions with a vocabulary of their own, such as `interactions.sessions(keep="last")`."""
-        codes = np.array([index.codes.get(item, NO_ITEM) for item in sessions.vocabulary], np.int32)
-        return cls(sessions.starts.astype(np.int64), codes[sessions.items])
 
 
 class Filters(NamedTuple):
@@ -55,7 +35,7 @@ class Filters(NamedTuple):
 
     allowed_items: Bools | None = None  # by item code; it binds the fill too
     blocked_rules: Int64s | None = None  # rule numbers, ascending
-    allow_seen: bool = False
+    allow_seen: bool | None = False  # None lists an item that is not in hand if an `again` rule counts for it
     min_score: float | None = None
     min_support: int = 0  # of a rule
     matched_only: bool = False  # default rules list no item by themselves
@@ -71,13 +51,23 @@ class Match(NamedTuple):
     age: int  # NO_AGE for a default rule
     contribution: float
     ignored: Literal["weaker", "outside_window", "blocked", "min_support"] | None  # why it is no part of the score
+    times: int | None = None  # for an `again` rule: how often the history had the item
+    days: float | None = None  # and how long ago it last did, where that is known
 
 
-@cache
-def _list_kernels() -> ModuleType:
-    from whyrec.rfer.kernels import lists
+class Term(Protocol):
+    """Rules that lie outside the index, and add to sums. Their numbers begin at its length.
 
-    return lists
+    A term applies blocks and min_support itself, and leads to no item of the history.
+    """
+
+    def additions(self, profiles: Profiles) -> Additions: ...
+
+    def reasons(self, profiles: Profiles, items: Int32s, count: int) -> tuple[Int32s, Float32s]:
+        """For `items` [histories, n]: the `count` rules that add most to each, then NO_RULE, and what they add."""
+
+    def matches(self, profiles: Profiles, item: int) -> list[Match]:
+        """All its rules that lead from one history to the item."""
 
 
 def window_of(index: Index, strategy: Strategy) -> int:
@@ -91,18 +81,26 @@ class Retriever:
     """An index with a strategy, filters and a fill. Keep one to spare each request the work of preparing them."""
 
     def __init__(
-        self, index: Index, strategy: Strategy, filters: Filters = NO_FILTERS, fill: Int32s | None = None
+        self,
+        index: Index,
+        strategy: Strategy,
+        filters: Filters = NO_FILTERS,
+        fill: Int32s | None = None,
+        terms: Sequence[Term] = (),
     ) -> None:
-        rules_are_in_rank_order = index.age_weights.size == 1 and strategy.default_rules != "add"
+        rules_are_in_rank_order = (
+            index.age_weights.size == 1 and strategy.default_rules != "add" and not index.recurrences
+        )
         # An item can lose its place to a longer rule that then falls below min_score.
         listed_items_stay = strategy.ranking != "longest" or filters.min_score is None
-        self.index = index
+        self.index, self._terms = index, terms if strategy.ranking == "sum" else ()
+        self._item_count = len(index.vocabulary if filters.allowed_items is None else filters.allowed_items)
         self._criteria = Criteria(
             window=window_of(index, strategy),
             ranking=_RANKINGS[strategy.ranking],
             default_rules=_DEFAULT_RULES[strategy.default_rules],
             stops_early=rules_are_in_rank_order and listed_items_stay,
-            allow_seen=bool(filters.allow_seen),
+            allow_seen=_ALLOW_SEEN[filters.allow_seen],
             matched_only=bool(filters.matched_only),
             min_score=-np.inf if filters.min_score is None else float(filters.min_score),
             min_support=int(filters.min_support),
@@ -121,20 +119,20 @@ class Retriever:
             reasons=np.empty((count, n, reasons), np.int32),
             contributions=np.empty((count, n, reasons), np.float32),
         )
-        self.run(_list_kernels().rank_histories, histories, lists, map_shards)
+        self.run(rank_histories, histories, lists, map_shards)
         return lists
 
     def matches(self, history: Histories, item: int) -> list[Match]:
         """The item's rules that one history matches, best first. Those that are not ignored add up to its score."""
-        from whyrec.rfer.kernels.matches import rules_for_item
-
-        index, criteria = self.index, self._criteria
-        table, space = layout.prepared(index)
-        found = space.matches[: rules_for_item(table, space, history.items, item)].astype(np.int64)
+        index, criteria, profiles = self.index, self._criteria, history.profiles(self.index, _WHOLE_HISTORY)
+        table, space = layout.prepared(index, self._item_count)
+        query = Query(*profiles[:5], history.weights(index, profiles), *_NO_ADDITIONS)
+        count, factor = rules_for_item(table, criteria, space, query, item)
+        found, weights = space.matches[:count].astype(np.int64), space.weights[:count]
         if criteria.default_rules != layout.OFF and table.default_rules[item] != NO_RULE:
-            found = np.vstack([found, [table.default_rules[item], NO_AGE, 0]])
+            found, weights = np.vstack([found, [table.default_rules[item], NO_AGE, 0]]), np.append(weights, 1)
         numbers, ages, lengths = found.T
-        scores = rules.contributions(index, numbers, ages).astype(np.float32)
+        scores = (rules.contributions(index, numbers, ages) * weights * factor).astype(np.float32)
         tiers = lengths if criteria.ranking == layout.LONGEST else np.zeros_like(lengths)
         order = np.lexsort([numbers, lengths, -index.supports[numbers].astype(np.int64), -scores, -tiers])
         numbers, ages, scores = numbers[order], ages[order], scores[order]
@@ -150,27 +148,62 @@ class Retriever:
             (np.cumsum(conditional) > 1) & (criteria.ranking != layout.SUM),
         )
         ignored = [why or None for why in np.select(list(stops.values()), list(stops), "").tolist()]
-        return list(map(Match, numbers.tolist(), ages.tolist(), scores.tolist(), ignored))
+        matches = list(map(Match, numbers.tolist(), ages.tolist(), scores.tolist(), ignored))
+        if index.recurrences:
+            matches = [self._with_own_counts(match, history, profiles) for match in matches]
+        if others := [
+            match for term in self._terms for match in term.matches(history.profiles(index, criteria.window), item)
+        ]:
+            return sorted(matches + others, key=lambda match: -match.contribution)
+        return matches
+
+    def _with_own_counts(self, match: Match, history: Histories, profiles: Profiles) -> Match:
+        """A rule that the history's own counts weigh was matched without an age."""
+        row = np.searchsorted(self.index.rule_starts, match.rule, "right") - 1
+        scope, item = int(self.index.scopes[row]), int(self.index.antecedents[row, 0])
+        if not ANY < scope < TYPED:
+            return match
+        times, days = history.own_counts(self.index, scope, item) if scope in (AGAIN, REORDER) else (None, None)
+        return match._replace(age=int(np.argmax(profiles.items[::-1] == item)), times=times, days=days)
 
     def run(
         self, kernel: Callable[..., None], histories: Histories, output: Lists | Ranks, map_shards: MapShards | None
     ) -> None:
+        if map_shards is None:
+            return self._run_part(kernel, histories, output, 0)
+
         def run_shard(_: None, shard: tuple[int, int]) -> None:
-            table, space = layout.prepared(self.index)
-            kernel(table, self._criteria, space, *histories, output, *shard)
+            self._run_part(kernel, histories.part(*shard), output, shard[0])
 
         count = len(histories.starts) - 1
-        if map_shards is None:
-            return run_shard(None, (0, count))
         # Each history counts as an item too, so that empty ones are shared out.
         work = histories.starts + np.arange(count + 1)
         cuts = np.searchsorted(work, np.arange(work[0], work[-1], _ITEMS_PER_SHARD))
         replace(map_shards, scheduler=None)(run_shard, None, list(pairwise(np.unique([*cuts, count]).tolist())))
         return None
 
+    def _run_part(self, kernel: Callable[..., None], histories: Histories, output: Lists | Ranks, first: int) -> None:
+        index, terms = self.index, self._terms
+        profiles = histories.profiles(index, self._criteria.window)
+        added = joined([term.additions(profiles) for term in terms], len(profiles.starts)) if terms else _NO_ADDITIONS
+        table, space = layout.prepared(index, self._item_count)
+        kernel(
+            table,
+            self._criteria,
+            space,
+            Query(*profiles[:5], histories.weights(index, profiles), *added),
+            output,
+            first,
+        )
+        if terms and isinstance(output, Lists) and (count := output.reasons.shape[2]):
+            rows = slice(first, first + len(profiles.windows))
+            for term in terms:
+                merge_reasons(output, first, *term.reasons(profiles, output.items[rows], count))
+
 
 _ALL_ITEMS = frozen(np.empty(0), np.bool_)
 _NO_RULES = frozen(np.empty(0), np.int64)
+_NO_ADDITIONS = np.empty((0, 1), np.int64), np.empty(0, np.uint32), np.empty(0, np.float32)
 _NO_FILL = frozen(np.empty(0), np.int32)
 
 
@@ -195,14 +228,15 @@ def ranks(
     starts: Int64s,
     items: Int32s,
     map_shards: MapShards | None = None,
+    filters: Filters = NO_FILTERS,
+    terms: Sequence[Term] = (),
 ) -> tuple[Int64s, Int64s]:
     """Where `items[starts[h]:starts[h + 1]]` come in the full ranking for history h, and each ranking's length.
 
     Ranks count from 0. An item that is unknown, seen or without a score gets -1.
+    Of the filters, only allow_seen bars items.
     """
-    from whyrec.rfer.kernels.ranks import find_ranks
-
     empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
     asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)
-    Retriever(index, strategy).run(find_ranks, histories, asked, map_shards)
+    Retriever(index, strategy, filters, terms=terms).run(find_ranks, histories, asked, map_shards)
     return asked.ranks, asked.scored

@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
-from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s, ranges
+from whyrec.miners.catalog import AGAIN, ANY, EARLIER, NO_ITEM, OF_PEOPLE, REORDER, TYPED
 from whyrec.rfer.index import NO_AGE, Index
+from whyrec.rfer.kernels.contribution import write_contributions
+from whyrec.rfer.kernels.ids import write_ids
 
 _ID_DIGITS = 12
 _RULES_PER_SCAN = 1_000_000
@@ -28,6 +30,36 @@ class RuleFacts(NamedTuple):
     confidences: Float64s
     lifts: Float64s
     scores: Float32s  # the contribution when the antecedent is the latest in the history
+    scopes: UInt8s
+
+
+class Nature(NamedTuple):
+    """What users see of a rule's scope."""
+
+    kind: Literal["with", "again", "popular"]
+    event: str | None = None  # the type that the antecedent's event must have
+    earlier: bool = False  # the antecedent lies in an earlier session, and the counts are of people
+
+
+def natures(index: Index) -> list[Nature]:
+    """By scope. The last one is a default rule's."""
+    plain = [
+        Nature("again" if scope in (AGAIN, REORDER) else "with", None, scope in OF_PEOPLE) for scope in range(TYPED + 1)
+    ]
+    return [*plain, *(Nature("with", name) for name in index.reading.type_names), Nature("popular")]
+
+
+def nature_codes(facts: RuleFacts) -> Int64s:
+    """Each rule's place in `natures`."""
+    return np.where(facts.antecedents[:, 0] == NO_ITEM, -1, facts.scopes.astype(np.int64))
+
+
+def nature_columns(index: Index, facts: RuleFacts) -> list[pa.Array]:
+    """The fields of each rule's nature."""
+    known = natures(index)
+    codes = nature_codes(facts) % len(known)
+    types = pa.string(), pa.string(), pa.bool_()
+    return [pa.array(column, type_).take(codes) for column, type_ in zip(zip(*known, strict=True), types, strict=True)]
 
 
 def rule_id(digest: int) -> str:
@@ -52,18 +84,24 @@ def antecedent_lists(antecedents: Int32s, vocabulary: pa.Array) -> pa.Array:
 
 def identify(index: Index, numbers: ArrayLike) -> tuple[Int64s, UInt64s]:
     """The antecedent row and the id of each of these rules."""
-    from whyrec.rfer.kernels.ids import write_ids
-
     rules = np.array(numbers, np.int64)
     rows, ids = np.empty(len(rules), np.int64), np.empty(len(rules), np.uint64)
-    write_ids(index.rule_starts, index.antecedents, index.consequents, index.item_digests, rules, rows, ids)
+    write_ids(
+        index.rule_starts,
+        index.antecedents,
+        index.consequents,
+        index.item_digests,
+        index.scopes,
+        index.scope_digests,
+        rules,
+        rows,
+        ids,
+    )
     return rows, ids
 
 
 def contributions(index: Index, numbers: Int64s, ages: ArrayLike = 0) -> Float64s:
     """What each rule adds to a score when its antecedent is of that age."""
-    from whyrec.rfer.kernels.contribution import write_contributions
-
     rules, found = np.array(numbers, np.int64), np.empty(len(numbers))
     ages = np.where(rules < index.rule_starts[1], NO_AGE, ages).astype(np.int64)
     write_contributions(index.strengths, index.weights_by_age, rules, ages, found)
@@ -78,13 +116,17 @@ def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
         index.supports[rules],
         index.antecedent_supports[rows],
     )
-    confidences = np.divide(supports, antecedent_supports, dtype=np.float64)
-    lifts = (
-        supports * float(index.session_count) / (antecedent_supports * index.item_supports[consequents].astype(float))
-    )
+    scopes, holders, everyone = index.scopes[rows], index.item_supports[consequents], np.float64(index.session_count)
+    if len(index.item_people):
+        of_people = (scopes == REORDER) | (scopes == EARLIER)
+        holders = np.where(of_people, index.item_people[consequents], holders)
+        everyone = np.where(of_people, np.float64(index.reading.people), everyone)  # type: ignore[assignment]
+    # An `again` rule may have counts of 0.
+    confidences = np.divide(supports, np.maximum(antecedent_supports, 1), dtype=np.float64)
+    lifts = supports * everyone / np.maximum(antecedent_supports * holders.astype(float), 1)
     scores = contributions(index, rules).astype(np.float32)
     return RuleFacts(
-        ids, index.antecedents[rows], consequents, supports, antecedent_supports, confidences, lifts, scores
+        ids, index.antecedents[rows], consequents, supports, antecedent_supports, confidences, lifts, scores, scopes
     )
 
 
@@ -92,17 +134,24 @@ def antecedent_ids(index: Index, codes: Iterable[int]) -> list[str]:
     return [index.vocabulary[code] for code in codes if code != NO_ITEM]
 
 
-def find_rule(index: Index, antecedent: Sequence[str], consequent: str) -> int | None:
-    """The number of the rule with these items, if the index has it."""
-    width = index.antecedents.shape[1]
+def find_rules(index: Index, antecedent: Sequence[str], consequent: str) -> Int64s:
+    """The numbers, ascending, of the rules with these items: at most one of each scope."""
+    width, plain = index.antecedents.shape[1], index.antecedents[: index.scope_starts[ANY + 1]]
     if len(antecedent) > width or not all(item in index.codes for item in [*antecedent, consequent]):
-        return None
+        return np.empty(0, np.int64)
     wanted = sorted(index.codes[item] for item in antecedent) + [NO_ITEM] * (width - len(antecedent))
-    row = bisect_left(index.antecedents, wanted, key=np.ndarray.tolist)
-    if row == len(index.antecedents) or index.antecedents[row].tolist() != wanted:
-        return None
-    found = _rules_with_consequent(index, np.array([row]), index.codes[consequent])
-    return int(found[0]) if len(found) else None
+    row = bisect_left(plain, wanted, key=np.ndarray.tolist)
+    rows = np.flatnonzero((plain[row : row + 1] == wanted).all(axis=1)) + row
+    if len(antecedent) == 1:
+        rows = np.append(rows, _scoped_rows(index, wanted[0]))
+    return _rules_with_consequent(index, rows, index.codes[consequent])
+
+
+def _scoped_rows(index: Index, item: int) -> Int64s:
+    """The antecedents that are this item under a scope other than ANY."""
+    firsts = np.arange(item, len(index.first_item_starts) - 1, len(index.vocabulary))[1:]
+    starts = index.first_item_starts[firsts]
+    return ranges(starts, index.first_item_starts[firsts + 1] - starts)
 
 
 def find_rule_by_id(index: Index, wanted: str) -> int | None:
@@ -122,15 +171,14 @@ def rules_between(index: Index, one: str, other: str) -> Int64s:
     for source, target in (index.codes[one], index.codes[other]), (index.codes[other], index.codes[one]):
         candidates = index.antecedents[: index.first_item_starts[source + 1]]
         rows = np.flatnonzero(candidates.ravel() == source) // candidates.shape[1]
-        found.append(_rules_with_consequent(index, rows, target))
+        found.append(_rules_with_consequent(index, np.append(rows, _scoped_rows(index, source)), target))
     return np.unique(np.concatenate(found))
 
 
 def rules_of(index: Index, rows: Int64s) -> Int64s:
     """The numbers of all rules of these antecedents."""
     starts = index.rule_starts[rows]
-    counts = index.rule_starts[rows + 1] - starts
-    return np.asarray(np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum()))
+    return ranges(starts, index.rule_starts[rows + 1] - starts)
 
 
 def _rules_with_consequent(index: Index, rows: Int64s, consequent: int) -> Int64s:

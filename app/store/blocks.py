@@ -32,8 +32,10 @@ class Block(Record):
 def add(store: Store, model: str, kind: Kind, antecedent: Sequence[str], consequent: str, note: str = "") -> Block:
     """Blocking the same thing again changes its note."""
     items = sorted(set(antecedent))
-    if consequent in items:
-        raise InputError(f"No rule leads from {consequent!r} to itself.")
+    if consequent in items and (kind == "pair" or len(items) > 1):
+        raise InputError(
+            f"Only an `again` rule leads from {consequent!r} to itself, and that item is its whole antecedent."
+        )
     if kind == "pair" and len(items) != 1:
         raise InputError("A pair is two items.")
     target = sorted([*items, consequent]) if kind == "pair" else [*items, consequent]

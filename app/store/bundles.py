@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Kind = Literal["interactions", "catalog"]
 Arrays = Mapping[str, "NDArray[Any]"]
 
-FORMATS: dict[Kind, int] = {"interactions": 1, "catalog": 1}
+FORMATS: dict[Kind, int] = {"interactions": 1, "catalog": 2}
 CHUNK_BYTES = 4 * 2**20
 ABANDONED_AFTER = timedelta(hours=1)
 _ALIGNMENT = 64
@@ -151,7 +151,7 @@ def describe(store: Store, bundle: str) -> Bundle:
         checksums = connection.scalars(select(chunks.c.checksum).filter_by(bundle=bundle).order_by("position")).all()
     if row is None:
         raise Superseded(_REMOVED)
-    if row.format != FORMATS[row.kind]:
+    if not 1 <= row.format <= FORMATS[row.kind]:
         raise Damaged(f"The stored {row.kind} cannot be read: this whyrec knows no format {row.format}.")
     if len(checksums) != len(row.layout["chunks"]):
         raise Damaged(f"The stored {row.kind} cannot be read: a chunk is missing.")

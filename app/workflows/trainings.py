@@ -243,7 +243,7 @@ def _mined(
                 interactions=len(trained.sessions.items),
                 sessions=len(trained.sessions),
                 items=len(trained.sessions.vocabulary),
-                rules=len(trained.index),
+                rules=trained.index.rule_count,
                 seconds=seconds,
                 notes=_notes(plan, trained.settings, log),
                 most_recommended=[Favourite(item=item, title=None, share=share) for item, share in favourites.result()],

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from whyrec.miners.blend.folds import ValidationFold
-from whyrec.miners.blend.pairs import Evidence
-from whyrec.miners.blend.scorer import Scorer
+from whyrec.miners.blend.scorer import Batch, Scorer
+from whyrec.miners.blend.statistics import Statistics
 from whyrec.miners.shards import MapShards
 
 _SHARDS = 2  # of a step; fixed, so that the result does not depend on the threads
@@ -21,7 +21,7 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 
 def fit(
     scorer: Scorer,
-    mined_folds: Sequence[tuple[ValidationFold, Evidence]],
+    mined_folds: Sequence[tuple[ValidationFold, Statistics]],
     window: int,
     most_steps: int,
     seed: int,
@@ -34,9 +34,10 @@ def fit(
     squares = [np.zeros_like(parameter) for parameter in scorer.parameters]
 
     def gradients_of(_: None, batch: int) -> list[np.ndarray]:
-        fold, evidence = mined_folds[batch % len(mined_folds)]
-        examples = fold.draw(np.random.default_rng([seed, batch]), window, _ITEMS_PER_SHARD)
-        return scorer.loss(evidence, examples, _THINNING)[1]
+        number = batch % len(mined_folds)
+        fold, statistics = mined_folds[number]
+        drawn = fold.draw(np.random.default_rng([seed, batch]), window, _ITEMS_PER_SHARD)
+        return scorer.loss(Batch(number, statistics, *drawn), _THINNING)[1]
 
     for step in range(1, steps + 1):
         on_threads = map_shards.local.during((step - 1) / steps, step / steps)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s
-from whyrec.miners.histories import NO_NUMBERS, NO_TYPES, Additions, Profiles, profiles_of
+from whyrec.miners.histories import NO_NUMBERS, NO_TYPES, Additions, Profiles, joined, profiles_of
 from whyrec.miners.kernels.jit import kernel, lean
 from whyrec.miners.shards import running_total
 
@@ -58,14 +58,9 @@ def loss(examples: Examples, terms: Sequence[Additions], priors: Float32s, facto
     seen = examples.profiles
     factors = np.zeros(len(seen.items), np.float32) if factors is None else factors
     offsets = running_total([len(term.items) for term in terms])
-    starts = np.array([term.starts for term in terms], np.int64).reshape(len(terms), len(seen.starts))
-    joined = Additions(
-        starts + offsets[:-1, None],
-        np.concatenate([examples.targets[:0], *(term.items for term in terms)]),
-        np.concatenate([priors[:0], *(term.values for term in terms)]),
-    )
-    by_value, by_prior, by_factor = np.empty_like(joined.values), np.zeros_like(priors), np.zeros_like(factors)
-    total = _score_examples(examples, joined, priors, factors, by_value, by_prior, by_factor)
+    added = joined(terms, len(seen.starts))
+    by_value, by_prior, by_factor = np.empty_like(added.values), np.zeros_like(priors), np.zeros_like(factors)
+    total = _score_examples(examples, added, priors, factors, by_value, by_prior, by_factor)
     return Slopes(total, np.split(by_value, offsets[1:])[:-1], by_prior, by_factor)
 
 

@@ -21,7 +21,7 @@ class Network:
     """
 
     whitening: Float32s  # [inputs, inputs]
-    guess: Float32s  # [inputs, 1], the linear term before any learning
+    guess: Float32s  # [inputs, 1 or outputs], the linear term before any learning
     direct: Float32s  # [inputs, outputs]
     inner: Float32s  # [inputs, units]
     outer: Float32s  # [units, outputs]
@@ -39,15 +39,19 @@ class Network:
         whitening[-1, :-1] = -means @ whitening[:-1, :-1]
         inner = random.standard_normal((inputs, units), np.float32) / inputs**0.5
         zeros = (np.zeros((rows, outputs), np.float32) for rows in (inputs, units))
-        return cls(whitening, guess[:, None], next(zeros), inner, next(zeros))
+        return cls(whitening, guess.reshape(inputs, -1), next(zeros), inner, next(zeros))
 
     @property
     def parameters(self) -> list[Float32s]:
         return [self.direct, self.inner, self.outer]
 
-    def __call__(self, inputs: Float32s) -> Float32s:
-        inner, outer = self.whitening @ self.inner, self.outer * _HIDDEN_GAIN
+    def weights(self) -> tuple[Float32s, Float32s, Float32s]:
+        """For the inputs as they come: those of the hidden layer, of its outputs, and of the linear term."""
         direct = self.guess + self.whitening @ self.direct * _DIRECT_GAIN
+        return self.whitening @ self.inner, self.outer * _HIDDEN_GAIN, direct
+
+    def __call__(self, inputs: Float32s) -> Float32s:
+        inner, outer, direct = self.weights()
         logs = np.empty((len(inputs), outer.shape[1]), outer.dtype)
         for first in range(0, len(inputs), _ROWS_IN_CACHE):
             rows = inputs[first : first + _ROWS_IN_CACHE]

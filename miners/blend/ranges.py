@@ -26,7 +26,7 @@ class Ranges(NamedTuple):
     def of(cls, folds: Sequence[Evidence]) -> Self:
         return cls(
             _bounds([fold.rule_logs for fold in folds], round(_MARGIN / LOG_UNIT)),
-            _bounds([fold.item_logs[fold.item_supports > 0] for fold in folds], _MARGIN),
+            _bounds([fold.item_logs[fold.antecedent_supports + fold.item_supports > 0] for fold in folds], _MARGIN),
         )
 
     def confine(self, evidence: Evidence) -> None:

@@ -8,6 +8,11 @@ from whyrec.miners.settings import MAX_COUNT, History, PairSettings, RulesPerIte
 class BlendSettings(PairSettings):
     k: RulesPerItem = 200
     history: History = 50
+    goal: str | None = Field(
+        None,
+        description="The event type to foresee, such as purchase. The other types are then conditions only. "
+        "By default, every sign of interest is a goal.",
+    )
     fade: bool = Field(True, description="Where the data has times, learn how fast old counts and popularity fade.")
     fit_steps: int = Field(
         300, ge=0, le=100_000, description="The most steps of learning. A small log takes fewer, and 0 learns nothing."

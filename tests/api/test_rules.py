@@ -41,7 +41,18 @@ def test_an_export_is_a_file_of_the_matching_rules(api, extension, read):
     response = api.get(f"{RULES}/export?{FROM_CUPS}&format={extension}")
     assert f"default-v1-rules.{extension}" in response.headers["Content-Disposition"]
     rows = read(response.content)
-    assert list(rows[0]) == ["rule", "antecedent", "consequent", "support", "confidence", "lift", "score"]
+    assert list(rows[0]) == [
+        "rule",
+        "antecedent",
+        "consequent",
+        "support",
+        "confidence",
+        "lift",
+        "score",
+        "kind",
+        "event",
+        "earlier",
+    ]
     assert [(row["consequent"], row["confidence"]) for row in rows[1:]] == [("teapot", 0.5), ("milk", 0.25)]
 
 

@@ -3,7 +3,7 @@ import numpy as np
 from whyrec.metrics.comprehensibility import flows, rule_shares
 from whyrec.miners.catalog import Catalog
 from whyrec.rfer.index import build_index
-from whyrec.rfer.rules import find_rule
+from whyrec.rfer.rules import find_rules
 
 # P and Q are popular, a and b long-tail.
 ITEMS, IS_POPULAR = "PQab", np.array([True, True, False, False])
@@ -29,7 +29,7 @@ def test_shares_of_rules_equal_those_counted_by_hand():
 
 def test_flows_follow_each_recommendation_to_its_relevance():
     built = index()
-    causes = np.int32([find_rule(built, *rule) for rule in [RULES[0], *RULES]])
+    causes = np.int32([find_rules(built, *rule).item() for rule in [RULES[0], *RULES]])
     assert flows(built, IS_POPULAR, causes, np.array([True, False, True, False, False, True])) == {
         ("recommendations", "1 condition"): 3,
         ("recommendations", "2 conditions"): 2,

@@ -61,7 +61,8 @@ def case(seed, filtered=True):
     filters = Filters(
         None if options["allowed"] is None else np.array([item in options["allowed"] for item in vocabulary]),
         np.array(
-            sorted(rules.find_rule(index, rule.antecedent, rule.consequent) for rule in options["blocked"]), np.int64
+            sorted(rules.find_rules(index, rule.antecedent, rule.consequent).item() for rule in options["blocked"]),
+            np.int64,
         ),
         options["allow_seen"],
         options["min_score"],

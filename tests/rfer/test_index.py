@@ -54,7 +54,7 @@ def test_an_index_comes_back_whole_from_its_arrays_and_from_a_pickle():
 
 def test_confidence_and_lift_come_from_the_counts():
     index = build_index(catalog_of(RULES, "abc", 2, item_supports=[20, 20, 25]))
-    facts = rules.describe(index, [rules.find_rule(index, ["a", "b"], "c")])
+    facts = rules.describe(index, [rules.find_rules(index, ["a", "b"], "c").item()])
     assert (facts.confidences[0], facts.lifts[0]) == (9 / 12, 3)
 
 
@@ -63,12 +63,12 @@ def test_a_rule_has_the_same_id_in_any_catalog_and_is_found_by_it():
     digests = rules.describe(one, np.arange(4)).ids
     assert rules.rule_ids(digests).to_pylist() == [rules.rule_id(digest) for digest in digests.tolist()]
     assert len(set(digests)) == 4
-    wanted = rules.rule_id(int(digests[rules.find_rule(one, ["b", "a"], "c")]))
-    assert rules.find_rule_by_id(other, wanted) == rules.find_rule(other, ["a", "b"], "c") == 0
-    assert rules.find_rule_by_id(other, "0" * 12) is rules.find_rule(other, ["a"], "c") is None
+    wanted = rules.rule_id(int(digests[rules.find_rules(one, ["b", "a"], "c").item()]))
+    assert rules.find_rule_by_id(other, wanted) == rules.find_rules(other, ["a", "b"], "c").item() == 0
+    assert rules.find_rule_by_id(other, "0" * 12) is None and not len(rules.find_rules(other, ["a"], "c"))
 
 
 def test_rules_between_two_items_run_either_way_and_with_other_conditions():
     index = build_index(catalog_of(RULES, "abc", 2))
-    expected = sorted(rules.find_rule(index, rule.antecedent, rule.consequent) for rule in RULES[:3])
+    expected = sorted(rules.find_rules(index, rule.antecedent, rule.consequent).item() for rule in RULES[:3])
     assert rules.rules_between(index, "a", "c").tolist() == expected

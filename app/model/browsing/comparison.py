@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s
-from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.catalog import NO_ITEM, TYPED
 from whyrec.model.browsing import kernels
 from whyrec.model.browsing.pages import Lowest
 from whyrec.model.browsing.rows import Rule, records
@@ -36,13 +36,15 @@ class Comparison(BaseModel):
 
 def compare(old: Index, new: Index, limit: int) -> Comparison:
     counterparts = _counterparts(old, new)
-    gained = counterparts == NO_RULE
-    lost, changed = np.ones(len(old), np.bool_), np.zeros(len(new), np.bool_)
+    # A rule without support is not shown, so it counts as absent.
+    counterparts[(new.supports == 0) | np.append(old.supports == 0, True)[counterparts]] = NO_RULE
+    gained = (counterparts == NO_RULE) & (new.supports > 0)
+    lost, changed = old.supports > 0, np.zeros(len(new), np.bool_)
     old_antecedent_supports, new_antecedent_supports = (
         np.repeat(index.antecedent_supports, np.diff(index.rule_starts)) for index in (old, new)
     )
     for first in range(0, len(new), RULES_PER_BLOCK):
-        now = first + np.flatnonzero(~gained[first : first + RULES_PER_BLOCK])
+        now = first + np.flatnonzero(counterparts[first : first + RULES_PER_BLOCK] != NO_RULE)
         before = counterparts[now].astype(np.int64)
         lost[before] = False
         changed[now] = (
@@ -54,7 +56,7 @@ def compare(old: Index, new: Index, limit: int) -> Comparison:
     shown = _most_supported(new, changed, limit)
     pairs = zip(records(old, counterparts[shown]), records(new, shown), strict=True)
     return Comparison(
-        counts=RuleCounts(gained=gains, lost=losses, changed=changes, unchanged=len(new) - gains - changes),
+        counts=RuleCounts(gained=gains, lost=losses, changed=changes, unchanged=new.rule_count - gains - changes),
         gained=records(new, _most_supported(new, gained, limit)),
         lost=records(old, _most_supported(old, lost, limit)),
         changed=[RuleChange(old=before, new=now) for before, now in pairs],
@@ -62,16 +64,19 @@ def compare(old: Index, new: Index, limit: int) -> Comparison:
 
 
 def _counterparts(old: Index, new: Index) -> Int32s:
-    """For each new rule, the number of the old rule with the same items, or NO_RULE."""
-    # Both vocabularies are sorted, so recoding to their sorted union keeps the antecedents in order.
+    """For each new rule, the number of the old rule with the same items and scope, or NO_RULE."""
+    # Items and event types are sorted, so recoding to their sorted unions keeps the antecedents in order.
     shared = {item: code for code, item in enumerate(sorted({*old.vocabulary, *new.vocabulary}))}
+    types = sorted({*old.reading.type_names, *new.reading.type_names})
     width = max(old.antecedents.shape[1], new.antecedents.shape[1])
 
     def recoded(index: Index) -> tuple[kernels.IndexColumns, Int32s]:
         # The spare last cell is where NO_ITEM points.
         codes = np.array([*map(shared.__getitem__, index.vocabulary), NO_ITEM], np.int32)
-        antecedents = np.full((len(index.antecedents), width), NO_ITEM, np.int32)
-        antecedents[:, : index.antecedents.shape[1]] = codes[index.antecedents]
+        antecedents = np.full((len(index.antecedents), 1 + width), NO_ITEM, np.int32)
+        scopes = [*range(TYPED + 1), *(TYPED + 1 + types.index(name) for name in index.reading.type_names)]
+        antecedents[:, 0] = np.take(scopes, index.scopes)
+        antecedents[:, 1 : 1 + index.antecedents.shape[1]] = codes[index.antecedents]
         return columns(index)._replace(antecedents=frozen(antecedents, np.int32)), codes
 
     (old_rules, old_codes), (new_rules, new_codes) = recoded(old), recoded(new)

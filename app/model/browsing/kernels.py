@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
 
-from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
-from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.arrays import Bools, Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
+from whyrec.miners.catalog import EARLIER, NO_ITEM, REORDER
 from whyrec.miners.kernels.jit import inline, lean
 from whyrec.rfer.index import NO_AGE
 from whyrec.rfer.kernels.contribution import contribution, weights_at
@@ -26,11 +25,15 @@ class IndexColumns(NamedTuple):
     weights_by_age: Float64s
     item_supports: UInt32s
     session_count: int
+    scopes: UInt8s
+    item_people: UInt32s
+    people: int
 
 
 class Sieve(NamedTuple):
     """Each demand on a rule's items is a bit, which an item can meet on one side of the rule or on both."""
 
+    natures: Bools  # those that pass, by scope, and then whether default rules do
     demands: int
     met_as_antecedent: UInt8s  # [items]
     met_as_consequent: UInt8s  # [items]
@@ -49,7 +52,7 @@ def sift(rules: IndexColumns, sieve: Sieve, first_row: int, end_row: int, number
     Each test is a short loop of its own without branches, and a division happens only where the query needs it.
     Indices are unsigned, which spares them the test for a negative value.
     """
-    count = uint64(0)
+    count = np.uint64(0)
     for row in range(first_row, end_row):
         conditions, met = 0, 0
         for place in range(rules.antecedents.shape[1]):
@@ -57,13 +60,14 @@ def sift(rules: IndexColumns, sieve: Sieve, first_row: int, end_row: int, number
             if item != NO_ITEM:
                 conditions += 1
                 met |= sieve.met_as_antecedent[item]
-        if not sieve.min_conditions <= conditions <= sieve.max_conditions:
+        is_wanted = sieve.natures[rules.scopes[row]] if conditions else sieve.natures[-1]
+        if not (is_wanted and sieve.min_conditions <= conditions <= sieve.max_conditions):
             continue
         first = count
-        for rule in range(uint64(rules.rule_starts[row]), uint64(rules.rule_starts[row + 1])):
+        for rule in range(np.uint64(rules.rule_starts[row]), np.uint64(rules.rule_starts[row + 1])):
             has_items = (met | sieve.met_as_consequent[rules.consequents[rule]]) == sieve.demands
             numbers[count] = rule
-            count += uint64(has_items & (rules.supports[rule] >= sieve.min_support))
+            count += np.uint64(has_items & (rules.supports[rule] >= sieve.min_support))
 
         for measure, lowest in (BY_CONFIDENCE, sieve.min_confidence), (BY_LIFT, sieve.min_lift):
             if lowest:
@@ -71,7 +75,7 @@ def sift(rules: IndexColumns, sieve: Sieve, first_row: int, end_row: int, number
                 end, count = count, first
                 for slot in range(first, end):
                     numbers[count] = numbers[slot]
-                    count += uint64(values[slot] >= lowest)
+                    count += np.uint64(values[slot] >= lowest)
         _measure(rules, row, conditions, sieve.measure, numbers[first:count], values[first:count])
     return int(count)
 
@@ -81,6 +85,8 @@ def _measure(rules: IndexColumns, row: int, conditions: int, measure: int, numbe
     """Of some rules of one antecedent."""
     antecedent_support = float(rules.antecedent_supports[row])
     weights = weights_at(rules.weights_by_age, 0 if conditions else NO_AGE)
+    of_people = rules.scopes[row] == REORDER or rules.scopes[row] == EARLIER
+    holders, everyone = (rules.item_people, rules.people) if of_people else (rules.item_supports, rules.session_count)
     for slot, rule in enumerate(numbers):
         support = float(rules.supports[rule])
         if measure == BY_SUPPORT:
@@ -88,8 +94,7 @@ def _measure(rules: IndexColumns, row: int, conditions: int, measure: int, numbe
         elif measure == BY_CONFIDENCE:
             values[slot] = support / antecedent_support
         elif measure == BY_LIFT:
-            item_support = rules.item_supports[rules.consequents[rule]]
-            values[slot] = support * rules.session_count / (antecedent_support * item_support)
+            values[slot] = support * everyone / (antecedent_support * holders[rules.consequents[rule]])
         else:
             values[slot] = np.float32(contribution(rules.strengths, rule, weights))
 

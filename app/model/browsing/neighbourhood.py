@@ -25,7 +25,7 @@ def neighbourhood(named: NamedIndex, item: str, query: RuleFilter, size: int) ->
     thresholds = query.model_dump(include={"conditions", "min_support", "min_confidence", "min_lift"})
 
     def neighbours(side: Side) -> dict[str, Rule]:
-        on_this_side = RuleQuery(**thresholds, item=item, side=side, sort="score")
+        on_this_side = RuleQuery(**thresholds, kind="with", item=item, side=side, sort="score")
         found: dict[str, Rule] = {}
         for rule in page(named, on_this_side, size * _RULES_PER_NEIGHBOUR).rules:
             for other in rule.antecedent if side == "consequent" else [rule.consequent]:

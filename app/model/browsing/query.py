@@ -8,6 +8,7 @@ from whyrec.miners.settings import MAX_COUNT, Settings
 
 Side = Literal["either", "antecedent", "consequent"]
 Conditions = Literal["any", "none", "some", "one", "several"]
+Kind = Literal["any", "with", "again", "popular"]
 Measure = Literal["score", "support", "confidence", "lift"]
 
 
@@ -17,6 +18,8 @@ class RuleFilter(Settings):
         "", max_length=200, description="Only the rules that hold an item with all these words in its title or id."
     )
     side: Side = Field("either", description="The side of the rule on which the item, and the search, must match.")
+    kind: Kind = Field("any", description="Only the rules of this kind.")
+    event: str | None = Field(None, description="Only the rules whose condition asks for this event type.")
     conditions: Conditions = Field("any", description="How many items the antecedent has. Default rules have none.")
     min_support: int = Field(0, ge=0, le=MAX_COUNT, description="The lowest support, a count of sessions.")
     min_confidence: float = Field(0.0, ge=0, le=1, description="The lowest confidence.")

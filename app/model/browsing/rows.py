@@ -21,6 +21,9 @@ _EXPORT = pa.schema(
         "confidence": pa.float64(),
         "lift": pa.float64(),
         "score": pa.float32(),
+        "kind": pa.string(),
+        "event": pa.string(),
+        "earlier": pa.bool_(),
     }
 )
 
@@ -34,6 +37,14 @@ class Rule(BaseModel):
     confidence: float
     lift: float
     score: float = Field(description="What the rule contributes when its antecedent is the latest in a history.")
+    kind: str = Field(description="`with`, `again` or `popular`.")
+    event: str | None = Field(None, description="The event type that the condition asks for.")
+    earlier: bool = Field(False, description="The condition lies in an earlier session, and the counts are of people.")
+
+    @property
+    def qualifier(self) -> str:
+        """What follows the antecedent's items where a rule is printed."""
+        return f" ({self.event})" if self.event else " (earlier)" if self.earlier else ""
 
     @property
     def items(self) -> list[str]:
@@ -41,7 +52,7 @@ class Rule(BaseModel):
 
 
 def records(index: Index, numbers: ArrayLike) -> list[Rule]:
-    facts = rules.describe(index, numbers)
+    facts, natures = rules.describe(index, numbers), rules.natures(index)
     return [
         Rule(
             rule=rules.rule_id(digest),
@@ -52,9 +63,10 @@ def records(index: Index, numbers: ArrayLike) -> list[Rule]:
             confidence=confidence,
             lift=lift,
             score=score,
+            **natures[nature]._asdict(),
         )
-        for digest, antecedent, consequent, support, antecedent_support, confidence, lift, score in zip(
-            *(column.tolist() for column in facts), strict=True
+        for digest, antecedent, consequent, support, antecedent_support, confidence, lift, score, nature in zip(
+            *(column.tolist() for column in (*facts[:-1], rules.nature_codes(facts))), strict=True
         )
     ]
 
@@ -76,5 +88,6 @@ def _batch(index: Index, vocabulary: pa.Array, numbers: Int64s) -> pa.RecordBatc
         facts.confidences,
         facts.lifts,
         facts.scores,
+        *rules.nature_columns(index, facts),
     ]
     return pa.record_batch(columns, schema=_EXPORT)

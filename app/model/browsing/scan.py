@@ -10,6 +10,7 @@ from whyrec.model.browsing import kernels
 from whyrec.model.browsing.names import NamedIndex
 from whyrec.model.browsing.query import Measure, RuleFilter
 from whyrec.rfer.index import Index
+from whyrec.rfer.rules import natures
 
 RULES_PER_BLOCK = 2**17
 
@@ -24,7 +25,9 @@ _THE_ITEM, _THE_WORDS = 1, 2
 
 
 def columns(index: Index) -> kernels.IndexColumns:
-    return kernels.IndexColumns(*(getattr(index, name) for name in kernels.IndexColumns._fields))
+    return kernels.IndexColumns(
+        *(getattr(index, name) for name in kernels.IndexColumns._fields[:-1]), index.reading.people
+    )
 
 
 def scan(
@@ -63,12 +66,14 @@ def _sieve(named: NamedIndex, query: RuleFilter, measure: Measure) -> kernels.Si
     if query.search.strip():
         demands |= _THE_WORDS
         met[named.matching(query.search)] |= _THE_WORDS
+    wanted = [query.kind in ("any", kind) and query.event in (None, event) for kind, event, _ in natures(named.index)]
     return kernels.Sieve(
+        np.array(wanted),
         demands,
         np.zeros_like(met) if query.side == "consequent" else met,
         np.zeros_like(met) if query.side == "antecedent" else met,
         *_CONDITIONS[query.conditions],
-        query.min_support,
+        max(query.min_support, 1),  # an `again` rule without support stands for a history's own counts alone
         float(query.min_confidence),
         float(query.min_lift),
         _MEASURES[measure],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrec.miners.arrays import Int32s, Int64s, UInt32s, UInt64s
+from whyrec.miners.arrays import Int32s, Int64s, UInt8s, UInt32s, UInt64s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.kernels.jit import inline, lean
 
@@ -21,11 +21,13 @@ def write_ids(
     antecedents: Int32s,
     consequents: UInt32s,
     item_digests: UInt64s,
+    scopes: UInt8s,
+    scope_digests: UInt64s,
     rules: Int64s,
     rows: Int64s,
     ids: UInt64s,
 ) -> None:
-    """Write each rule's antecedent row and its 48-bit id, which depends on its items' ids alone."""
+    """Write each rule's antecedent row and its 48-bit id, which depends on its scope and its items' ids alone."""
     row = 0
     for place, rule in enumerate(rules):
         if not rule_starts[row] <= rule < rule_starts[row + 1]:
@@ -33,7 +35,7 @@ def write_ids(
             while high - row > 1:
                 middle = (row + high) >> 1
                 row, high = (middle, high) if rule_starts[middle] <= rule else (row, middle)
-        digest = np.uint64(0)
+        digest = scope_digests[scopes[row]]
         for item in antecedents[row]:
             if item != NO_ITEM:
                 digest = _mix(digest + item_digests[item])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrec.miners.arrays import Int32s, Int64s, Whole
+from whyrec.miners.arrays import Float32s, Int32s, Whole
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.kernels.jit import lean
 from whyrec.rfer.index import NO_RULE
@@ -12,13 +12,14 @@ from whyrec.rfer.kernels.scores import (
     all_counted,
     contribution_of,
     default_rule,
+    factor_of,
     is_counted,
     is_open,
     release,
     score_items,
     select_best,
 )
-from whyrec.rfer.layout import ADD, COMPLETE, SUM, Criteria, Lists, RuleTable, Workspace
+from whyrec.rfer.layout import ADD, COMPLETE, SUM, Criteria, Lists, Query, RuleTable, Workspace
 
 
 @lean
@@ -35,6 +36,16 @@ def _note(lists: Lists, history: int, rank: Whole, rule: Whole, contribution: fl
 
 
 @lean
+def merge_reasons(lists: Lists, first: int, rules: Int32s, contributions: Float32s) -> None:
+    """Note further reasons [histories, n, reasons] in the lists from the row `first` on."""
+    for history in range(len(rules)):
+        for rank in range(lists.lengths[first + history]):
+            for place, rule in enumerate(rules[history, rank]):
+                if rule != NO_RULE:
+                    _note(lists, first + history, rank, np.int64(rule), np.float64(contributions[history, rank, place]))
+
+
+@lean
 def _note_summed_rules(
     table: RuleTable, criteria: Criteria, space: Workspace, matches: Int32s, lists: Lists, history: int
 ) -> None:
@@ -46,7 +57,8 @@ def _note_summed_rules(
         for rule in rules_of(table, matches[place, 0]):
             rank = space.ranks[table.consequents[rule]]
             if rank >= 0 and (all_count or is_counted(table, criteria, np.int64(rule))):
-                contribution = contribution_of(table, rule, matches[place, 1])
+                contribution = contribution_of(table, rule, matches[place, 1]) * space.weights[place]
+                contribution *= factor_of(space, table.consequents[rule])
                 _note(lists, history, np.int64(rank), np.int64(rule), contribution)
     for item in lists.items[history, : lists.lengths[history]]:
         space.ranks[item] = -1
@@ -84,18 +96,16 @@ def rank_histories(
     table: RuleTable,
     criteria: Criteria,
     space: Workspace,
-    starts: Int64s,
-    items: Int32s,
+    query: Query,
     lists: Lists,
     first: int,
-    last: int,
 ) -> None:
-    """Write the lists of histories `first` to `last`."""
+    """Write the lists of the query's histories, from the row `first` on."""
     n, reason_count = lists.reasons.shape[1:]
     all_count = all_counted(table, criteria, 0)
-    for history in range(first, last):
-        own = items[starts[history] : starts[history + 1]]
-        match_count, reached = score_items(table, criteria, space, own, n)
+    for number in range(len(query.windows)):
+        own, history = query.items[query.starts[number] : query.starts[number + 1]], first + number
+        match_count, reached = score_items(table, criteria, space, query, number, n)
         lists.lengths[history] = 0
         for rank in range(n):
             lists.items[history, rank], lists.scores[history, rank], lists.by_rule[history, rank] = NO_ITEM, 0, False
@@ -110,7 +120,7 @@ def rank_histories(
             if reason_count and criteria.default_rules == ADD:
                 rule = default_rule(table, criteria, listed, all_count)
                 if rule != NO_RULE:
-                    _note(lists, history, rank, rule, table.priors[listed])
+                    _note(lists, history, rank, rule, table.priors[listed] * factor_of(space, listed))
         if reason_count and criteria.ranking == SUM:
             _note_summed_rules(table, criteria, space, space.matches[:match_count], lists, history)
         _complete(table, criteria, space, lists, history)

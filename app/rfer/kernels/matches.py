@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from whyrec.miners.arrays import Int32s, Int64s, Whole
-from whyrec.miners.catalog import NO_ITEM
+from whyrec.miners.arrays import Float32s, Int32s, Int64s, Whole
+from whyrec.miners.blend.again import VOICES
+from whyrec.miners.catalog import AGAIN, EARLIER, NO_ITEM, REORDER, TYPED
 from whyrec.miners.kernels.jit import inline, lean
-from whyrec.rfer.layout import RuleTable, Workspace
+from whyrec.miners.sessions import MAX_TYPES
+from whyrec.rfer.layout import AGAIN_WEIGHT, REORDER_WEIGHT, VOICE, Query, RuleTable, Workspace
 
 
 @lean
@@ -43,7 +45,7 @@ def _shell_sort(values: Int64s) -> None:
 
 
 @lean
-def match(table: RuleTable, space: Workspace, window: Int32s) -> int:
+def _match_window(table: RuleTable, space: Workspace, window: Int32s) -> int:
     """Write to `space.matches` each antecedent within the window, with its age and length. Returns their number.
 
     Antecedents hang under their first item, and the walk leaps from one history item to the next. Its cost follows
@@ -52,7 +54,7 @@ def match(table: RuleTable, space: Workspace, window: Int32s) -> int:
     antecedents, ages, known = table.antecedents, space.ages, space.known
     size = count = 0
     for place in range(len(window)):
-        if window[place] >= 0:
+        if 0 <= window[place] < table.known:
             ages[window[place]] = len(window) - 1 - place
             known[size] = window[place]
             size += 1
@@ -70,6 +72,7 @@ def match(table: RuleTable, space: Workspace, window: Int32s) -> int:
                 age, length = max(age, ages[item]), length + 1
             if absent == NO_ITEM:
                 space.matches[count, 0], space.matches[count, 1], space.matches[count, 2] = row, age, length
+                space.weights[count] = 1
                 count, row = count + 1, row + 1
             else:
                 following = lower_bound(known, 0, size, absent)
@@ -80,19 +83,42 @@ def match(table: RuleTable, space: Workspace, window: Int32s) -> int:
 
 
 @inline
-def rules_of(table: RuleTable, row: int) -> range:
-    # Unsigned indexes spare each access the test for a negative one.
-    return range(np.uint64(table.rule_starts[row]), np.uint64(table.rule_starts[row + 1]))
+def row_of(table: RuleTable, scope: int, item: Whole) -> int:
+    """The antecedent that is this item under a scope other than ANY, or 0 if there is none."""
+    first, starts = scope * table.known + int(item), table.first_item_starts
+    if 0 <= item < table.known and first + 1 < len(starts) and starts[first] < starts[first + 1]:
+        return int(starts[first])
+    return 0
 
 
 @lean
-def rules_for_item(table: RuleTable, space: Workspace, history: Int32s, item: Whole) -> int:
-    """Write to `space.matches` each of an item's rules that the history matches, with its age and length."""
-    matches, found = space.matches, 0
-    for place in range(match(table, space, history)):
-        for rule in rules_of(table, matches[place, 0]):
-            if table.consequents[rule] == item:
-                matches[found, 0], matches[found, 1], matches[found, 2] = rule, matches[place, 1], matches[place, 2]
-                found += 1
-                break
-    return found
+def _add_match(matches: Int32s, weights: Float32s, count: int, row: int, age: int, weight: float) -> int:
+    if not (row and weight):
+        return count
+    matches[count, 0], matches[count, 1], matches[count, 2], weights[count] = row, age, 1, weight
+    return count + 1
+
+
+@lean
+def match(table: RuleTable, space: Workspace, query: Query, history: int) -> int:
+    """Write to `space.matches` the antecedents of every scope that a history matches. Returns their number."""
+    window, end, matches, weights = query.windows[history], query.starts[history + 1], space.matches, space.weights
+    count = _match_window(table, space, query.items[window:end])
+    for place in range(window, end):
+        for code in range(1, MAX_TYPES + 1 if query.types[place] > 1 else 0):
+            row, has_type = row_of(table, TYPED + code, query.items[place]), query.types[place] >> code & 1
+            count = _add_match(matches, weights, count, row, end - 1 - place, np.float32(has_type))
+    voices = 0
+    for place in range(end - 1, query.starts[history] - 1 if query.weights.size else end, -1):
+        voices += query.weights[VOICE, place] > 0
+        for scope, column in (AGAIN, AGAIN_WEIGHT), (REORDER, REORDER_WEIGHT), (EARLIER, VOICE):
+            if query.weights[column, place] and (scope != EARLIER or voices <= VOICES):
+                row = row_of(table, scope, query.items[place])
+                count = _add_match(matches, weights, count, row, 0, query.weights[column, place])
+    return count
+
+
+@inline
+def rules_of(table: RuleTable, row: int) -> range:
+    # Unsigned indexes spare each access the test for a negative one.
+    return range(np.uint64(table.rule_starts[row]), np.uint64(table.rule_starts[row + 1]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrec.miners.arrays import Int32s, Int64s
+from whyrec.miners.arrays import Int64s
 from whyrec.miners.kernels.jit import inline, kernel, lean
 from whyrec.rfer.index import NO_RULE
 from whyrec.rfer.kernels.order import ITEM_MASK, UNREACHED, is_worse, major_of, minor_of, offer, sort_heap
@@ -10,7 +10,7 @@ from whyrec.rfer.kernels.scores import (
     release,
     score_items,
 )
-from whyrec.rfer.layout import ADD, OFF, SUM, Criteria, Ranks, RuleTable, Workspace
+from whyrec.rfer.layout import ADD, OFF, SUM, Criteria, Query, Ranks, RuleTable, Workspace
 
 
 @inline
@@ -57,11 +57,9 @@ def find_ranks(
     table: RuleTable,
     criteria: Criteria,
     space: Workspace,
-    starts: Int64s,
-    items: Int32s,
+    query: Query,
     asked: Ranks,
     first: int,
-    last: int,
 ) -> None:
     """A history's ranking is that of the empty history, less the items that it reaches or holds, plus those reached."""
     item_count, usual = len(space.sums), space.heap
@@ -75,21 +73,21 @@ def find_ranks(
             usual_count = offer(usual, usual_count, item_count, major, minor)
     sort_heap(usual, usual_count)
 
-    for history in range(first, last):
-        own = items[starts[history] : starts[history + 1]]
-        _, reached = score_items(table, criteria, space, own, item_count)
+    for number in range(len(query.windows)):
+        own, history = query.items[query.starts[number] : query.starts[number + 1]], first + number
+        _, reached = score_items(table, criteria, space, query, number, item_count)
         left_count = entered_count = 0
         for code in space.reached[:reached]:
             major, minor = _order_of(table, criteria, space, np.int64(code))
             entered_count = _push(entered, entered_count, major, minor)
             left_count = _push(left, left_count, by_item[code, 0], by_item[code, 1])
         for seen in own:
-            if seen >= 0 and space.taken[seen] and space.sum_bits[seen] == UNREACHED:
+            if 0 <= seen < item_count and space.taken[seen] and space.sum_bits[seen] == UNREACHED:
                 left_count = _push(left, left_count, by_item[seen, 0], by_item[seen, 1])
         asked.scored[history] = usual_count - left_count + entered_count
         for place in range(asked.starts[history], asked.starts[history + 1]):
             wanted = np.int64(asked.items[place])
-            major, minor = _order_of(table, criteria, space, wanted) if wanted >= 0 else (UNREACHED, 0)
+            major, minor = _order_of(table, criteria, space, wanted) if 0 <= wanted < item_count else (UNREACHED, 0)
             asked.ranks[place] = -1
             if major != UNREACHED:
                 behind = _count_worse_in_sorted(usual, usual_count, major, minor)

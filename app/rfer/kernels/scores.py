@@ -3,12 +3,26 @@
 import numpy as np
 
 from whyrec.miners.arrays import Int32s, Whole
+from whyrec.miners.catalog import AGAIN, REORDER
 from whyrec.miners.kernels.jit import inline, lean
 from whyrec.rfer.index import NO_RULE
 from whyrec.rfer.kernels.contribution import contribution, weights_at
-from whyrec.rfer.kernels.matches import lower_bound, match, rules_of
+from whyrec.rfer.kernels.matches import lower_bound, match, row_of, rules_of
 from whyrec.rfer.kernels.order import ITEM_MASK, UNREACHED, major_of, minor_of, offer, score_of, sort_heap
-from whyrec.rfer.layout import ADD, LONGEST, SUM, Criteria, RuleTable, Workspace
+from whyrec.rfer.layout import (
+    ADD,
+    AGAIN_WEIGHT,
+    ALL_SEEN,
+    EARNED,
+    FACTOR,
+    LONGEST,
+    REORDER_WEIGHT,
+    SUM,
+    Criteria,
+    Query,
+    RuleTable,
+    Workspace,
+)
 
 
 @inline
@@ -61,19 +75,20 @@ def _sum_rules(table: RuleTable, criteria: Criteria, space: Workspace, matches: 
     tracks = rule_count < 2 * item_count
     for place in range(len(matches)):
         row, weights = matches[place, 0], weights_at(table.weights_by_age, matches[place, 1])
-        all_count = all_counted(table, criteria, row)
+        all_count, scale = all_counted(table, criteria, row), space.weights[place]
         # The weights are copied out, as the compiler cannot know that writing a sum leaves them unchanged.
         if all_count and len(weights) == 1:
-            reached = _add_rules(table, space, row, (weights[0],), reached, tracks)
+            reached = _add_rules(table, space, row, (weights[0] * scale,), reached, tracks)
         elif all_count and len(weights) == 3:
-            reached = _add_rules(table, space, row, (weights[0], weights[1], weights[2]), reached, tracks)
+            scaled = weights[0] * scale, weights[1] * scale, weights[2] * scale
+            reached = _add_rules(table, space, row, scaled, reached, tracks)
         else:
             for rule in rules_of(table, row):
                 if all_count or is_counted(table, criteria, np.int64(rule)):
                     item = table.consequents[rule]
                     space.reached[reached] = item
                     reached += tracks and space.sum_bits[item] == UNREACHED
-                    space.sums[item] += contribution(table.strengths, rule, weights)
+                    space.sums[item] += contribution(table.strengths, rule, weights) * scale
     for item in range(0 if tracks else item_count):
         space.reached[reached] = item
         reached += space.sum_bits[item] != UNREACHED
@@ -94,7 +109,7 @@ def _best_rules(table: RuleTable, criteria: Criteria, space: Workspace, matches:
         all_count = all_counted(table, criteria, row)
         opened = 0
         for rule in rules_of(table, row):
-            added = contribution_of(table, rule, age)
+            added = contribution_of(table, rule, age) * space.weights[place]
             major, item = major_of(criteria, added, length), table.consequents[rule]
             if major < floor:
                 break
@@ -114,22 +129,83 @@ def _best_rules(table: RuleTable, criteria: Criteria, space: Workspace, matches:
     return reached
 
 
-@lean
-def score_items(table: RuleTable, criteria: Criteria, space: Workspace, history: Int32s, n: int) -> tuple[int, int]:
-    """Score the consequents that can reach a list of n. Returns the numbers of matches and of items reached."""
-    matches = space.matches[: match(table, space, history[max(0, len(history) - criteria.window) :])]
-    for item in history:
-        if item >= 0:
-            space.taken[item] = not criteria.allow_seen
-    if criteria.ranking == SUM:
-        return len(matches), _sum_rules(table, criteria, space, matches)
-    return len(matches), _best_rules(table, criteria, space, matches, n)
-
-
 @inline
 def default_rule(table: RuleTable, criteria: Criteria, item: Whole, all_count: bool) -> int:
     rule = np.int64(table.default_rules[item])
     return int(rule if all_count or (rule != NO_RULE and is_counted(table, criteria, rule)) else NO_RULE)
+
+
+@lean
+def _read_own_items(table: RuleTable, criteria: Criteria, space: Workspace, query: Query, history: int) -> None:
+    """Mark the history's items that may not be listed, and give a factor to those that an `again` rule brings back."""
+    for place in range(query.starts[history], query.starts[history + 1]):
+        item, returns = query.items[place], False
+        if not 0 <= item < len(space.taken):
+            continue
+        for scope, column in (AGAIN, AGAIN_WEIGHT), (REORDER, REORDER_WEIGHT):
+            if query.weights.size and query.weights[column, place]:
+                row = row_of(table, scope, item)
+                returns |= row > 0 and is_counted(table, criteria, table.rule_starts[row])
+        if returns:
+            space.factors[item] = query.weights[FACTOR, place]
+        is_earned = criteria.allow_seen == EARNED and returns and place < query.hands[history]
+        space.taken[item] = not (is_earned or criteria.allow_seen == ALL_SEEN)
+
+
+@inline
+def factor_of(space: Workspace, item: Whole) -> float:
+    return float(space.factors[item]) if space.factors[item] else 1.0
+
+
+@lean
+def score_items(
+    table: RuleTable, criteria: Criteria, space: Workspace, query: Query, history: int, n: int
+) -> tuple[int, int]:
+    """Score the consequents that can reach a list of n. Returns the numbers of matches and of items reached."""
+    matches = space.matches[: match(table, space, query, history)]
+    _read_own_items(table, criteria, space, query, history)
+    if criteria.ranking == SUM:
+        reached = _sum_rules(table, criteria, space, matches)
+    else:
+        reached = _best_rules(table, criteria, space, matches, n)
+    item_count = len(criteria.allowed_items) if len(criteria.allowed_items) else table.known
+    for term in range(len(query.added_starts)):
+        for place in range(query.added_starts[term, history], query.added_starts[term, history + 1]):
+            added = query.added_items[place]
+            if added < item_count:
+                space.reached[reached] = added
+                reached += space.sum_bits[added] == UNREACHED
+                space.sums[added] += query.added_values[place]
+    all_count = all_counted(table, criteria, 0)
+    for item in query.items[query.starts[history] : query.starts[history + 1] if query.weights.size else 0]:
+        if 0 <= item < table.known and space.factors[item] and space.sum_bits[item] != UNREACHED:
+            # The prior is added later, so the sum takes the change that the factor makes to it.
+            has_prior = criteria.default_rules == ADD and default_rule(table, criteria, item, all_count) != NO_RULE
+            prior = table.priors[item] * has_prior
+            space.sums[item] = (space.sums[item] + prior) * space.factors[item] - prior
+    return len(matches), reached
+
+
+@lean
+def rules_for_item(
+    table: RuleTable, criteria: Criteria, space: Workspace, query: Query, item: Whole
+) -> tuple[int, float]:
+    """Write to `space.matches` each of an item's rules that the first history matches, with its age, length and weight.
+
+    Returns their number, and the item's factor.
+    """
+    matches, found = space.matches, 0
+    for place in range(match(table, space, query, 0)):
+        for rule in rules_of(table, matches[place, 0]):
+            if table.consequents[rule] == item:
+                matches[found, 0], matches[found, 1], matches[found, 2] = rule, matches[place, 1], matches[place, 2]
+                space.weights[found] = space.weights[place]
+                found += 1
+                break
+    _read_own_items(table, criteria, space, query, 0)
+    factor = factor_of(space, item)
+    release(space, query.items, 0)
+    return found, factor
 
 
 @lean
@@ -165,5 +241,5 @@ def release(space: Workspace, history: Int32s, reached: Whole) -> None:
     for reached_item in space.reached[:reached]:
         space.sum_bits[reached_item] = UNREACHED
     for item in history:
-        if item >= 0:
-            space.taken[item] = False
+        if 0 <= item < len(space.taken):
+            space.taken[item], space.factors[item] = False, 0

@@ -3,30 +3,44 @@
 A session adds 1 / (length - 1) to the affinity of each of its pairs, and more the nearer the two items are.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners.arrays import Bools, Float32s, Float64s, Int64s, UInt32s, signed
-from whyrec.miners.blend.pairs import (
-    AFFINITY,
-    AFTER,
-    BEFORE,
-    CHAINS,
-    FADED,
-    FARTHEST,
-    RULE_COLUMNS,
-    SHARE,
-    SIBLINGS,
-    SUPPORT,
-    Counting,
-    Partners,
-)
+from whyrec.miners.arrays import Bools, Float32s, Float64s, Int64s, UInt8s, UInt32s, signed
 from whyrec.miners.kernels.jit import inline, kernel, lean
 from whyrec.miners.kernels.pairs import VECTOR_STEP, Consequents, choose, copy_chosen
 from whyrec.miners.kernels.projections import places
-from whyrec.miners.shapes import Inverted
+from whyrec.miners.shapes import Inverted, Scoring
 
+# A rule's statistics. AFTER, BEFORE and FADED each begin a run of columns.
+AFFINITY, SUPPORT, SHARE, CHAINS, SIBLINGS, AFTER, BEFORE, FADED, RULE_COLUMNS = 0, 1, 2, 3, 4, 5, 9, 13, 15
+FARTHEST = 1_000  # greater gaps count as this one
 _LINKS = 30  # how many of an antecedent's best partners lead on to theirs
+
+
+class Counting(NamedTuple):
+    """What the kernels read."""
+
+    scoring: Scoring
+    consequents: UInt32s  # beside the sessions' items: the item, or the number of items where it is no goal
+    discounts: Float32s  # [items], on an item's affinity when it competes to be a consequent
+    nearness: Float32s  # by FARTHEST + gap, where a consequent that came first has a negative gap
+    gap_weights: Float32s  # [gaps, 4], what a session adds to the AFTER or BEFORE columns
+    ticks: NDArray[np.uint16]  # beside the sessions' items, or empty
+    fades: Float32s  # [ticks, half-lives]
+    columns: UInt8s  # the rule columns that this data can fill
+
+
+class Partners(NamedTuple):
+    """Rules by antecedent, the best first."""
+
+    starts: Int64s  # [items + 1]
+    consequents: UInt32s
+    supports: UInt32s
+    affinities: Float32s
+    totals: Float32s  # [items], the affinity to all partners, kept or not
 
 
 @lean
@@ -88,12 +102,12 @@ def _sum_affinities(
     index: Inverted, counting: Counting, item: int, counts: UInt32s, affinities: Float32s, met: UInt32s
 ) -> int:
     count = np.uint64(0)
-    counts[item] = 1  # so that it is never listed
+    counts[item] = counts[len(counting.discounts)] = 1  # so that they are never listed
     for span in range(index.span_starts[item], index.span_starts[item + 1]):
         begin, end, own = _locate(index, span, item)
         share = np.float32(1 / max(1, end - begin - 1))
         for place in range(begin, end):
-            partner = index.items[np.uint64(place)]
+            partner = counting.consequents[np.uint64(place)]
             met[count] = partner
             count += np.uint64(counts[partner] == 0)
             counts[partner] += 1

@@ -1,5 +1,3 @@
-from dataclasses import fields
-
 import numpy as np
 import pytest
 
@@ -14,7 +12,8 @@ from whyrec.rfer.index import build_index
 
 
 def is_same(one, other):
-    return all(np.array_equal(getattr(one, field.name), getattr(other, field.name)) for field in fields(one))
+    first, second = build_index(one).arrays(), build_index(other).arrays()
+    return all(np.array_equal(first[name], second[name]) for name in first | second)
 
 
 def test_ten_rows_give_the_obvious_list():

@@ -1,4 +1,5 @@
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from tests.miners.blend.logs import hourly, jumbles, sessions_of
 from whyrec.methods.blend import Blend
 from whyrec.miners.blend import pairs
 from whyrec.miners.blend.folds import folds_in_time, random_folds, ticks_of
+from whyrec.miners.blend.kernels.pairs import AFFINITY, AFTER, FADED, SHARE, SUPPORT
+from whyrec.miners.blend.log import Log
 from whyrec.miners.shards import MapShards
 
 
@@ -27,7 +30,7 @@ def test_the_best_partners_and_their_statistics_are_as_defined():
     rows, k = jumbles(300), 8
     evidence = pairs.gather_evidence(sessions_of(rows), None, Blend(k=k), MapShards(2))
     sums, supports = plain_sums(rows), np.bincount(np.concatenate(rows))
-    columns = [pairs.AFFINITY, pairs.SUPPORT, pairs.SHARE, *range(pairs.AFTER, pairs.FADED)]
+    columns = [AFFINITY, SUPPORT, SHARE, *range(AFTER, FADED)]
     for item in range(40):
         rules = range(*evidence.starts[item : item + 2])
         merits = np.array([sums[item, partner][0] for partner in range(40)]) / (supports + 1) ** 0.25
@@ -42,11 +45,12 @@ def test_a_fold_never_mines_what_it_asks_for(in_time, ordered):
     # No item occurs twice. Sessions overlap in time, so that a moment falls within some.
     rows = np.arange(16_000).reshape(-1, 8)
     sessions = sessions_of(list(rows), ordered, hourly(rows) + rows.ravel() % 8 * 50_000_000_000)
-    random = np.random.default_rng(0)
-    folds = folds_in_time(sessions, ticks_of(sessions), 3) if in_time else random_folds(sessions, random, 3)
+    random, log = np.random.default_rng(0), Log.of(sessions)
+    folds = folds_in_time(replace(log, ticks=ticks_of(log)), 3) if in_time else random_folds(log, random, 3)
     assert len(folds) == 3
     for fold in folds:
-        mined, (items, bounds) = set(fold.mined_part(None)[0].items), fold.draw(random, 5, 300)
-        for begin, _, cut, end in bounds:
-            assert begin < cut < end and not mined & set(items[cut:end])
-            assert len(set(items[begin:end] // 8)) == 1
+        mined, (timelines, examples) = set(fold.mined_part().items), fold.draw(random, 5, 300)
+        histories = np.split(timelines.items, timelines.starts[1:-1])
+        for history, targets in zip(histories, np.split(examples.targets, examples.target_starts[1:-1]), strict=True):
+            assert len(history) and len(targets) and not (mined | set(history)) & set(targets)
+            assert len({*history // 8, *targets // 8}) == 1

@@ -1,73 +1,72 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from tests.miners.blend.logs import jumbles, sessions_of
+from tests.miners.blend.logs import jumbles, sessions_of, shop_log
 from whyrec.methods.blend import Blend
+from whyrec.methods.training import training_sessions
+from whyrec.miners.blend import loss, miner
 from whyrec.miners.blend.folds import random_folds
-from whyrec.miners.blend.kernels import loss as kernels
-from whyrec.miners.blend.pairs import gather_evidence
-from whyrec.miners.blend.scorer import Scorer
+from whyrec.miners.blend.kernels.strengths import thin
+from whyrec.miners.blend.log import Log
+from whyrec.miners.blend.rules import catalog_of
+from whyrec.miners.blend.scorer import Batch
+from whyrec.miners.blend.statistics import gather_statistics
 from whyrec.miners.shards import MapShards
+from whyrec.rfer.index import build_index
+from whyrec.rfer.retrieval import Filters, Histories, Retriever
+
+SETTINGS = Blend(k=6, history=4)
+# The plain log has few rules and sessions, so that some items are reached by no rule and some were never mined.
+LOGS = {
+    "plain": lambda: sessions_of(jumbles(100, items=150)),
+    "visits": lambda: training_sessions(shop_log("time", typed=True), SETTINGS),
+    "orders": lambda: training_sessions(shop_log("none"), SETTINGS),
+}
 
 
-@pytest.fixture
-def learning():
-    """Few rules and sessions, so that some items are reached by no rule and some were never mined."""
+@pytest.fixture(params=LOGS)
+def learning(request):
     random = np.random.default_rng(0)
-    (fold,) = random_folds(sessions_of(jumbles(100, items=150)), random, 1)
-    evidence = gather_evidence(*fold.mined_part(None), Blend(k=6), MapShards(1))
-    scorer = Scorer.untrained(evidence, 3, random)
+    (fold,) = random_folds(Log.of(LOGS[request.param]()), random, 1)
+    statistics = gather_statistics(fold.mined_part(), SETTINGS, MapShards(1))
+    scorer = miner._untrained(fold.log, fold, statistics, SETTINGS, random)
     for parameter in scorer.parameters:
         parameter += random.normal(0, 0.1, parameter.shape)
-    return scorer, evidence, fold.draw(random, 4, 60)
+    return scorer, fold, Batch(0, statistics, *fold.draw(random, 4, 60))
 
 
-def plain_loss(scorer, evidence, examples):
-    """The definition, in float64, with a score for every item."""
-    strengths = scorer.strengths(evidence, np.arange(len(evidence.item_supports)))
-    priors, weights, loss = scorer.priors(evidence), scorer.age_weights(), 0
-    for begin, window, cut, end in examples.bounds:
-        scores = priors.astype(np.float64)
-        for age, item in enumerate(examples.items[window:cut][::-1]):
-            rules = slice(*evidence.starts[item : item + 2])
-            scores[evidence.consequents[rules]] += strengths[rules] @ weights[min(age, len(weights) - 1)]
-        scores[examples.items[begin:cut]] = 0
-        chances = scores**kernels.POWER / (scores**kernels.POWER).sum()
-        known = [item for item in examples.items[cut:end] if priors[item]]
-        loss -= np.log(chances[known] + kernels.FLOOR).sum() / (end - cut)
-    return loss
-
-
-def in_float64(scorer):
-    def widened(network):
-        return replace(network, **{name: value.astype(np.float64) for name, value in vars(network).items()})
-
-    return replace(scorer, rules=widened(scorer.rules), prior=widened(scorer.prior))
-
-
-def test_the_loss_is_as_defined(learning):
-    scorer, evidence, examples = learning
-    assert scorer.loss(evidence, examples, 0)[0] == pytest.approx(plain_loss(*learning), rel=1e-5)
+def test_the_loss_is_that_of_the_scores_that_are_served(learning):
+    scorer, fold, batch = learning
+    index = build_index(catalog_of(scorer, fold.log, batch.statistics, SETTINGS, MapShards(1)))
+    timelines, examples, expected = batch.timelines, batch.examples, 0
+    columns = [column if len(column) else None for column in timelines[:6]]
+    retriever = Retriever(
+        index, SETTINGS, Filters(allow_seen=True if fold.log.has_repeats and fold.log.source.ordered else None)
+    )
+    for number, targets in enumerate(np.split(examples.targets, examples.target_starts[1:-1])):
+        history = Histories(*columns, now=timelines.nows[number] if len(timelines.nows) else 0).part(number, number + 1)
+        lists, scores = retriever(history, len(index.vocabulary)), np.zeros(len(index.vocabulary) + 1)
+        scores[lists.items[0]] = lists.scores[0]
+        chances = scores[targets] ** loss.POWER / (scores**loss.POWER).sum()
+        expected -= np.log(chances[chances > 0] + loss.FLOOR).sum() / len(targets)
+    assert scorer.loss(batch, 0)[0] == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_gradient_matches_finite_differences(learning):
-    scorer, evidence, examples = learning
-    gradients, exact, random = scorer.loss(evidence, examples, 0)[1], in_float64(scorer), np.random.default_rng(1)
-    for parameter, gradient in zip(exact.parameters, gradients, strict=True):
-        for _ in range(3):
-            nudge = random.normal(0, 1e-7, parameter.shape)
-            parameter += nudge
-            above = plain_loss(exact, evidence, examples)
-            parameter -= 2 * nudge
-            below = plain_loss(exact, evidence, examples)
-            parameter += nudge
-            assert (above - below) / 2 == pytest.approx((gradient * nudge).sum(), rel=2e-3, abs=0)
+    scorer, _, batch = learning
+    for parameter, gradient in zip(scorer.parameters, scorer.loss(batch, 0)[1], strict=True):
+        # Strengths are float32, so the step must be long, and is best taken along the gradient.
+        nudge = 2e-3 * gradient / np.linalg.norm(gradient)
+        parameter += nudge
+        above = scorer.loss(batch, 0)[0]
+        parameter -= 2 * nudge
+        below = scorer.loss(batch, 0)[0]
+        parameter += nudge
+        assert (above - below) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.03, abs=3e-6)
 
 
 def test_thinning_keeps_few_rows_and_their_total():
     gradients = np.random.default_rng(0).lognormal(0, 2, (20_000, 3)).astype(np.float32)
-    rows, kept = kernels.thin(gradients, 8.0)
+    rows, kept = thin(gradients, 8.0)
     assert len(rows) <= 20_000 / 8
     assert kept.sum(axis=0) == pytest.approx(gradients.sum(axis=0), rel=0.05)

@@ -64,7 +64,18 @@ def test_an_export_holds_the_matching_rules_with_their_measures(seed, query):
     rules = random_rules(seed)
     table = export(named_index(rules), query).read_all()
 
-    assert table.column_names == ["rule", "antecedent", "consequent", "support", "confidence", "lift", "score"]
+    assert table.column_names == [
+        "rule",
+        "antecedent",
+        "consequent",
+        "support",
+        "confidence",
+        "lift",
+        "score",
+        "kind",
+        "event",
+        "earlier",
+    ]
     assert [(tuple(row["antecedent"]), row["consequent"]) for row in table.to_pylist()] == selected(rules, query)
     for row, key in zip(table.to_pylist(), selected(rules, query), strict=True):
         for name, value in measures(rules, key).items():

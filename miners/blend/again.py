@@ -1,0 +1,86 @@
+"""`again` rules: how often each item comes back, and the network that weighs a history's own items.
+
+For each such item the network gives the weight of its `again` rule, a factor on its whole score, and, for an item of an
+earlier session, the weight of the rules that lead from it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whyrec.miners.arrays import Float32s, Int64s
+from whyrec.miners.blend.kernels import again as kernels
+from whyrec.miners.blend.log import Log
+from whyrec.miners.catalog import AGAIN, Reading, Recurrence
+from whyrec.miners.histories import Profiles, Timelines
+
+WEIGHT, FACTOR, VOICE = range(3)  # the network's outputs
+VOICES = 50  # how many of the latest items of earlier sessions lead to others
+
+_SMOOTHING = np.float32(0.1)  # gives a count of nothing a logarithm
+_PRIOR_CASES = 5  # an item's rate starts from that of all items, with the weight of this many cases
+
+
+class Repeats(NamedTuple):
+    """By item, the counts of its `again` rule: of sessions, or of people where it spans sessions."""
+
+    holders: Int64s
+    repeaters: Int64s
+    rates: Float32s  # the smoothed share of repeaters, which is the rule's strength
+    item_logs: Float32s  # [items, columns], the first being the rate's
+
+
+def count_repeats(log: Log, scope: int, item_logs: Float32s) -> Repeats:
+    """`scope` is AGAIN or REORDER. `item_logs` are the statistics that pair rules have of each item."""
+    groups, again = (log.by_session, log.by_session.repeats) if scope == AGAIN else (log.by_person, log.reorders)
+    again = again if log.goals is None else again & log.goals
+    members, places = groups.profiles.items, groups.profiles.places
+
+    def by_item(items: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(items, weights, len(item_logs))
+
+    holders, repeaters = by_item(members), by_item(members[groups.having(again)])
+    repeats = by_item(log.items[again])
+    if scope == AGAIN:
+        stays = by_item(log.items[1:][again[1:] & (places[1:] == places[:-1])])
+        columns = [_rate(repeats, holders), _rate(stays, holders + repeats)]
+    else:
+        firsts = log.session_of[groups.firsts]
+        chances = by_item(members, log.person_starts[log.person_of[firsts] + 1] - firsts - 1)
+        columns = [_rate(repeats, holders), _rate(repeats, chances), holders + 1]
+        if log.times is not None and log.usual_gap:
+            lasts = np.empty_like(groups.firsts)
+            lasts[places] = np.arange(len(places))
+            spans = (log.times[lasts] - log.times[groups.firsts]).clip(0) / log.usual_gap
+            columns.append(_rate(by_item(members, spans), repeats))
+    rates = _rate(repeaters, holders).astype(np.float32)
+    logs = np.column_stack([np.log(np.column_stack([rates, *columns])), item_logs]).astype(np.float32)
+    return Repeats(holders, repeaters, rates, logs)
+
+
+def _rate(counts: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    return np.asarray((counts + _PRIOR_CASES * (counts.sum() + 1) / (cases.sum() + 2)) / (cases + _PRIOR_CASES))
+
+
+def own_inputs(
+    scope: int, reading: Reading, item_logs: Float32s, timelines: Timelines, profiles: Profiles
+) -> tuple[Int64s, Float32s]:
+    """The offsets in `profiles` of the items that the scope covers, and the network's [columns, rows] for them."""
+    by_order, usual_gap, type_count = reading.by_order, reading.usual_gap, len(reading.type_names)
+    if scope == AGAIN:
+        places, inputs = kernels.session_inputs(timelines, profiles, by_order, type_count, item_logs)
+    else:
+        places, inputs = kernels.order_inputs(timelines, profiles, usual_gap, type_count, item_logs)
+    counts = inputs[: -1 - item_logs.shape[1]]
+    counts += _SMOOTHING
+    np.log(counts, out=counts)
+    return places, inputs
+
+
+def weigh_own_items(
+    scope: int, reading: Reading, recurrence: Recurrence, timelines: Timelines, profiles: Profiles
+) -> tuple[Int64s, Float32s]:
+    """The offsets in `profiles` of the items that the scope covers, and [outputs, rows] for them."""
+    places, inputs = own_inputs(scope, reading, recurrence.item_logs, timelines, profiles)
+    outputs = kernels.log_outputs(inputs, *recurrence[1:])
+    return places, np.exp(outputs, out=outputs)
