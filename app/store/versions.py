@@ -36,7 +36,7 @@ class DataProfile(Record):
     """What a version's data was like. Times are microseconds since 1970 UTC."""
 
     cohesion: float | None = Field(None, description="How many times as often as by chance pairs of items recur.")
-    cohesion_error: float = Field(0.0, description="Its standard error.")
+    cohesion_error: float = Field(0.0, description="Its standard deviation under chance.")
     last_quarter: int | None = Field(None, description="When the newest quarter of the interactions begins.")
     newest: int | None = None
 

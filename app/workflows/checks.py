@@ -15,7 +15,8 @@ from whyrec.store.versions import DataProfile, Draft, Version
 
 # With fewer sessions than this, only the size can be told from chance.
 _ENOUGH_SESSIONS = 200
-_SAMPLED_ROWS = 300_000
+_SAMPLED_ROWS = 150_000
+_PARTNERS = 6
 _SAMPLED_SESSIONS = 1_000
 _HISTORY = 20
 
@@ -33,25 +34,31 @@ def profile_of(sessions: Sessions) -> DataProfile:
 
 
 def _cohesion(sessions: Sessions) -> tuple[float, float] | None:
-    """How many times as often as by chance a pair of items recurs in another session, and the standard error of that.
+    """How many times as often as by chance a pair of items recurs in another session, and chance's standard deviation.
 
-    Each item is paired with the next in a random order of its session. A pair (a, b) that was drawn c times counts
+    Each item is paired with the next few in a random order of its session. A pair (a, b) that was drawn c times counts
     c (c - 1) / sqrt(n_a n_b), so that bestsellers do not drown the rest. Shuffled data of any size gives 1.
     """
     random, lengths = np.random.default_rng(0), np.diff(sessions.starts)
     chosen = (lengths > 1) & (random.random(len(lengths)) < _SAMPLED_ROWS / len(sessions.items))
     owners = np.repeat(np.flatnonzero(chosen), lengths[chosen])
     items = sessions.items[np.repeat(chosen, lengths)][np.argsort(owners + random.random(len(owners)))].astype(np.int64)
-    together = owners[1:] == owners[:-1]
-    firsts, seconds = items[:-1][together], items[1:][together]
+    rows = {step: np.flatnonzero(owners[step:] == owners[:-step]) for step in range(1, _PARTNERS + 1)}
+    firsts, seconds = np.concatenate([*rows.values()]), np.concatenate([some + step for step, some in rows.items()])
     if len(firsts) < _ENOUGH_SESSIONS:
         return None
-    pairs, counts = np.unique(firsts << 32 | seconds, return_counts=True)
-    roots = np.sqrt(np.bincount(firsts)), np.sqrt(np.bincount(seconds))
-    weights = 1 / (roots[0][pairs >> 32] * roots[1][pairs & 2**32 - 1])
-    terms = counts * (counts - 1) * weights
-    expected = np.prod([np.sum(root**3 - root) for root in roots]) / (len(firsts) * (len(firsts) - 1))
-    return (float(terms.sum() / expected), float(np.sqrt(2 * terms @ weights) / expected)) if expected else None
+    pairs, counts = np.unique(items[firsts] << 32 | items[seconds], return_counts=True)
+    terms = counts * (counts - 1.0)
+    expected, variance = 1 / len(firsts) ** 2, 2 / len(firsts) ** 2
+    for side, codes in ((firsts, pairs >> 32), (seconds, pairs & 2**32 - 1)):
+        per_row = np.bincount(side, minlength=len(items))
+        draws = np.bincount(items, per_row)
+        chances = draws**2 - np.bincount(items, per_row**2)  # to meet the item again in another session
+        weights = 1 / np.sqrt(np.maximum(draws, 1))
+        terms *= weights[codes]
+        expected *= chances @ weights
+        variance *= chances @ weights**2
+    return (float(terms.sum() / expected), float(np.sqrt(variance) / expected)) if expected else None
 
 
 def shrinkage(draft: Draft, active: Version, measures: tuple[str, ...] = ("interactions",)) -> Iterator[str]:
@@ -71,12 +78,7 @@ def doubts(draft: Draft, sessions: Sessions, active: Version, index: Index) -> I
         return  # Somebody has brought another shop's data, which may differ in every way.
     yield from _concentration(draft, active)
     old, new = active.profile or DataProfile(), draft.profile or DataProfile()
-    margin = (old.cohesion or 0) - 1
-    if margin > max(0.05, 8 * old.cohesion_error) and new.cohesion is not None and new.cohesion - 1 < margin / 4:
-        yield (
-            f"Pairs of items recur in its sessions {new.cohesion:.2f} times as often as by chance, against "
-            f"{old.cohesion:.2f} for version {active.number}, as if a column had been shuffled."
-        )
+    yield from _lost_cohesion(old, new, active)
     if old.last_quarter and new.newest and new.newest < old.last_quarter:
         yield f"Its data ends before the newest quarter of version {active.number}'s begins."
     if sessions.times is None or old.newest is None:
@@ -85,7 +87,7 @@ def doubts(draft: Draft, sessions: Sessions, active: Version, index: Index) -> I
     if (~recent).sum() >= _ENOUGH_SESSIONS and (share := known[~recent].mean()) < 0.5:
         yield f"Version {active.number} knows the item in only {share:.0%} of the rows from its own time."
     # Where items come and go, as on a news site, an old version rightly foresees nothing.
-    elif recent.mean() >= 0.1 and known[recent].mean() >= 0.8 and margin >= 0.5:
+    elif recent.mean() >= 0.1 and known[recent].mean() >= 0.8 and (old.cohesion or 0) >= 1.5:
         yield from _unforeseen(sessions, recent & known, active, index)
 
 
@@ -99,6 +101,19 @@ def _concentration(draft: Draft, active: Version) -> Iterator[str]:
         if after - before >= 0.45:
             yield f"{subject} in {after:.0%} of its lists, against {before:.0%} for version {active.number}."
             return
+
+
+def _lost_cohesion(old: DataProfile, new: DataProfile, active: Version) -> Iterator[str]:
+    """Whether cohesion has gone three quarters of the way to chance, on a logarithmic scale."""
+    if old.cohesion is None or new.cohesion is None:
+        return
+    # A news site's margin over chance is about 0.1. In a small log, a handful of sessions can make as much.
+    margin = max(0.05 if active.interactions >= 10_000 else 0.2, 6 * old.cohesion_error)
+    if old.cohesion > 1 + margin and new.cohesion < old.cohesion**0.25:
+        yield (
+            f"Pairs of items recur in its sessions {new.cohesion:.2f} times as often as by chance, against "
+            f"{old.cohesion:.2f} for version {active.number}, as if a column had been shuffled."
+        )
 
 
 def _unforeseen(sessions: Sessions, unseen: Bools, active: Version, index: Index) -> Iterator[str]:
