@@ -16,12 +16,14 @@ from whyrec.jobs.processes import stop_signals
 from whyrec.jobs.queue import fire_due
 from whyrec.jobs.runner import Runner
 from whyrec.jobs.upkeep import run_upkeep
+from whyrec.patience import patience_of
 from whyrec.store import retraining, workers
 from whyrec.store.database import Store
 
 _BEATS_PER_TIMEOUT = 5
 _CLAIM_SECONDS = 0.25
 _STOP_SECONDS = 5.0
+_PATIENCE = 10.0  # so that a frozen database cannot outlast the time that a stop is given
 _SCHEDULE_SECONDS = 5.0
 _RETRAIN_SECONDS = 60.0
 _UPKEEP_SECONDS = 600.0
@@ -36,8 +38,8 @@ def run_worker(config: Config) -> None:
     with stop_signals() as stopping, Store.open(config) as store:
         pulse = Pulse(store, name)
         pulse.beat()
-        heart = repeat("The heartbeat", pulse.beat, beat_seconds, stopping)
-        runner = repeat("Running jobs", Runner(store, name, stopping).run_waiting, _CLAIM_SECONDS, stopping)
+        heart = repeat("The heartbeat", pulse.beat, beat_seconds, stopping, _PATIENCE)
+        runner = repeat("Running jobs", Runner(store, name, stopping).run_waiting, _CLAIM_SECONDS, stopping, _PATIENCE)
         repeat("Firing schedules", lambda: fire_due(store), _SCHEDULE_SECONDS, stopping)
         repeat("Automatic retraining", lambda: retraining.queue_due(store), _RETRAIN_SECONDS, stopping)
         repeat("Upkeep", lambda: run_upkeep(store), _UPKEEP_SECONDS, stopping)
@@ -45,7 +47,7 @@ def run_worker(config: Config) -> None:
         stopping.wait()
         runner.join(_STOP_SECONDS)
         heart.join()
-        with suppress(Unavailable):
+        with suppress(Unavailable), patience_of(1.0):
             workers.forget(store, name)
         log.info("Worker stopped.", extra={"facts": {"worker": name}})
 

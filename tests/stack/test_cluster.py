@@ -13,7 +13,7 @@ import pytest
 from tests.stack.gates import STEPS, closed_gate
 from tests.stack.load import steady_load
 from tests.stack.logs import tea_with
-from tests.stack.processes import ADMIN_KEY, Stack, eventually, have_ended
+from tests.stack.processes import ADMIN_KEY, PATIENCE, Stack, Worker, eventually, have_ended
 
 TOP_ITEM = {1: "cups", 2: "milk"}  # after tea, in each version of the default model
 QUESTIONS = {"items": ["tea"]}, {"items": ["tea"], "user": "order-1", "receipt": True}
@@ -117,6 +117,18 @@ def test_while_postgres_is_away_lists_are_served_and_admin_calls_give_503_and_th
     stack.postgres.start()
     assert api.result(api.train(model, dataset="default", method="ar"))["version"] == 1
     stack.serves(model, 1)
+
+
+def test_with_postgres_frozen_both_replicas_serve_on_and_a_worker_can_be_stopped(stack, load):
+    with stack.postgres.frozen():
+        worker = stack.running(Worker)[0]
+        worker.process.terminate()
+        for replica in stack.replicas:
+            eventually(lambda replica=replica: replica.call("GET", "/health/ready")["database"] == "away")
+            assert replica.call("POST", "/recommend", json={"user": "order-1"})["partial_history"]
+        load.goes_on()
+        assert worker.process.wait(PATIENCE) == 0
+    eventually(lambda: all(one.call("GET", "/health/ready")["database"] == "reachable" for one in stack.replicas))
 
 
 def test_a_job_outlasts_a_postgres_restart(stack, api, model):
