@@ -17,6 +17,7 @@ from starlette.requests import ClientDisconnect
 from whyrec.api import problems
 from whyrec.api.lanes import in_lane
 from whyrec.dashboard.rendering import link, templates
+from whyrec.replies import Problem
 from whyrec.serving.replica import Replica
 from whyrec.store.database import Store
 
@@ -162,7 +163,7 @@ def _error_page(visit: Visit, error: Exception) -> Response:
     request_id = visit.request.scope["request_id"]
     if not isinstance(error, problems.EXPECTED):
         log.error("Request %s failed", request_id, exc_info=error)
-    problem = problems.Problem.model_validate_json(bytes(problems.response_for(error, request_id).body))
+    problem = Problem.model_validate_json(bytes(problems.response_for(error, request_id).body))
     response = visit.page("notice.html" if visit.is_partial else "error.html", problem=problem)
     response.status_code = problem.status
     response.headers.update(_AS_NOTICE)
