@@ -5,21 +5,23 @@ purchase whichever way each of them arrived.
 """
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.interactions import MISSING, Interactions
+from whyrec.interactions import MISSING, Interactions, Labels
 from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s
+from whyrec.miners.kernels.jit import interpreted, kernel
 
 RETURNED = "return"  # the type of a row with a negative quantity
+REMOVED = "remove from cart"  # and of one that was of the cart
 CANCELLED = "order cancelled"  # the type of the lines of a cancelled or refunded order
 CHOSEN = " (chosen)"  # ends a type that would not count, had the user not asked for it
 _LOOKBACK = 1000  # rows of one person and item
-_WORTH_COMPILING = 100_000  # rows
+_WORTH_COMPILING = 50_000  # rows; fewer are done before numba would have loaded
 
 
 class Effect(IntEnum):
@@ -69,18 +71,26 @@ def effect_of(event_type: str | None) -> Effect:
     return next((effect for effect, pattern in _PATTERNS.items() if re.search(pattern, word)), Effect.OTHER)
 
 
+def effects_of(types: Labels) -> Effects:
+    """Each row's effect."""
+    return np.array([*map(effect_of, types.ids.to_pylist()), Effect.OTHER], np.int8)[types.codes]
+
+
 def settled(log: Interactions) -> Interactions:
     """The signs of interest that nothing took back. A log that has no others is returned as it is."""
     stands = standing_rows(log)
-    return log if stands is None else log.take(stands)
+    return log if stands is None else only(log, stands)
+
+
+def only(log: Interactions, stands: Bools) -> Interactions:
+    """The standing rows. A log whose only types were those of its returns is untyped again."""
+    log = log.take(stands)
+    return log if log.event is None or len(log.event.ids) else replace(log, event=None)
 
 
 def standing_rows(log: Interactions) -> Bools | None:
     """None if all of them stand."""
-    if log.event is None:
-        return None
-    by_type = np.array([*map(effect_of, log.event.ids.to_pylist()), Effect.OTHER], np.int8)
-    if by_type.max() < Effect.NONE:
+    if log.event is None or all(effect_of(name) < Effect.NONE for name in log.event.ids.to_pylist()):
         return None
     sessions = log.session.codes
     # A guest is a session, and a session belongs to whoever signed in during it.
@@ -88,7 +98,7 @@ def standing_rows(log: Interactions) -> Bools | None:
     known = log.users.codes != MISSING
     people[sessions[known]] = log.users.codes[known]
     pairs = people[sessions] * len(log.item.ids) + log.item.codes
-    return standing(pairs, sessions, by_type[log.event.codes], log.quantity, log.time)
+    return standing(pairs, sessions, effects_of(log.event), log.quantity, log.time)
 
 
 def standing(
@@ -111,19 +121,22 @@ def standing(
     rows = rows[np.lexsort([effects[rows] == Effect.CANCELLATION, *ties, items[rows]])]
     left = np.full(len(rows), np.nan, np.float32) if quantities is None else quantities[rows].astype(np.float32)
     still = stands[rows]
-    undo = _undo if len(rows) < _WORTH_COMPILING else _compiled()
-    undo(items[rows].astype(np.int64), sessions[rows].astype(np.int64), effects[rows].astype(np.int8), left, still)
+    with interpreted(len(rows) < _WORTH_COMPILING):
+        _undo(items[rows].astype(np.int64), sessions[rows].astype(np.int64), effects[rows].astype(np.int8), left, still)
     stands[rows] = still
     return stands
 
 
+@kernel
 def _undo(items: Int64s, sessions: Int64s, effects: Effects, left: Float32s, stands: Bools) -> None:
     """Each undoing row takes back the latest rows that it can refer to: in its own session, or else in an earlier one.
 
     With quantities, it takes back that many. Without, a return takes one row, and the others all in that session.
     """
-    for row in np.flatnonzero(effects > Effect.NONE):
+    for row in range(len(effects)):
         effect, owed = effects[row], left[row]
+        if effect <= Effect.NONE:
+            continue
         session, first = -1, row
         while first > max(0, row - _LOOKBACK) and items[first - 1] == items[row]:
             first -= 1
@@ -139,11 +152,3 @@ def _undo(items: Int64s, sessions: Int64s, effects: Effects, left: Float32s, sta
                 owed -= left[earlier]
                 if effect != Effect.CANCELLATION and (owed <= 0 or (effect == Effect.RETURN and np.isnan(owed))):
                     break
-
-
-@cache
-def _compiled() -> Callable[..., None]:
-    """Loading numba takes longer than settling most logs without it."""
-    from whyrec.miners.kernels.jit import kernel
-
-    return kernel(_undo)

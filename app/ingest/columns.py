@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeVar
@@ -10,13 +10,17 @@ from typing import Self, TypeVar
 from whyrec.errors import InputError, TooLarge
 from whyrec.ingest import vocabulary
 from whyrec.ingest.limits import MAX_COLUMNS
+from whyrec.ingest.options import FileOptions
 from whyrec.ingest.table import Layout, Table
 from whyrec.ingest.vocabulary import Vocabulary, plain
 
 _HEADER_ROWS = 50  # how far down a header may be
 _SHOWN_ROWS, _SHOWN_COLUMNS, _SHOWN_LENGTH = 5, 200, 100
-_NUMBER = re.compile(r"\s*-?[0-9][0-9.,:/ TZ+-]*")
-_KNOWN = {name for names in (*vocabulary.LOG.values(), *vocabulary.DETAILS.values()) for name in names}
+NUMBER = re.compile(r"\s*-?[0-9][0-9.,:/ TZ+-]*")
+_ROLES = FileOptions.roles() - {"status"} | {"categories", "available", "available_until"}
+_KNOWN = {
+    name for names in (vocabulary.LOG, vocabulary.DETAILS) for role in names.keys() & _ROLES for name in names[role]
+}
 
 Found = TypeVar("Found")
 
@@ -66,10 +70,10 @@ class Header:
         usual = cls(table, None).width
         first = cls(table, next(row for row, cells in enumerate(table.head) if len(cells) >= usual))
         chosen = _KNOWN | {plain(name) for name in given.values()}
-        cells = list(enumerate(first.labels))
-        is_named = any(plain(cell) in chosen - {*map(plain, first.cells(place))} for place, cell in cells)
-        above_numbers = any(cell.strip() and first.is_numeric(place) for place, cell in cells)
-        wordy = not any(_NUMBER.fullmatch(cell) for cell in first.labels)
+        labels = list(enumerate(first.labels))
+        is_named = any(plain(cell) in chosen - {*map(plain, first.cells(place))} for place, cell in labels)
+        above_numbers = any(cell.strip() and first.is_numeric(place) for place, cell in labels)
+        wordy = not any(NUMBER.fullmatch(cell) for cell in first.labels)
         return first if header or (wordy and (is_named or above_numbers)) else cls(table, None)
 
     @cached_property
@@ -95,9 +99,9 @@ class Header:
         return [cell for row in self.below if place < len(row) and (cell := row[place].strip())]
 
     def is_numeric(self, place: int) -> bool:
-        return bool(cells := self.cells(place)) and all(map(_NUMBER.fullmatch, cells))
+        return bool(cells := self.cells(place)) and all(map(NUMBER.fullmatch, cells))
 
-    def match(self, names: Vocabulary, given: dict[str, str], unfit: Iterable[tuple[str, int]] = ()) -> dict[str, int]:
+    def match(self, names: Vocabulary, given: dict[str, str], unfit: Collection[int] = ()) -> dict[str, int]:
         """Each role's column. The user's choices come first, and a column that is found by name plays one role."""
         spelled = [plain(cell) for cell in self.labels]
         exact = [cell.strip() for cell in self.labels]
@@ -111,7 +115,7 @@ class Header:
                 places[role] = spelled.index(plain(name))
         for role in names:
             if role not in given and (role != "date" or "time" in places):
-                taken = {*places.values(), *(place for other, place in unfit if other == role)}
+                taken = {*places.values(), *unfit}
                 ranked = self._ranked(role, names[role], spelled, places.get("item"))
                 if (place := next((place for place in ranked if place not in taken), None)) is not None:
                     places[role] = place
@@ -135,7 +139,7 @@ class Header:
                 found.append((is_title, is_nested, name != spelled[place], names.index(name), place))
         return [place for *_, place in sorted(found)]
 
-    def places(self, names: Vocabulary, given: dict[str, str], unfit: Iterable[tuple[str, int]] = ()) -> dict[str, int]:
+    def places(self, names: Vocabulary, given: dict[str, str], unfit: Collection[int] = ()) -> dict[str, int]:
         """As `match`, but a choice that cannot be met, or is not clear, is refused."""
         places = self.match(names, given, unfit)
         for role, name in given.items():

@@ -57,12 +57,20 @@ class LogOptions(Settings):
     event_column: str | None = Field(None, description=f"The column of event types: {_COLUMN}, or none.")
     quantity_column: str | None = Field(None, description=f"The column of quantities: {_COLUMN}, or none.")
     title_column: str | None = Field(None, description=f"The column of item titles: {_COLUMN}, or none.")
+    status_column: str | None = Field(
+        None, description=f"The column that says which orders were cancelled or refunded: {_COLUMN}, or none."
+    )
+    item_separator: str | None = Field(
+        None, min_length=1, max_length=8, description="What separates several items in one cell, or none."
+    )
+    guest: list[str] = Field([], max_length=100, description="A user id that stands for all guests.")
+    real_id: list[str] = Field([], max_length=100, description="An id that only looks like a placeholder.")
     baskets: bool = Field(False, description="Each line is one basket, and lists its items.")
     order: Literal["time", "file", "none"] | None = Field(
         None, description="What orders a session's items. By default, the data decides."
     )
     event: list[str] = Field(
-        [], max_length=100, description="An event type that counts. By default, all but removals and returns."
+        [], max_length=100, description="An event type that counts. By default, every sign of interest."
     )
     min_rating: float | None = Field(
         None, ge=-1e30, le=1e30, description="Leave out the rows that are rated lower than this."

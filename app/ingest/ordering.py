@@ -1,13 +1,19 @@
 """What orders a session's items: time, the file, or nothing."""
 
+import re
+
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from whyrec.interactions import Interactions, Order
+from whyrec.durations import MICROSECONDS
+from whyrec.interactions import Interactions, Labels, Order
 from whyrec.miners.arrays import Bools, Int32s, Int64s
 
 _ENOUGH_SESSIONS = 100
 _LONGER = 3  # two items are sorted by chance half of the time
+_DAY = 86_400 * MICROSECONDS
+_LONGEST_OFFSET = 2**31
 _STEP = 2**18
 
 
@@ -20,6 +26,31 @@ def evident_order(log: Interactions) -> tuple[Order, str]:
     if _at_single_times(log, log.time):
         return "none", "nearly all sessions carry a single time"
     return "time", "the file has times"
+
+
+def by_steps(
+    sessions: Labels, steps: NDArray[np.float64], times: Int64s | None, rows: Int64s | None, name: str, notes: list[str]
+) -> tuple[Int64s | None, Int64s | None]:
+    """The times and the chosen rows, with a column of offsets or positions ordering each session if times do not."""
+    chosen = np.arange(len(steps)) if rows is None else rows
+    codes, count, own = sessions.codes[chosen], len(sessions.ids), steps[chosen]
+    if not np.isfinite(own).all() or own.min() < 0 or own.max() > _LONGEST_OFFSET:
+        return times, rows
+    by_step = np.lexsort((own, codes))
+    together = np.diff(codes[by_step]) == 0
+    if not together.any() or np.mean(np.diff(own[by_step])[together] > 0) < 0.9:
+        return times, rows
+    if times is None:
+        notes.append(f"The column {name} orders each session.")
+        chosen[np.argsort(codes, kind="stable")] = chosen[by_step]
+        return None, chosen
+    is_offset = bool(re.search("time|offset|elapsed", name.lower()))
+    # Beside the single time of an order, a position only numbers its lines.
+    if (times[chosen] % _DAY).any() and (not is_offset or _varies(codes, count, times[chosen]).mean() > 0.1):
+        return times, rows
+    notes.append(f"The column {name} orders each session.")
+    times[chosen] += (own * (MICROSECONDS if "sec" in name.lower() else 1000)).astype(np.int64)
+    return times, rows
 
 
 def _at_single_times(log: Interactions, times: Int64s) -> bool:

@@ -31,6 +31,8 @@ class Rows:
         self._layout = layout
         self.parts: dict[str, list[Any]] = {role: [] for role in converters}
         self.skips: dict[str, Skip] = {}
+        self.advice = ""  # for a file that is refused
+        self.heads: Int64s | None = None  # where rows continue the one above, the row that each belongs to
         self.unread: dict[str, Skip] = {}
         self._lines: list[range | Int64s] = []
         count = 0
@@ -70,16 +72,17 @@ class Rows:
         for flaw, ids in texts.flaws(labels.ids).items():
             self.leave_out(texts.rows_with(labels, ids), f"{'an' if role == 'item' else 'a'} {role} id {flaw}")
 
-    def mostly_lack(self, role: str) -> bool:
-        skip = self.skips.get(f"no {role}")
-        return skip is not None and 2 * skip.rows > self.total
-
-    def refuse_if_unusable(self, advice: str = "") -> None:
+    def refuse_if_unusable(self, others: bool = False) -> None:
+        """With `others`, some rows that were left out are of use still."""
         causes = "; ".join(map(str, self.skips.values()))
         if 2 * sum(skip.rows for skip in self.skips.values() if skip.bad) > self.total:
-            raise InputError(f"Most of the file's {self.total:,} rows cannot be read: {causes}. {advice}".strip())
-        if not self.kept.any():
-            raise InputError(f"No row is left after leaving out {causes}." if causes else "The file has no rows.")
+            raise InputError(f"Most of the file's {self.total:,} rows cannot be read: {causes}. {self.advice}".strip())
+        if not (others or self.kept.any()):
+            raise InputError(
+                f"No row is left after leaving out {causes}. {self.advice}".strip()
+                if causes
+                else "The file has no rows."
+            )
 
     def _convert(self, part: Part, converters: Mapping[str, Convert]) -> tuple[Batch, dict[str, Any]]:
         batch, values, role = part(), {}, "item"
@@ -93,9 +96,9 @@ class Rows:
         return Batch({}, batch.lines, batch.broken), values
 
     def _first_lines(self, rows: Int64s) -> list[int]:
-        return [self._line(row) for row in rows[:_SHOWN_LINES].tolist()]
+        return [self.line(row) for row in rows[:_SHOWN_LINES].tolist()]
 
-    def _line(self, row: int) -> int:
+    def line(self, row: int) -> int:
         for lines in self._lines:
             if row < len(lines):
                 break

@@ -37,9 +37,12 @@ Scratch: TypeAlias = Callable[[], IO[bytes]]
 
 
 @contextmanager
-def open_tables(source: Source, options: FormatOptions, baskets: bool = False) -> Iterator[Iterator[Table]]:
+def open_tables(
+    source: Source, options: FormatOptions, baskets: bool = False, usual: FormatOptions | None = None
+) -> Iterator[Iterator[Table]]:
     """The ways to read a source as a table, the likeliest first: one for each sheet, or for each separator.
 
+    The `usual` options are those of earlier files, and count where they fit this one.
     Copies go to files without a name, which vanish however the process ends. Erasure could not reach a leftover.
     """
     try:
@@ -51,22 +54,27 @@ def open_tables(source: Source, options: FormatOptions, baskets: bool = False) -
             if isinstance(source, str | PathLike):
                 source = sys.stdin.buffer if str(source) == "-" else files.enter_context(_opened(Path(source)))
             if isinstance(source, BufferedIOBase):
-                yield _tables(_unpacked(_seekable(source, scratch), scratch), options, baskets, scratch)
+                yield _tables(
+                    _unpacked(_seekable(source, scratch), scratch), options, usual or options, baskets, scratch
+                )
             else:
                 yield iter([FrameTable(source)])
     except MemoryError:
         raise TooLarge("There is not enough memory to read the file. Split it, and add parts with --append.") from None
 
 
-def _tables(file: IO[bytes], options: FormatOptions, baskets: bool, scratch: Scratch) -> Iterator[Table]:
+def _tables(
+    file: IO[bytes], options: FormatOptions, usual: FormatOptions, baskets: bool, scratch: Scratch
+) -> Iterator[Table]:
     if _starts_with(file, _ZIP, _OLD_EXCEL):
-        yield from sheets(file, options.sheet)
+        yield from sheets(file, options.sheet, usual.sheet)
     elif _starts_with(file, _PARQUET):
         yield ParquetTable(file)
-    elif is_json(text := Text(file, options.encoding, scratch)):
+    elif is_json(text := Text(file, options.encoding, usual.encoding, scratch)):
         yield JsonTable(text)
     else:
-        yield from delimited_tables(text, options.separator, baskets)
+        fits = usual.separator and usual.separator.encode() in text.start.partition(b"\n")[0]
+        yield from delimited_tables(text, options.separator or (usual.separator if fits else None), baskets)
 
 
 def _starts_with(file: IO[bytes], *marks: bytes) -> bool:

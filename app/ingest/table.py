@@ -1,12 +1,13 @@
 """What every format is read as: a few rows to find the columns in, and parts that threads read side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
+from whyrec.ingest.cells.item_lists import ItemLists
 from whyrec.ingest.options import DetailsOptions, FileOptions
 from whyrec.miners.arrays import Int64s
 
@@ -23,9 +24,10 @@ class Layout:
     names: dict[str, str]  # role -> what the file calls it
     start: int  # rows of the head above the data
     width: int
-    listed: bool = False  # whether a cell of items lists several, in text
-    keyed: bool = False  # whether a basket begins with its number, which is no item
-    marked: Sequence[str] = ()  # the columns' names, where a basket marks its items with 1 and the others with 0
+    lists: ItemLists | None = None  # how a cell lists several items, in text
+    keys: Sequence[int] = ()  # the places in a basket that hold no item, but its number or the like
+    padding: Sequence[str] = ()  # words that fill up a short basket
+    marked: Sequence[str] = ()  # the columns' names, where a basket marks its items
 
     def as_options(self) -> str:
         chosen = {role: name for role, name in self.names.items() if role in _CHOSEN}
@@ -41,6 +43,17 @@ class Batch:
 
 def line_numbers(lines: range | Int64s) -> Int64s:
     return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+
+
+def spread(role: str, places: Iterable[int]) -> dict[str, int]:
+    """The places of a role that takes several columns: item, item 2, item 3."""
+    return {f"{role} {number}" if number > 1 else role: place for number, place in enumerate(places, 1)}
+
+
+def side_by_side(columns: list[pa.Array]) -> pa.Array:
+    """For each row, a list of its cells."""
+    by_row = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
+    return pa.FixedSizeListArray.from_arrays(pa.concat_arrays(columns).take(by_row), len(columns))
 
 
 Part = Callable[[], Batch]

@@ -8,7 +8,7 @@ Vocabulary = dict[str, list[str]]
 
 def plain(name: str) -> str:
     """A name without case, accents, punctuation, a unit in brackets, or a RecBole type."""
-    name = unicodedata.normalize("NFKD", name).casefold().strip()
+    name = unicodedata.normalize("NFKD", name[:300]).casefold().strip()
     name = re.sub(r":(token|float)(_seq)?$|(?<=\w)\s?[(\[][^()\[\]]*[)\]]$", "", name)
     return "".join(filter(str.isalnum, name.replace("#", "no")))
 
@@ -35,20 +35,24 @@ _ITEMS += " artikel produkt produit producto anime recipe course listing busines
 _ITEM_IDS = [*_words("itemid productid sku"), *_ids(_ITEMS)]
 _ITEM_IDS += _words("productsku itemsku lineitemsku variantsku itemssku itemsid isbn asin ean upc gtin barcode")
 _ITEM_WORDS = [word for word in _ITEMS.split() if word not in ("stock", "content", "variant", "artist")]
+_ITEM_LISTS = _joined("item product sku article", "s names list idlist") + _words("lineitems orderitems itemspurchased")
 TITLES = ["title", *_joined(_ITEMS + " lineitem", "title name"), "titel", "titre", "titulo", "bezeichnung"]
 _DESCRIPTIONS = ["description", *_joined("item product", "description desc")]
+VAGUE_NAMES = _words("title titel titre titulo description")  # of a page, as well as of an item
 ITEM_NAMES = [*TITLES, "artist", *_DESCRIPTIONS]  # they serve as items where there are no ids
 _HAPPENINGS = "event order invoice transaction purchase click view visit interaction review rating created session"
 _DATES = ["date", *_joined(_HAPPENINGS, "date"), "datum", "bestelldatum", "fecha", "tdat"]
 
 # The cells of a table of baskets that has a column for each item.
-MARKED = ["1", "1.0", "true", "yes"]
-UNMARKED = ["", "0", "0.0", "false", "no"]
+MARKED = {*_words("1 1.0 true t yes y x * + ✓ ✔ ja j wahr oui vrai si present")}
+UNMARKED = {"", *_words("0 0.0 0.00 false f no n - . ? na n/a nan null none nein falsch non faux absent")}
+TOTALS = _words("total all grandtotal sum gesamtergebnis")
+STATUSES = ("status", "payment", "cancelled")  # the roles that can call an order off
 
 LOG: Vocabulary = {
     "session": [*_words("sessionid session usersession"), *_ids(_SESSIONS), *_SESSIONS.split(), "sid", "tid"],
     "user": [*_ids(_USERS), *_USERS.split(), "uid", "username", "customeremail", "customername", "email"],
-    "item": [*_ITEM_IDS, *_ITEM_WORDS, "items", "products", "iid", "aid", *ITEM_NAMES],
+    "item": [*_ITEM_IDS, *_ITEM_WORDS, *_ITEM_LISTS, "iid", "aid", *ITEM_NAMES],
     "time": [
         *_words("timestamp datetime"),
         *_joined(_HAPPENINGS, "timestamp datetime time ts"),
@@ -71,6 +75,12 @@ LOG: Vocabulary = {
     "quantity": _words("quantity qty units itemquantity lineitemquantity quantityordered orderquantity orderqty")
     + _words("menge anzahl quantite cantidad"),
     "title": [*TITLES, *_ITEM_WORDS, *_DESCRIPTIONS],
+    "status": _words("linestatus itemstatus orderstatus status orderstate bestellstatus statut estado"),
+    "payment": _words("financialstatus paymentstatus refundstatus"),
+    "cancelled": _joined("cancelled canceled", "at on date")
+    + _words("cancelled canceled iscancelled iscanceled isrefunded"),
+    "step": _words("timeframe offset timeoffset offsetms elapsed elapsedms elapsedtime elapsedseconds offsetseconds")
+    + _words("seq sequence sequenceno sequencenumber step position pos hitnumber eventindex addtocartorder"),
 }
 
 _STOCKS = "stock inventory variantinventory available onhand instock"

@@ -1,8 +1,10 @@
 """Tables written by other libraries than the reader's, and logs as plain values."""
 
+import ast
 import csv
 import io
 import json
+import re
 from datetime import datetime, timedelta
 
 import openpyxl
@@ -63,3 +65,12 @@ def baskets(log):
     for session, item in pairs(log):
         found.setdefault(session, []).append(item)
     return list(found.values())
+
+
+def options_in(advice):
+    """The options that a sentence names, as a user would type them."""
+    options = {}
+    for flag, quoted, word in re.findall(r"--([a-z-]+)(?: ('[^']*')| (none|[dmy]{3}|[0-9]+)\b)?", advice):
+        value = ast.literal_eval(quoted) if quoted else word or True
+        options[flag.replace("-", "_")] = [value] if flag in ("guest", "real-id") else value
+    return options

@@ -45,7 +45,7 @@ def test_invoices_keep_customers_and_titles_and_lose_returns(read):
     log = read(
         "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country\n"
         '1001,400A,"JUG, BLUE ",6,2015-03-01 08:26:00,2.55,17850.0,France\n'
-        "1001,0410,TRAY,1,2015-03-01 08:26:00,3.39,17850.0,France\n"
+        "1001,0410,TRAY,3,2015-03-01 08:26:00,3.39,17850.0,France\n"
         "C1002,0410,damaged,-1,2015-03-01 09:00:00,3.39,17850.0,France\n"
         "1003,0410,TRAY,2,2015-03-01 09:30:00,3.39,,Spain\n"
         "1003,77,,0,2015-03-01 09:30:00,0,,Spain\n"
@@ -55,7 +55,7 @@ def test_invoices_keep_customers_and_titles_and_lose_returns(read):
     assert log.items == [ItemDetails("0410", "TRAY"), ItemDetails("400A", "JUG, BLUE")]
     assert skips(log) == {"a quantity of zero or less": [4, 6]}
     assert not log.report.ordered
-    assert log.report.lines()[-1] == "The ids in CustomerID end in .0, which was dropped: 17850.0."
+    assert log.report.lines()[-1] == "The ids in CustomerID end in .0, which was dropped."
 
 
 def test_shop_events_are_grouped_by_session(read):

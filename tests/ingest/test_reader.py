@@ -59,7 +59,7 @@ def test_ids_saved_as_floats_are_whole_numbers(read):
 def test_a_point_is_kept_unless_the_whole_column_has_it(read):
     log = read("user,item\n1.0,2.0\n2.0,2.1\n")
     assert pairs(log) == [("1", "2.0"), ("2", "2.1")]
-    assert log.report.notes == ["The ids in user end in .0, which was dropped: 1.0."]
+    assert log.report.notes == ["The ids in user end in .0, which was dropped."]
 
 
 def test_unusable_ids_are_reported(read):
@@ -169,7 +169,7 @@ def test_an_overlong_session_is_refused(read, monkeypatch):
 def test_a_file_of_many_parts_keeps_its_order_and_can_be_cancelled(file, monkeypatch):
     monkeypatch.setattr("whyrec.ingest.formats.text.BLOCK_BYTES", 500)
     draw = random.Random(0)
-    rows = [(str(draw.randrange(300)), f"i{draw.randrange(50)}") for _ in range(2000)] + [("guest", "i1")]
+    rows = [(str(draw.randrange(300)), f"i{draw.randrange(50)}") for _ in range(2000)] + [("ann", "i1")]
     path, shares = file(as_csv([["user", "item"], *rows])), []
     assert pairs(read_log(path, FileOptions(), lambda _, share: shares.append(share))) == rows
     assert len(shares) > 20 and shares == sorted(shares) and shares[-1] == 1

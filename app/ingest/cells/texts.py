@@ -16,7 +16,7 @@ from whyrec.interactions import MISSING, Labels
 from whyrec.miners.arrays import Bools, Int32s
 
 # What databases, data frames and spreadsheets write where there is no value. "NA" and "None" are ids.
-_NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]
+NULLS = ["nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NULL!"]
 _NOT_SET = "(not set)"  # Google Analytics' word, in every format
 _CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\xa0])+")
 _PROBE = 1024  # rows
@@ -39,7 +39,7 @@ def tidy(texts: pa.Array, typed: bool) -> pa.Array:
     texts = pc.utf8_trim(texts, _PADDING)
     if not typed:
         texts = formulas.restore(texts)
-    absent = pc.is_in(texts, pa.array(["", _NOT_SET, *([] if typed else _NULLS)], texts.type))
+    absent = pc.is_in(texts, pa.array(["", _NOT_SET, *([] if typed else NULLS)], texts.type))
     return pc.if_else(absent, None, texts) if absent.true_count else texts
 
 
@@ -89,10 +89,12 @@ def read_labels(parts: list[Compact], typed: bool) -> Labels:
 
 def renamed(labels: Labels, ids: pa.Array) -> Labels:
     """With these ids in place of its own. They may coincide, or be null."""
-    if ids.equals(labels.ids):
-        return labels
+    return labels if ids.equals(labels.ids) else relabelled(labels.codes, ids)
+
+
+def relabelled(codes: Int32s, ids: pa.Array) -> Labels:
     new = Labels.encode(ids)
-    return Labels(np.append(new.codes, np.int32(MISSING))[labels.codes], new.ids)
+    return Labels(np.append(new.codes, np.int32(MISSING))[codes], new.ids)
 
 
 def rows_with(labels: Labels, ids: pa.Array) -> Bools | None:

@@ -22,6 +22,8 @@ _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "com
 _STAND_IN = "\x1f"  # for a separator of several bytes, as the parsers take one
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE)
 _NUMBERED_BASKETS = re.compile(rb"(?:[-0-9 \r\n]++|^[@#%].*+)*+", re.MULTILINE)  # whatever their remarks hold
+_BRACKETED_BASKETS = re.compile(rb"(?:\w*+\s*\n)?(?:[\[{(][^\n]*[\]})](?:\s*\n|\Z))++")
+_WHOLE_LINES = "\x1e\x1e"  # a separator that no line holds
 _SPMF_MARKS = r"^[@#%].*|(?:(?:^| +)-[12])+(?: |\r?$)"  # remarks, and the ends of itemsets and sequences
 _UNCLOSED = "an unclosed quote"
 csv.field_size_limit(MAX_LINE_BYTES + 2 * BLOCK_BYTES)
@@ -33,7 +35,8 @@ class DelimitedTable:
     typed = False
 
     def __init__(self, text: Text, separator: str, first_line: int) -> None:
-        self.format = text.described(f"text separated by {_SEPARATORS.get(separator, repr(separator))}")
+        name = _SEPARATORS.get(separator, repr(separator))
+        self.format = text.described("text" if separator == _WHOLE_LINES else f"text separated by {name}")
         self._text, self._separator, self._first_line = text, separator.encode(), first_line
         self.delimiter = separator if len(self._separator) == 1 else _STAND_IN
         self._quoted = self.delimiter == separator
@@ -44,12 +47,13 @@ class DelimitedTable:
         self.head = [cells for _, cells in head]
 
     def regularity(self, baskets: bool) -> tuple[float, int]:
-        """The share of rows that the separator splits (alike, in a table), and into how many cells."""
+        """The share of rows that the separator splits (alike, in a table), and what settles a tie."""
         widths = Counter(len(row) for row in self.head if len(row) > 1)
         width, rows = widths.most_common(1)[0] if widths else (0, 0)
         share = (widths.total() if baskets else rows) / max(len(self.head), 1)
-        # Spaces occur within cells too.
-        return (min(share, 0.001) if self.delimiter == " " else share), width
+        if self.delimiter == " ":  # spaces occur within cells too
+            share = -1 if baskets and re.search(rb'^"[^"]*[,;|]', self._text.start, re.MULTILINE) else min(share, 0.001)
+        return share, (rows if baskets else width)
 
     def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
         if layout.start < len(self.head):
@@ -163,6 +167,8 @@ def delimited_tables(text: Text, separator: str | None, baskets: bool) -> list[D
     given = separator or (hint[1].decode() if hint else None)
     if baskets and not given and _NUMBERED_BASKETS.fullmatch(text.start):
         given = " "
+    if baskets and not given and _BRACKETED_BASKETS.fullmatch(text.start.rstrip()):
+        given = _WHOLE_LINES
     separators = [given] if given else [each for each in _SEPARATORS if each.encode() in text.start] or [","]
     tables = [DelimitedTable(text, each, 2 if hint else 1) for each in separators]
     tables.sort(key=lambda table: table.regularity(baskets), reverse=True)

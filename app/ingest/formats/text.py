@@ -28,8 +28,10 @@ class Block:
 
 
 class Text:
-    def __init__(self, file: IO[bytes], encoding: str | None, scratch: Callable[[], IO[bytes]]) -> None:
-        self.encoding = codecs.lookup(encoding or _encoding(file)).name
+    def __init__(
+        self, file: IO[bytes], encoding: str | None, usual: str | None, scratch: Callable[[], IO[bytes]]
+    ) -> None:
+        self.encoding = codecs.lookup(encoding or _encoding(file, usual)).name
         file.seek(0)
         start = file.read(_START_BYTES)
         if self.encoding != "utf-8" or start.count(b"\r") > start.count(b"\r\n") + start.endswith(b"\r"):
@@ -64,7 +66,7 @@ class Text:
             first_line = lines.stop
 
 
-def _encoding(file: IO[bytes]) -> str:
+def _encoding(file: IO[bytes], usual: str | None) -> str:
     """Only bytes outside ASCII tell encodings apart, and the first of them may come late."""
     while (sample := file.read(_START_BYTES)) and sample.isascii():
         pass
@@ -77,6 +79,8 @@ def _encoding(file: IO[bytes]) -> str:
     # Its own ranking can put Windows-1252 above valid UTF-8, which hardly ever comes about by chance.
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if usual and (match is None or match.encoding == "cp1252"):
+        return usual
     if match is None:
         raise InputError(f"The file is not a table in UTF-8, UTF-16 or Windows-1252. If it is text: {_ADVICE}")
     return match.encoding

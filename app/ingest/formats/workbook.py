@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from whyrec.errors import InputError, TooLarge
 from whyrec.ingest.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS, check_unpacked
-from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part
+from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part, side_by_side
 from whyrec.validation import unknown
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
@@ -37,12 +37,11 @@ class Sheet:
         columns, lines = [column[layout.start :] for column in self._columns], self._lines[layout.start :]
         cells = {role: columns[place] for role, place in layout.places.items()}
         if "item" not in cells:
-            by_row = np.arange(len(columns) * len(lines)).reshape(len(columns), -1).T.ravel()
-            cells["item"] = pa.FixedSizeListArray.from_arrays(pa.concat_arrays(columns).take(by_row), len(columns))
+            cells["item"] = side_by_side(columns)
         yield partial(Batch, cells, lines), 1.0
 
 
-def sheets(file: IO[bytes], wanted: str | None) -> Iterator[Sheet]:
+def sheets(file: IO[bytes], wanted: str | None, usual: str | None) -> Iterator[Sheet]:
     import fastexcel
 
     try:
@@ -51,7 +50,7 @@ def sheets(file: IO[bytes], wanted: str | None) -> Iterator[Sheet]:
         workbook = fastexcel.read_excel(file.read())
         if wanted is not None and wanted not in workbook.sheet_names:
             raise unknown("sheet", wanted, workbook.sheet_names)
-        for name in workbook.sheet_names if wanted is None else [wanted]:
+        for name in sorted(workbook.sheet_names, key=lambda name: name != usual) if wanted is None else [wanted]:
             yield Sheet(name, workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string", eager=True))
     except (fastexcel.FastExcelError, BadZipFile, zlib.error, OSError, RuntimeError, EOFError) as error:
         cause = str(error).partition("\n")[0]
