@@ -1,7 +1,7 @@
 """What is known about an item besides its id."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 
 Scalar = str | int | float | bool
@@ -26,3 +26,16 @@ class ItemDetails:
     available: bool | None = None
     available_until: datetime | None = None
     attributes: Mapping[str, Attribute | None] | None = None
+
+
+def merged(rows: Iterable[ItemDetails]) -> list[ItemDetails]:
+    """One row for each item. Of two values for a field or an attribute, the later wins."""
+    by_item: dict[str, ItemDetails] = {}
+    for row in rows:
+        if earlier := by_item.get(row.item):
+            given = {field.name: value for field in fields(row) if (value := getattr(row, field.name)) is not None}
+            if earlier.attributes and row.attributes:
+                given["attributes"] = {**earlier.attributes, **row.attributes}
+            row = replace(earlier, **given)
+        by_item[row.item] = row
+    return list(by_item.values())

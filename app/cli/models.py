@@ -1,5 +1,6 @@
 """Models and their versions."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -103,6 +104,44 @@ def auto_retrain(
     lines = [f"Automatic retraining of model {model} is {found.auto_retrain}."]
     lines += [found.waiting or "It is due, and a worker will queue it."] * (found.auto_retrain != "off")
     report(found.model_dump(), as_json, lines)
+
+
+@group.command("export")
+def export_model(
+    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    model: options.Model = "default",
+    version: options.Version = None,
+    as_json: options.Json = False,
+) -> None:
+    """Save a version with its item details and blocks, for whyrec.load or another installation."""
+    from whyrec.serving.replica import Replica
+
+    with opened_store() as store:
+        served = Replica(store, store.config).model(model, version)
+        served.save(file)
+    result = {"model": model, "version": served.version, "output": str(file)}
+    report(result, as_json, [f"Wrote version {served.version} of model {model} to {file}."])
+
+
+@group.command("import")
+def import_model(
+    file: Annotated[Path, typer.Argument(help="A file from `whyrec models export` or Model.save.")],
+    model: options.Model = "default",
+    dataset: Annotated[
+        str | None, typer.Option(help="The dataset whose stock, histories and events it serves with.")
+    ] = None,
+    activate: Annotated[bool, typer.Option(help="Whether the new version is to serve.")] = True,
+    as_json: options.Json = False,
+) -> None:
+    """Store a saved model as a model's next version."""
+    from whyrec.workflows import transfers
+
+    with opened_store() as store:
+        version = transfers.import_model(store, file, model, dataset, activate)
+    state = (
+        "It is active." if version.active else f"To serve it: whyrec models activate {version.number} --model {model}"
+    )
+    report(_result(version), as_json, [f"Stored version {version.number} of model {model}. {state}", *version.notes])
 
 
 @group.command()

@@ -3,81 +3,83 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from whyrec.cli.options import Json, Model, Version, with_file_options
+from whyrec.cli.list_options import with_list_options
+from whyrec.cli.options import Json, with_file_options
 from whyrec.cli.output import progress_bar, remark, report, table
-from whyrec.errors import InputError
+from whyrec.cli.stored import opened_store
+from whyrec.errors import InputError, Unavailable
 from whyrec.ingest.options import FileOptions
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
     from whyrec.model.answers import Answer, FullReason, Verdict
-    from whyrec.serving.model import ServedModel
+    from whyrec.model.batches import Batch
+    from whyrec.model.history import History
+    from whyrec.model.model import Model
     from whyrec.serving.replica import Replica
     from whyrec.serving.requests import RecommendRequest
 
 commands = typer.Typer()
 
-Length = Annotated[int, typer.Option("-n", help="The length of a list.")]
-Fill = Annotated[bool, typer.Option("--fill/--no-fill", help="Complete a short list with popular items.")]
-User = Annotated[str | None, typer.Option("--user", help="Put this user's stored history first.")]
+_USERS_AT_ONCE = 500
 
 
 @commands.command()
 @with_file_options
+@with_list_options
 def recommend(
     file_options: FileOptions,
+    list_options: dict[str, Any],
     items: Annotated[list[str] | None, typer.Argument(help="The history, oldest item first.")] = None,
-    n: Length = 10,
-    fill: Fill = True,
-    user: User = None,
     batch: Annotated[Path | None, typer.Option(help="A log in which each session is a history.")] = None,
-    output: Annotated[Path | None, typer.Option(help="For --batch: a .csv, .jsonl or .parquet file.")] = None,
-    model: Model = "default",
-    version: Version = None,
+    all_users: Annotated[bool, typer.Option("--all-users", help="A list for each stored user.")] = False,
+    output: Annotated[
+        Path | None, typer.Option(help="For --batch and --all-users: a .csv, .jsonl or .parquet file.")
+    ] = None,
+    reasons: Annotated[
+        bool, typer.Option("--reasons", help="For --batch: add each item's title, source and reason.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Recommend for one history, or for a file of them."""
-    if bool(batch) != bool(output) or (batch and (items or user)):
-        raise InputError("Give either a history's items, or both --batch HISTORIES and --output FILE.")
+    """Recommend for one history, for a file of them, or for all users."""
+    is_for_one = bool(items) or "user" in list_options or "session" in list_options
+    if bool(batch) + all_users + is_for_one > 1 or bool(batch or all_users) != bool(output):
+        raise InputError("Give either a history's items, or --output FILE with --batch HISTORIES or --all-users.")
     if not batch and file_options != FileOptions():
         raise InputError("File options describe the file of --batch, and there is none.")
 
     from whyrec.serving import recommending
     from whyrec.serving.requests import RecommendRequest
 
-    asked = {"items": items or (), "user": user, "n": n, "fill": fill, "model": model, "version": version}
-    request = validated(RecommendRequest, asked)
-    if batch and output:
-        return _recommend_batch(request, batch, file_options, output, as_json)
+    request = validated(RecommendRequest, list_options | {"items": items or ()})
+    if output:
+        in_words = reasons or all_users or bool(request.fields or request.wording)
+        return _write_lists(request, batch, file_options, output, in_words, as_json)
     with _replica() as replica:
         answer = recommending.recommend(replica, request)
-        lines = _answer_lines(answer, replica.model(model, version))
+        lines = _answer_lines(answer, replica.model(request.model, request.version), request)
     if answer.unknown_items:
         remark(f"The model does not know: {', '.join(answer.unknown_items)}")
     return report(answer.model_dump(exclude_unset=True), as_json, lines)
 
 
 @commands.command()
+@with_list_options
 def explain(
+    list_options: dict[str, Any],
     item: Annotated[str, typer.Argument(help="The item to explain.")],
     history: Annotated[list[str] | None, typer.Option(help="An item of the history, oldest first. Repeatable.")] = None,
-    n: Length = 10,
-    fill: Fill = True,
-    user: User = None,
-    model: Model = "default",
-    version: Version = None,
     as_json: Json = False,
 ) -> None:
     """Say why an item is recommended for a history, or why it is not."""
     from whyrec.serving import recommending
     from whyrec.serving.requests import ExplainRequest
 
-    asked = {"items": history or (), "user": user, "n": n, "fill": fill, "model": model, "version": version}
-    request = validated(ExplainRequest, asked | {"item": item})
+    request = validated(ExplainRequest, list_options | {"items": history or (), "item": item})
     with _replica() as replica:
         verdict = recommending.explain(replica, request)
     report(verdict.model_dump(), as_json, _verdict_lines(verdict))
@@ -85,60 +87,72 @@ def explain(
 
 @contextmanager
 def _replica() -> Iterator["Replica"]:
-    from whyrec.config import Config
     from whyrec.serving.replica import Replica
-    from whyrec.store.database import Store
 
-    config = Config()
-    with Store.open(config) as store:
-        yield Replica(store, config)
+    with opened_store() as store:
+        yield Replica(store, store.config)
 
 
-def _recommend_batch(
-    options: "RecommendRequest", batch: Path, file_options: FileOptions, output: Path, as_json: bool
+def _write_lists(
+    request: "RecommendRequest", log: Path | None, reading: FileOptions, output: Path, in_words: bool, as_json: bool
 ) -> None:
+    """For the sessions of a log, or else for all users."""
     from whyrec.ingest.export import check_output, write_table
     from whyrec.ingest.reader import read_histories
-    from whyrec.model.batches import list_rows
-    from whyrec.rfer.retrieval import Histories
+    from whyrec.model.batches import Batch, list_rows
 
     check_output(output)
-    if output.exists() and batch.exists() and output.samefile(batch):
-        raise InputError(f"--output would overwrite the histories in {batch}. Choose another file.")
+    if log and output.exists() and log.exists() and output.samefile(log):
+        raise InputError(f"--output would overwrite the histories in {log}. Choose another file.")
     with _replica() as replica, progress_bar() as progress:
-        served = replica.model(options.model, options.version)
-        log = read_histories(batch, file_options)
-        histories = Histories.of_log(served.index, log)
-        map_shards = replica.config.map_shards()
-        rows = list_rows(
-            served.retriever(options, served.inventory.mask(), not options.fill, options.fill, False),
-            log.session.ids,
-            histories,
-            options.n,
-            map_shards,
-            progress,
-        )
-        write_table(rows, output)
-    count, unknown = len(log.session.ids), sum(item not in served.index.codes for item in log.item.ids.to_pylist())
-    result = {"model": served.name, "version": served.version, "histories": count, "unknown_items": unknown}
-    lines = [f"Wrote the lists for {count:,} histories to {output}."]
+        model, items = replica.model(request.model, request.version), []
+        if log:
+            histories = read_histories(log, reading)
+            batch, items = Batch.of_log(model.index, histories), histories.item.ids.to_pylist()
+        else:
+            batch = _all_users(replica, model.dataset)
+        rising = replica.trends.rising(model) if request.trending else ()
+        shards = replica.config.map_shards()
+        write_table(list_rows(model, request, batch, shards, progress, in_words=in_words, rising=rising), output)
+    count, unknown = len(batch.names), sum(item not in model.inventory.codes for item in items)
+    result = {"model": model.name, "version": model.version, "histories": count, "unknown_items": unknown}
+    lines = [f"Wrote the lists for {count:,} {'histories' if log else 'users'} to {output}."]
     if unknown:
-        lines.append(f"The model does not know {unknown:,} of their {len(log.item.ids):,} items.")
+        lines.append(f"The model does not know {unknown:,} of their {len(items):,} items.")
     report(result | {"output": str(output)}, as_json, lines)
 
 
-def _answer_lines(answer: "Answer", served: "ServedModel") -> list[str]:
+def _all_users(replica: "Replica", dataset: str) -> "Batch":
+    from whyrec.model.batches import Batch
+    from whyrec.serving.users import Visitor
+
+    users = replica.users.everyone(replica.snapshot.datasets[dataset])
+
+    def histories() -> Iterator["History"]:
+        for first in range(0, len(users), _USERS_AT_ONCE):
+            for past in replica.pasts(dataset, [Visitor(user) for user in users[first : first + _USERS_AT_ONCE]]):
+                if past.is_partial:
+                    raise Unavailable("The database is away, so the users' live events would be missing. Try again.")
+                yield past.history
+
+    return Batch.of_users(users, histories())
+
+
+def _answer_lines(answer: "Answer", model: "Model", request: "RecommendRequest") -> list[str]:
     rows = []
-    for rank, listed in enumerate(answer.recommendations, 1):
-        because = "; ".join(
-            f"{' + '.join(map(served.name_of, reason.antecedent))} ({reason.confidence:.0%})"
+    for rank, listed in enumerate(answer.recommendations, request.offset + 1):
+        because = [listed.source] * (listed.source != "rule") + [
+            f"boost {reason.name}"
+            if reason.kind == "boost"
+            else f"{' + '.join(map(model.name_of, reason.antecedent))} ({reason.confidence:.0%})"
             for reason in listed.because
-            if reason.antecedent
-        )
-        rows.append((rank, listed.item, listed.title, listed.score, because or listed.source))
+            if reason.kind != "popular"
+        ]
+        attributes = (listed.attributes or {}).values()
+        rows.append((rank, listed.item, listed.title, *attributes, listed.score, "; ".join(because)))
     if not rows:
         return ["There is nothing to recommend for this history."]
-    return table(["rank", "item", "title", "score", "because (confidence)"], rows)
+    return table(["rank", "item", "title", *dict.fromkeys(request.fields), "score", "because (confidence)"], rows)
 
 
 def _verdict_lines(verdict: "Verdict") -> list[str]:
@@ -146,9 +160,8 @@ def _verdict_lines(verdict: "Verdict") -> list[str]:
         rows = [(reason.rule, reason.ignored or reason.contribution, reason.lift, reason.text) for reason in reasons]
         return ["", *table(["rule", heading, "lift", "counts"], rows)] if rows else []
 
-    place = f", rank {verdict.rank:,}, score {verdict.score:.4g}" if verdict.rank else ""
     return [
-        f"{verdict.item}: {verdict.status}{place}",
+        verdict.heading,
         verdict.text,
         *rule_lines("contribution", verdict.because),
         *rule_lines("not counted", verdict.other_rules),

@@ -1,13 +1,16 @@
 """What a user can say about a file. The command line's file options and the upload form derive from these classes."""
 
 import re
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from whyrec.durations import Duration
+from whyrec.errors import InputError
 from whyrec.miners.settings import Settings
+from whyrec.validation import validated
 
 _COLUMN = "a name, or a number from 1"
 
@@ -111,3 +114,20 @@ def reworded(message: str, label: Callable[[str], str]) -> str:
         return label(_FLAGS[mention[1]]) + " off" * (mention[1] == "no-header") if mention[1] else mention[0]
 
     return _MENTION.sub(named, message)
+
+
+def split_keywords(keywords: Mapping[str, Any]) -> tuple[FileOptions, dict[str, Any]]:
+    """Of a Python call's keywords, the options for reading a log, and all others."""
+    reading = {name: value for name, value in keywords.items() if name in FileOptions.model_fields}
+    if isinstance(reading.get("event"), str):
+        reading["event"] = [reading["event"]]
+    return validated(FileOptions, reading), {name: value for name, value in keywords.items() if name not in reading}
+
+
+@contextmanager
+def in_keywords() -> Iterator[None]:
+    """Within it, the reader's errors name a Python call's keywords, and not the command line's flags."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(reworded(str(error), lambda field: f"{field}=")) from None

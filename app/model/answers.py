@@ -25,6 +25,8 @@ Filter = Literal[
 ]
 Ignored = Literal["weaker", "outside_window", "blocked", "min_support", "seen", "filtered", "placed"]
 
+_REASONS_IN_REPR = 10
+
 
 class Reason(BaseModel):
     rule: str = Field(description="The rule's id, the same in every version.", examples=["9f2c41d07a6b"])
@@ -60,6 +62,17 @@ class Answer(Origin):
     id: str | None = Field(None, description="The receipt, where one was asked for.")
     unknown_items: list[str] = Field(description="Those of `items` that the version does not know.", examples=[[]])
     recommendations: list[Recommendation]
+
+    def __repr__(self) -> str:
+        width = max((len(one.item) for one in self.recommendations), default=0)
+        lines = [
+            f"{place:>3}  {one.item:<{width}}  {one.score:<8.4g}  {one.reason}"
+            for place, one in enumerate(self.recommendations, 1)
+        ]
+        unknown = [f"Unknown items: {', '.join(self.unknown_items)}"] if self.unknown_items else []
+        return "\n".join([*(lines or ["No recommendations."]), *unknown])
+
+    __str__ = __repr__
 
 
 class BatchAnswer(BaseModel):
@@ -97,3 +110,15 @@ class Verdict(Origin):
     text: str = Field(examples=["Of 50 baskets with Cups and Saucers, 31 also had Teapot."])
     because: list[FullReason] = Field([], description="Every rule that counted. They add up to the score.")
     other_rules: list[FullReason] = Field([], description="The best of the rules that matched but did not count.")
+
+    @property
+    def heading(self) -> str:
+        place = f", rank {self.rank:,}, score {self.score:.4g}" if self.rank else ""
+        return f"{self.item}: {self.status}{place}"
+
+    def __repr__(self) -> str:
+        lines = [f"{reason.contribution:+10.4g}  {reason.text}" for reason in self.because[:_REASONS_IN_REPR]]
+        more = [f"{'':12}and {len(self.because) - len(lines):,} more"] if len(self.because) > len(lines) else []
+        return "\n".join([self.heading, self.text, *lines, *more])
+
+    __str__ = __repr__

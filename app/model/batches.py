@@ -1,16 +1,31 @@
 """The lists of many histories, as a stream of table rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from whyrec.interactions import Interactions
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards, running_total
+from whyrec.model.candidates import is_by_rule
+from whyrec.model.filters import ItemFilter
+from whyrec.model.history import History
+from whyrec.model.requests import ListRequest
+from whyrec.model.sentences import Phrases
+from whyrec.model.users import UserLog
 from whyrec.progress import Progress, silent
 from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE, Index
-from whyrec.rfer.retrieval import REASONS, Histories, Lists, Retriever
+from whyrec.rfer.retrieval import REASONS, Histories, Lists
+
+if TYPE_CHECKING:
+    from whyrec.model.model import Model
 
 _ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(
@@ -34,29 +49,128 @@ _SCHEMA = pa.schema(
         "because": pa.list_(_REASON),
     }
 )
+_WORDS = [pa.field(name, pa.large_string()) for name in ("title", "source", "reason")]
+
+
+class Batch(NamedTuple):
+    """Histories with their names."""
+
+    column: str  # what the names are of
+    names: pa.Array
+    histories: Iterable[History]
+    encoded: Histories | None = None  # the same, ready for one call of retrieval
+
+    @classmethod
+    def of_lists(cls, index: Index, names: Sequence[str], lists: Sequence[Sequence[str]]) -> "Batch":
+        return cls("session", pa.array(names, pa.large_string()), map(History, lists), Histories.of(index, lists))
+
+    @classmethod
+    def of_log(cls, index: Index, log: Interactions) -> "Batch":
+        """Each session is a history, all of it in hand."""
+        by_session = UserLog(replace(log, user=None))
+        histories = (by_session.history(name.as_py())._replace(in_hand=None) for name in log.session.ids)
+        return cls("session", log.session.ids, histories, Histories.of_log(index, log))
+
+    @classmethod
+    def of_users(cls, users: Sequence[str], histories: Iterable[History]) -> "Batch":
+        return cls("user", pa.array(users, pa.large_string()), histories)
 
 
 def list_rows(
-    retriever: Retriever,
-    sessions: pa.Array,
-    histories: Histories,
-    n: int,
+    model: "Model",
+    request: ListRequest,
+    batch: Batch,
     map_shards: MapShards,
     progress: Progress = silent,
+    *,
+    in_words: bool = True,
+    rising: Sequence[str] = (),
 ) -> pa.RecordBatchReader:
-    """A row for each place of each list. `sessions` names the histories. Memory does not grow with their number."""
-    index = retriever.index
-    vocabulary = pa.array(index.vocabulary, pa.large_string())
-    n = min(n, len(vocabulary))
-    step = max(1, _ROWS_PER_BATCH // n)
+    """A row for each place of each list. Memory does not grow with their number.
+
+    `in_words` adds each item's title, source and reason, and a column for each of the request's `fields`.
+    """
+    reason = pa.struct([*_REASON, *[pa.field("name", pa.large_string())] * bool(request.boosts)])
+    plain = pa.schema([_SCHEMA.field(0).with_name(batch.column), *list(_SCHEMA)[1:-1], ("because", pa.list_(reason))])
+    worded = pa.schema([*plain, *_WORDS]) if in_words else plain
+    attributes = [_Attribute.of(model, name, worded) for name in dict.fromkeys(request.fields) if in_words]
+    schema = pa.schema([*worded, *(attribute.field for attribute in attributes)])
+    depth = request.offset + request.n
+    step = max(1, _ROWS_PER_BATCH // depth)
+    # Retrieval alone can make a list that is the top of one ranking of the index's own items.
+    is_plain = not (request.is_arranged or request.offset or request.items or len(model.inventory.newer_items()))
+    remaining, vocabulary = iter(batch.histories), pa.array(model.index.vocabulary, pa.large_string())
+
+    def retrieved(encoded: Histories, names: pa.Array) -> list[pa.Array]:
+        mask = ItemFilter(model.inventory, request).mask()
+        retriever = model.retriever(request, mask, not request.fill, request.fill, False)
+        lists = retriever(encoded, min(depth, len(vocabulary)), REASONS, map_shards)
+        rows = _rows(model.index, vocabulary, names, lists)
+        return [*rows.columns, *(_words(model, request, lists) if in_words else ())]
+
+    def arranged(names: pa.Array) -> list[pa.Array]:
+        rows = []
+        for name, history in zip(names.to_pylist(), islice(remaining, len(names)), strict=True):
+            answer = model.answer(request, model.slots(request, history.then(request.in_hand), rising))
+            places = enumerate(answer["recommendations"], request.offset + 1)
+            rows += [{batch.column: name, "rank": rank, **recommendation} for rank, recommendation in places]
+        return list(pa.RecordBatch.from_pylist(rows, worded).columns)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for first in range(0, len(sessions), step):
-            progress("recommending", first / len(sessions))
-            some = histories.part(first, first + step)
-            yield _rows(index, vocabulary, sessions[first : first + step], retriever(some, n, REASONS, map_shards))
+        size = step if is_plain and batch.encoded else max(1, step // 16)
+        for first in range(0, len(batch.names), size):
+            progress("recommending", first / len(batch.names))
+            names = batch.names[first : first + size]
+            if is_plain and batch.encoded:
+                columns = retrieved(batch.encoded.part(first, first + size), names)
+            else:
+                columns = arranged(names)
+            items = columns[worded.get_field_index("item")]
+            yield pa.record_batch([*columns, *(attribute.column(items) for attribute in attributes)], schema=schema)
 
-    return pa.RecordBatchReader.from_batches(_SCHEMA, batches())
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+class _Attribute(NamedTuple):
+    """One attribute of all items that have it."""
+
+    field: pa.Field
+    items: pa.Array
+    values: pa.Array
+
+    @classmethod
+    def of(cls, model: "Model", name: str, others: pa.Schema) -> "_Attribute":
+        """Values of mixed types become text."""
+        stock = model.stock
+        found = {item: value for item in list(stock.details) if (value := stock.attribute(item, name)) is not None}
+        try:
+            values = pa.array(found.values(), None if found else pa.string())
+        except (pa.ArrowException, OverflowError):
+            values = pa.array([one if isinstance(one, str) else orjson.dumps(one).decode() for one in found.values()])
+        label = f"attributes.{name}" if name in others.names else name
+        return cls(pa.field(label, values.type), pa.array(list(found), pa.large_string()), values)
+
+    def column(self, items: pa.Array) -> pa.Array:
+        return self.values.take(pc.index_in(items, self.items))
+
+
+def _words(model: "Model", request: ListRequest, lists: Lists) -> list[pa.Array]:
+    """Titles, sources and reasons. Each item is put in words once for each rule that leads it."""
+    listed = lists.items != NO_ITEM
+    numbers, popular_first = lists.reasons[listed], lists.reasons[listed][:, 0] < model.default_rule_count
+    by_rule = is_by_rule(lists.by_rule[listed], popular_first, lists.contributions[listed][:, 0], lists.scores[listed])
+    leads = np.where(by_rule, np.where(popular_first, numbers[:, 1], numbers[:, 0]), NO_RULE)
+    keys, places = np.unique(lists.items[listed].astype(np.int64) << 32 | leads + 1, return_inverse=True)
+    items = [model.index.vocabulary[code] for code in (keys >> 32).tolist()]
+    terms = [(rule - 1, 0.0) for rule in (keys & 0xFFFFFFFF).tolist()]
+    kept, phrases = model.reasons.including([terms]), Phrases(request.wording or {})
+    sources = ["rule" if term[0] != NO_RULE else "popular" for term in terms]
+    sentences = [
+        model.sentence(item, source, [kept[term]] if source == "rule" else [], phrases)
+        for item, source, term in zip(items, sources, terms, strict=True)
+    ]
+    columns = map(model.title, items), sources, sentences
+    return [pa.array(list(column), pa.large_string()).take(places) for column in columns]
 
 
 def _rows(index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists) -> pa.RecordBatch:

@@ -1,23 +1,37 @@
 """The one object that gives whole answers. The service, the command line, the dashboard and the library all call it."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from whyrec.errors import InputError
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whyrec.errors import InputError, NotFound
+from whyrec.ingest.options import in_keywords, split_keywords
+from whyrec.ingest.report import Report
 from whyrec.miners.arrays import Bools
+from whyrec.miners.shards import MapShards
+from whyrec.model import files
 from whyrec.model.answers import Answer, Verdict
+from whyrec.model.batches import Batch, list_rows
 from whyrec.model.blocks import Blocks
+from whyrec.model.browsing import rows as rule_rows
 from whyrec.model.browsing.names import NamedIndex
+from whyrec.model.browsing.query import RuleQuery
 from whyrec.model.candidates import Candidates
 from whyrec.model.explanation import Inquiry
 from whyrec.model.filters import ItemFilter
-from whyrec.model.history import NO_HISTORY, History
+from whyrec.model.history import History
 from whyrec.model.inventory import Inventory, Stock
 from whyrec.model.reasons import KeptReason, Reasons, boost_fields, rule_fields
 from whyrec.model.requests import ListOptions, ListRequest
 from whyrec.model.sentences import DEFAULT_PHRASES, Phrases
 from whyrec.model.slots import Slot, boosted
+from whyrec.model.users import UserLog
 from whyrec.rfer.index import NO_RULE, Index
 from whyrec.rfer.retrieval import Filters, Retriever
 from whyrec.rfer.strategy import Strategy
@@ -35,11 +49,14 @@ class Model:
         index: Index,
         strategy: Strategy,
         stock: Stock | None = None,
-        *,
-        excluded_items: Collection[str] = (),
+        training: files.Training | None = None,
+        users: UserLog | None = None,
         name: str = "default",
         version: int = 1,
     ) -> None:
+        self.training, self.users = training, users
+        self.report: Report | None = None  # of the data that `fit` read
+        excluded_items = training.settings.get("exclude_items", ()) if training else ()
         self.index, self.strategy, self.name, self.version = index, strategy, name, version
         self.stock = stock or Stock()
         self.inventory = Inventory(index.codes, self.stock, frozenset(excluded_items))
@@ -51,6 +68,11 @@ class Model:
         self._retrievers: dict[tuple[object, ...], tuple[Bools, Retriever]] = {}
         self._named = -1, NamedIndex(index, {})
 
+    def __repr__(self) -> str:
+        index, method = self.index, f"{self.training.method}, " if self.training else ""
+        counts = f"{index.rule_count:,} rules on {len(index.vocabulary):,} items"
+        return f"<whyrec.Model: {method}{counts}, from {index.session_count:,} {index.wording.unit}>"
+
     def recommend(self, items: Iterable[str | int] = (), **options: Any) -> Answer:
         """The list for a history, oldest item first. The options are those of `POST /recommend`."""
         request = _request(items, options)
@@ -59,12 +81,65 @@ class Model:
     def explain(self, item: str | int, items: Iterable[str | int] = (), **options: Any) -> Verdict:
         """Why an item is in the list that `recommend` gives for these arguments, or why it is not."""
         request = _request(items, options)
-        return self.verdict(str(item), request, self._history(request))
+        return self.verdict(_ids(item)[0], request, self._history(request))
+
+    def recommend_many(
+        self, histories: Any = None, *, users: Iterable[str | int] | None = None, **options: Any
+    ) -> pa.Table:
+        """A row for each place of each list.
+
+        `histories` is a list of lists of items, a mapping from names to such lists, or a log as `fit` takes it, in
+        which each session is a history. `users` names users of the training data instead.
+        """
+        reading, options = split_keywords(options)
+        request = _request(options.pop("items", ()), options)
+        if (histories is None) == (users is None) or request.user is not None:
+            raise InputError("Give either histories or users.")
+        if users is not None:
+            names = _ids(users)
+            batch = Batch.of_users(names, map(self._users().history, names))
+        elif isinstance(histories, Mapping):
+            batch = Batch.of_lists(self.index, _ids(histories), [*map(_ids, histories.values())])
+        elif isinstance(histories, list | tuple | Iterator):
+            lists = [*map(_ids, histories)]
+            batch = Batch.of_lists(self.index, _ids(range(len(lists))), lists)
+        else:
+            from whyrec.ingest.reader import read_histories
+
+            with in_keywords():
+                batch = Batch.of_log(self.index, read_histories(histories, reading))
+        return list_rows(self, request, batch, MapShards()).read_all()
+
+    def rules(self, item: str | int | None = None, *, limit: int | None = None, **query: Any) -> pa.Table:
+        """The rules that hold an item, or all. The keywords are the parameters of `GET /models/{name}/rules`."""
+        asked = validated(RuleQuery, query | {"item": None if item is None else _ids(item)[0]}, "option")
+        if asked.item is not None and asked.item not in self.index.codes:
+            raise NotFound(f"The model knows no item {asked.item!r}. search= looks in titles.")
+        if limit is not None and limit < 0:
+            raise InputError("limit: Input should be at least 0.")
+        table = rule_rows.export(self.named, asked).read_all()
+        order = pc.sort_indices(table, [(asked.sort, "ascending" if asked.ascending else "descending")])
+        return table.take(order[:limit])
+
+    def save(self, path: str | PathLike[str], *, histories: bool = False) -> None:
+        """Write one file, for `whyrec.load` or `whyrec models import`. It holds users' histories only if asked."""
+        saved = files.SavedModel(
+            name=self.name,
+            version=self.version,
+            strategy=Strategy(**self.strategy.model_dump(include=set(Strategy.model_fields))),
+            training=self.training,
+            items=list(self.stock.details.values()),
+            blocks=list(self.blocks.all),
+        )
+        files.write(Path(path), saved, self.index, self._users().log if histories else None)
+
+    def _users(self) -> UserLog:
+        if self.users is None:
+            raise InputError("This model holds no users' histories. Give items, or save it with histories=True.")
+        return self.users
 
     def _history(self, request: ListRequest) -> History:
-        if request.user is not None:
-            raise InputError("This model holds no users' histories.")
-        return history_of(request)
+        return (History() if request.user is None else self._users().history(request.user)).then(request.in_hand)
 
     def title(self, item: str) -> str | None:
         return self.stock.titles.get(item)
@@ -136,7 +211,7 @@ class Model:
             if request.fields:
                 recommendation["attributes"] = {name: self.stock.attribute(slot.item, name) for name in request.fields}
             recommendations.append(recommendation)
-        unknown = [item for item in given_items(request) if item not in codes]
+        unknown = [item for item in request.in_hand if item not in codes]
         return {
             "model": self.name,
             "version": self.version,
@@ -154,14 +229,19 @@ class Model:
         return phrases.sentence(phrase, titles.get(item, item), (), titles)
 
 
-def given_items(request: ListRequest) -> Sequence[str]:
-    """The items in hand that a request names. Its anchor is the latest."""
-    return request.items if request.anchor is None else (*request.items, request.anchor)
+def _ids(values: Any) -> list[str]:
+    """Ids as text, from one id or from any collection of them: a list, an array or a column of a frame."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        values = values.to_pylist()
+    ids = [values] if isinstance(values, str | bytes) or not isinstance(values, Iterable) else list(values)
+    for one in ids:
+        if not isinstance(one, str | int | np.integer) or isinstance(one, bool):
+            raise InputError(f"An id is text or a whole number, and not {type(one).__name__}.")
+    return [*map(str, ids)]
 
 
-def history_of(request: ListRequest, past: History = NO_HISTORY) -> History:
-    return past.then(given_items(request))
-
-
-def _request(items: Iterable[str | int], options: Mapping[str, Any]) -> ListRequest:
-    return validated(ListRequest, {"items": [items] if isinstance(items, str | int) else items, **options}, "option")
+def _request(items: Any, options: Mapping[str, Any]) -> ListRequest:
+    given = {name: value for name, value in options.items() if value is not None}
+    given |= {name: _ids(given[name]) for name in ("exclude", "only", "categories", "fields") if name in given}
+    given |= {name: _ids([given[name]])[0] for name in ("user", "anchor") if name in given}
+    return validated(ListRequest, {"items": _ids(items), **given}, "option")

@@ -178,6 +178,11 @@ class ListRequest(ListOptions):
     user: Id | None = Field(None, description="Put this user's history before `items`. Needs the scope `users`.")
 
     @property
+    def in_hand(self) -> tuple[str, ...]:
+        """The items that the request itself names. The anchor is the latest."""
+        return self.items if self.anchor is None else (*self.items, self.anchor)
+
+    @property
     def is_arranged(self) -> bool:
         """Whether the list is more than the top of one ranking."""
         return bool(self.anchor or self.max_per or self.boosts or self.pins or self.trending)

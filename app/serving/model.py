@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from whyrec.model.blocks import Blocks, RuleBlock
+from whyrec.model.files import Training
 from whyrec.model.inventory import Stock
 from whyrec.model.model import Model
 from whyrec.rfer.index import Index
@@ -14,10 +15,8 @@ class ServedModel(Model):
     """A model that knows where it comes from."""
 
     def __init__(self, version: Version, index: Index, dataset: str, stock: Stock) -> None:
-        excluded = version.settings["exclude_items"]
-        super().__init__(
-            index, version.strategy, stock, excluded_items=excluded, name=version.model, version=version.number
-        )
+        training = Training.model_validate(version, from_attributes=True)
+        super().__init__(index, version.strategy, stock, training, name=version.model, version=version.number)
         self.stored, self.catalog, self.dataset = version, version.catalog, dataset
 
     def obey(self, blocks: Sequence[Block], earlier: Blocks | None = None) -> None:

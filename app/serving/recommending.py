@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import orjson
 
 from whyrec.model.answers import Answer, Verdict
-from whyrec.model.model import history_of
 from whyrec.serving.model import ServedModel
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import ExplainRequest, RecommendRequest
@@ -41,7 +40,7 @@ def explain(replica: Replica, request: ExplainRequest) -> Verdict:
         replica.refresh()
         return replica.receipts.explain(receipt, replica.model(receipt.model, receipt.version), request.item)
     model, past, rising = context_of(replica, request)
-    verdict = model.verdict(request.item, request, history_of(request, past.history), rising)
+    verdict = model.verdict(request.item, request, past.history.then(request.in_hand), rising)
     verdict.partial_history = past.is_partial
     return verdict
 
@@ -66,7 +65,7 @@ def contexts_of(replica: Replica, requests: Sequence[RecommendRequest]) -> list[
 
 def _answer(replica: Replica, request: RecommendRequest, context: Context, for_json: bool) -> dict[str, Any]:
     model, past, rising = context
-    history, stock_revision = history_of(request, past.history), model.stock.revision
+    history, stock_revision = past.history.then(request.in_hand), model.stock.revision
     slots = model.slots(request, history, rising)
     answer = model.answer(request, slots, for_json)
     if past.is_partial:

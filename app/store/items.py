@@ -1,7 +1,6 @@
 """Item details. Each row carries the revision that last changed it, so that replicas read only what is new."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from types import MappingProxyType
 from typing import Any
@@ -10,7 +9,7 @@ import orjson
 from sqlalchemy import Connection, Row, insert, literal, select, update
 
 from whyrec.errors import Conflict, InputError
-from whyrec.items import MAX_ATTRIBUTES, Attribute, ItemDetails
+from whyrec.items import MAX_ATTRIBUTES, Attribute, ItemDetails, merged
 from whyrec.store import datasets, tables
 from whyrec.store.database import Store, current_revision
 from whyrec.store.records import in_batches
@@ -41,12 +40,7 @@ def write(
     """`merge` inside a caller's `store.change()`."""
     revision, details = current_revision(connection), list(details)
     attributes = _merged_attributes(connection, dataset, details)
-    merged: dict[str, ItemDetails] = {}
-    for row in details:
-        if earlier := merged.get(row.item):
-            row = replace(earlier, **{name: value for name in _FIELDS if (value := getattr(row, name)) is not None})
-        merged[row.item] = row
-    if merged:
+    if changes := merged(details):
         # As the driver takes them: SQLAlchemy would spend several times as long on a row as the database does.
         dialect = connection.dialect
         as_moment = items.c.available_until.type.dialect_impl(dialect).bind_processor(dialect)
@@ -63,12 +57,12 @@ def write(
                 row.available_until and as_moment(row.available_until),
                 _json(attributes.get(row.item)),
             )
-            for row in merged.values()
+            for row in changes
         ]
         names = ("dataset", "item", "revision", "withdrawn", *_FIELDS)
         store.backend.insert_rows(connection, items, names, rows, _MERGE)
         connection.execute(update(tables.datasets).filter_by(name=dataset).values(items_revision=revision))
-    return len(merged)
+    return len(changes)
 
 
 def _json(value: object) -> str | None:
@@ -77,20 +71,20 @@ def _json(value: object) -> str | None:
 
 def _merged_attributes(connection: Connection, dataset: str, details: list[ItemDetails]) -> dict[str, dict[str, Any]]:
     """All the attributes that each item will have, for the items whose attributes are given."""
-    merged: dict[str, dict[str, Any]] = {row.item: {} for row in details if row.attributes is not None}
+    by_item: dict[str, dict[str, Any]] = {row.item: {} for row in details if row.attributes is not None}
     stored = select(items.c.item, items.c.attributes).where(items.c.dataset == dataset, items.c.attributes.is_not(None))
-    for some in in_batches(merged):
-        merged |= dict(connection.execute(stored.where(items.c.item.in_(some))).all())
+    for some in in_batches(by_item):
+        by_item |= dict(connection.execute(stored.where(items.c.item.in_(some))).all())
     for row in details:
         if row.attributes is not None:
-            together = {} if row.attributes is NO_ATTRIBUTES else {**merged[row.item], **row.attributes}
-            merged[row.item] = {name: value for name, value in together.items() if value is not None}
-    for item, attributes in merged.items():
+            together = {} if row.attributes is NO_ATTRIBUTES else {**by_item[row.item], **row.attributes}
+            by_item[row.item] = {name: value for name, value in together.items() if value is not None}
+    for item, attributes in by_item.items():
         if len(attributes) > MAX_ATTRIBUTES:
             raise InputError(
                 f"The item {item!r} would have {len(attributes):,} attributes, and the limit is {MAX_ATTRIBUTES}."
             )
-    return merged
+    return by_item
 
 
 def replace_feed(
@@ -115,6 +109,11 @@ def replace_feed(
         back = [ItemDetails(row.item, available=True) for row in stored if row.withdrawn and row.item in offered]
         write(store, connection, dataset, [ItemDetails(item, available=False) for item in gone], withdrawn=True)
         return write(store, connection, dataset, back + feed), len(gone)
+
+
+def described(connection: Connection, dataset: str) -> set[str]:
+    """The items that have details."""
+    return set(connection.scalars(select(items.c.item).filter_by(dataset=dataset)))
 
 
 def inherit(connection: Connection, dataset: str, earlier: str) -> None:

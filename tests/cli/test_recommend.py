@@ -58,7 +58,8 @@ def test_a_batch_gives_each_history_its_list(trained, whyrec, tmp_path, suffix, 
         ("s4", 1, "a", 1),
     ]
     because = json.loads(rows[0][4]) if suffix == "csv" else rows[0][4]
-    assert because == whyrec("recommend", "a", "--json").json["recommendations"][0]["because"]
+    [reason] = whyrec("recommend", "a", "--json").json["recommendations"][0]["because"]
+    assert because == [reason | {"event": None, "earlier": False}]
 
 
 def test_a_batch_without_any_match_gives_only_the_heading(trained, whyrec, tmp_path):
