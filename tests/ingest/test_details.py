@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
 from tests.ingest.tables import as_csv, as_json, as_json_lines, as_parquet, as_workbook
@@ -54,3 +55,49 @@ def test_availability_in_words_and_counts(file):
 def test_a_file_without_details_is_refused(file, text):
     with pytest.raises(InputError, match="needs a column of items"):
         read_details(file(text))
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        *((name, (0, 3)) for name in ("stock_quantity", "quantity", "Variant Inventory Qty")),
+        ("stock_status", ("outofstock", "onbackorder")),
+        ("availability", ("https://schema.org/OutOfStock", "in_stock")),
+        ("status", ("draft", "active")),
+    ],
+)
+def test_stock_columns(file, column, cells):
+    details = read_details(file(as_csv([["sku", "title", column], *zip("ab", "AB", cells, strict=True)])))
+    assert details.items == [ItemDetails("a", "A", available=False), ItemDetails("b", "B", available=True)]
+
+
+def test_an_unreadable_cell_costs_nothing_else(file):
+    assert read_details(file("sku,title,available\na,Tea,perhaps\n")).items == [ItemDetails("a", "Tea")]
+
+
+@pytest.mark.parametrize("write", [as_csv, as_json_lines, as_workbook])
+def test_other_columns_are_attributes(file, write):
+    rows = [["sku", "price", "zip", "vegan", "colour", "status"], ["a", 12.5, "007", True, "red|blue", "used"]]
+    attributes = {"price": 12.5, "zip": "007", "vegan": True, "colour": ("red", "blue"), "status": "used"}
+    assert read_details(file(write(rows))).items == [ItemDetails("a", attributes=attributes)]
+
+
+@pytest.mark.parametrize("prices", [("$1,299", "$4.50"), ("1.299,00 €", "4,5 €"), ("1299", "4.5")])
+def test_prices_are_numbers(file, prices):
+    details = read_details(file(as_csv([["sku", "price"], *enumerate(prices)])))
+    assert [each.attributes["price"] for each in details.items] == [1299, 4.5]
+
+
+def test_shopify_variants_take_their_products_cells(file):
+    text = (
+        "Handle,Title,Vendor,Variant SKU,Variant Inventory Qty,Variant Inventory Policy,Status\n"
+        "tee,Tee,Acme,T1,0,deny,active\ntee,,,T2,0,continue,\ntee,,,,,,\ncap,Cap,,C1,5,deny,draft\ncap,,,C2,5,deny,\n"
+    )
+    found = [(e.item, e.title, e.available, e.attributes.get("Vendor")) for e in read_details(file(text)).items]
+    assert found[:2] == [("T1", "Tee", False, "Acme"), ("T2", "Tee", True, "Acme")]
+    assert found[2:] == [("C1", "Cap", False, None), ("C2", "Cap", False, None)]
+
+
+def test_the_logs_ids_tell_the_column_of_items(file):
+    details = read_details(file("id,sku,title\n1,a,Tea\n"), known=pa.array(["1"]))
+    assert details.items == [ItemDetails("1", "Tea", attributes={"sku": "a"})]

@@ -5,7 +5,9 @@ import random
 import zipfile
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from tests.ingest.tables import as_csv, as_json, as_json_lines, as_parquet, as_workbook, pairs, skips
 from whyrec.errors import InputError, TooLarge
@@ -200,3 +202,37 @@ def test_an_endless_line_is_refused(read):
 def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(read):
     with pytest.raises(TooLarge, match="cells"):
         read(as_workbook([*ROWS, *[[]] * 10_000, {"XFD": 1}]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "item", "writing"),
+    [
+        (200_000, "a", {}),
+        (500, "a" * 10_000, {}),
+        (500, ["a" * 10_000], {}),
+        (500, "a" * 10_000, {"use_dictionary": False, "column_encoding": {"item": "DELTA_BYTE_ARRAY"}}),
+    ],
+    ids=["rows", "dictionary", "list", "differences"],
+)
+def test_parquet_that_decodes_out_of_all_proportion_is_refused(read, monkeypatch, rows, item, writing):
+    monkeypatch.setattr(limits, "FREELY_PACKED_BYTES", 2**20)
+    parquet.write_table(pa.table({"user": [1] * rows, "item": [item] * rows}), sink := io.BytesIO(), **writing)
+    with pytest.raises(TooLarge, match="250 times its size"):
+        read(sink.getvalue())
+
+
+def test_running_out_of_memory_is_not_called_damage(read, monkeypatch):
+    def exhausted(*_):
+        raise pa.ArrowMemoryError("malloc failed")
+
+    monkeypatch.setattr(parquet.ParquetFile, "iter_batches", exhausted)
+    with pytest.raises(TooLarge, match="not enough memory"):
+        read(as_parquet(ROWS))
+
+
+def test_no_copy_has_a_name_that_a_killed_import_would_leave(file, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    seen = []
+    read_log(file(gzip.compress(CSV.encode("utf-16"))), FileOptions(), lambda *_: seen.append([*scratch.rglob("*")]))
+    assert seen == [[]]

@@ -14,7 +14,7 @@ from whyrec.errors import InputError, TooLarge
 from whyrec.ingest import sql
 from whyrec.ingest.formats.text import Text, check_utf8
 from whyrec.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES, MAX_JSON_CONTAINERS
-from whyrec.ingest.table import PART_ROWS, Batch, Layout, Part
+from whyrec.ingest.table import HEAD_ROWS, PART_ROWS, Batch, Layout, Part
 from whyrec.ingest.threads import in_order
 from whyrec.ingest.typed import head_of
 from whyrec.ingest.vocabulary import plain
@@ -53,7 +53,7 @@ class JsonTable:
             records, lines, _ = next(self._slices())
             row = _row({str(place): paths for place, paths in enumerate(self._paths)})
             self.head = head_of(
-                list(zip(self.head[0], _batch(records[:200], lines[:200], row).cells.values(), strict=True))
+                list(zip(self.head[0], _batch(records[:HEAD_ROWS], lines[:HEAD_ROWS], row).cells.values(), strict=True))
             )
 
     def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
