@@ -56,8 +56,8 @@ def _cohesion(sessions: Sessions) -> tuple[float, float] | None:
         chances = draws**2 - np.bincount(items, per_row**2)  # to meet the item again in another session
         weights = 1 / np.sqrt(np.maximum(draws, 1))
         terms *= weights[codes]
-        expected *= chances @ weights
-        variance *= chances @ weights**2
+        expected *= float(chances @ weights)
+        variance *= float(chances @ weights**2)
     return (float(terms.sum() / expected), float(np.sqrt(variance) / expected)) if expected else None
 
 
