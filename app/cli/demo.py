@@ -49,25 +49,27 @@ def demo(port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any 
 
 
 def _open_shop(store: "Store") -> None:
-    from whyrec.cli.shop import item_table, order_table
+    from whyrec.cli.shop import event_table, item_table
+    from whyrec.evaluation.account import protocol_sentence
     from whyrec.ingest.export import write_table
     from whyrec.ingest.options import FileOptions
     from whyrec.workflows.evaluations import EvaluateRequest, run_evaluation
     from whyrec.workflows.trainings import TrainRequest, train_file
 
-    say("The demo's shop is imaginary: its orders are generated from a seed.")
-    orders, items = store.config.home / "generated-orders.csv", store.config.home / "generated-items.csv"
-    write_table(order_table(), orders)
+    say("The demo's shop is imaginary: its visits are generated from a seed.")
+    events, items = store.config.home / "generated-events.csv", store.config.home / "generated-items.csv"
+    write_table(event_table(), events)
     write_table(item_table(), items)
     with progress_bar() as progress:
-        version = train_file(store, TrainRequest(), orders, FileOptions(), items, progress)
-    say(f"Mined {version.rules:,} rules with {version.method} from {version.sessions:,} generated orders.")
+        version = train_file(store, TrainRequest(), events, FileOptions(), items, progress)
+    say(f"Mined {version.rules:,} rules with {version.method} from {version.sessions:,} generated visits.")
     with progress_bar() as progress:
+        runs = run_evaluation(store, EvaluateRequest(), progress).runs
         # ibcf traces its precision-recall curve from one mining.
-        asked = (EvaluateRequest(method=[name], curve=name == "ibcf") for name in (version.method, "ibcf", "popular"))
-        runs = [run for request in asked for run in run_evaluation(store, request, progress).runs]
+        runs = runs + run_evaluation(store, EvaluateRequest(method=["ibcf"], curve=True), progress).runs
     say(
         "",
+        protocol_sentence(runs[0]),
         *table(
             ["method", "ndcg", "recall"], ((run.method, run.metrics["ndcg"], run.metrics["recall"]) for run in runs)
         ),

@@ -51,10 +51,15 @@ class _Options:
     model: Annotated[str | None, typer.Option("--model", help="Use this model's dataset, method and settings.")] = None
     method: Annotated[
         list[str] | None,
-        typer.Option("--method", help="A rule method, popular, trending, funksvd, slopeone or pcc. Repeatable."),
+        typer.Option("--method", help="A rule method, a baseline such as popular, or a rating predictor. Repeatable."),
     ] = None
     preset: Preset = None
-    protocol: Annotated[str | None, typer.Option("--protocol", help="paper (the default), time or ratings.")] = None
+    protocol: Annotated[
+        str | None,
+        typer.Option(
+            "--protocol", help="paper, time, next-order, next-item or ratings. By default, the one that fits."
+        ),
+    ] = None
     n: Annotated[int | None, typer.Option("-n", help="The length of the lists: 20, or 10 for ratings.")] = None
     seed: Annotated[int | None, typer.Option("--seed", help="The seed of the split. By default 0.")] = None
     settings: Assignments = None

@@ -3,76 +3,45 @@
 from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
-
 from whyrec.cli.output import table
-from whyrec.evaluation.account import figure, spelled
+from whyrec.evaluation.account import figure, protocol_sentence, spelled
 from whyrec.evaluation.diff import Diff
+from whyrec.evaluation.leaderboard import figures, metric_rows
 from whyrec.evaluation.replay import Replay
 from whyrec.evaluation.run import CurvePoint, Evaluation, Run
 from whyrec.ingest.export import csv_chunks
-from whyrec.metrics.definitions import DEFINITIONS
-
-_STEPS = ("train", "recommend")
 
 
 def as_text(evaluation: Evaluation) -> Iterator[str]:
-    """The accounts are long, so the table follows them, and the verdict comes again where it stays on the screen."""
-    runs, verdict = evaluation.runs, evaluation.verdict
-    if verdict:
-        yield from (verdict.text, "")
+    """The accounts are long, so the table follows them, and the conclusion comes again where it stays on the screen."""
+    runs, conclusion = evaluation.runs, evaluation.conclusion
+    if conclusion:
+        yield conclusion.text
+    yield from (protocol_sentence(runs[0]), "")
     for run in runs:
         yield from (f"Run {run.id}: {run.method}", *run.explanations, "")
     for run in runs:
         yield from _search(run)
-    yield from table(*_side_by_side(runs))
+    yield from table(*metric_rows(runs))
     yield from ("", "± is half the width of the 95% interval.")
-    if verdict:
-        best = next(run for run in runs if run.method == verdict.best)
-        tests = (test for test in best.paired_tests if test.metric == verdict.metric)
+    if conclusion:
+        best = next(run for run in runs if run.method == conclusion.best)
+        tests = (test for test in best.paired_tests if test.metric == conclusion.metric)
         yield from (f"{best.method} minus {test.against}, {test.metric}: {test}" for test in tests)
-        yield from ("", verdict.text)
+        yield from ("", protocol_sentence(best), conclusion.text)
 
 
 def as_markdown(evaluation: Evaluation) -> Iterator[str]:
-    headings, rows = _side_by_side(evaluation.runs)
+    headings, rows = metric_rows(evaluation.runs)
     for cells in headings, ["---"] * len(headings), *rows:
         yield f"| {' | '.join(cells)} |"
 
 
 def as_csv(evaluation: Evaluation) -> list[str]:
-    """A row for each run, with the ends of each interval."""
-    runs = evaluation.runs
-    columns: dict[str, list[Any]] = {"method": [run.method for run in runs], "id": [run.id for run in runs]}
-    for name in _metrics(runs):
-        columns[name] = [run.metrics.get(name) for run in runs]
-        if any(name in run.intervals for run in runs):
-            lows, highs = zip(*(run.intervals.get(name, (None, None)) for run in runs), strict=True)
-            columns |= {f"{name}_low": list(lows), f"{name}_high": list(highs)}
-    columns |= {f"{step}_seconds": [run.seconds.get(step) for run in runs] for step in _STEPS}
-    return b"".join(csv_chunks(pa.table(columns))).decode().splitlines()
+    return b"".join(csv_chunks(figures(evaluation.runs))).decode().splitlines()
 
 
 FORMATS: dict[str, Any] = {"text": as_text, "markdown": as_markdown, "csv": as_csv}
-
-
-def _metrics(runs: list[Run]) -> list[str]:
-    return [name for name in DEFINITIONS if any(name in run.metrics for run in runs)]
-
-
-def _side_by_side(runs: list[Run]) -> tuple[list[str], list[list[str]]]:
-    def cell(run: Run, name: str) -> str:
-        if (value := run.metrics.get(name)) is None:
-            return ""
-        if name == "rules":
-            return f"{value:,.0f}"
-        return figure(value) + (f" ± {figure(run.intervals[name][1] - value)}" if name in run.intervals else "")
-
-    rows = [[name, *(cell(run, name) for run in runs)] for name in _metrics(runs)]
-    rows += [
-        [f"seconds to {step}", *(f"{run.seconds[step]:.2f}" if run.seconds else "" for run in runs)] for step in _STEPS
-    ]
-    return ["metric", *(run.method for run in runs)], [*rows, ["run", *(run.id for run in runs)]]
 
 
 def _search(run: Run) -> Iterator[str]:

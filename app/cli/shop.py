@@ -1,7 +1,8 @@
-"""The demo's data: an imaginary shop's orders, generated from a seed."""
+"""The demo's data: an imaginary shop's items, views and purchases, generated from a seed."""
 
 import random
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -41,14 +42,37 @@ AISLES = {
 }
 SAMPLE_BASKET = ("cups", "saucers")
 
-_CUSTOMERS = 2_500
-_ORDERS = 9_000
+_BRANDS = {
+    "Kitchen": ("Regency", "Hearth", "Copperleaf"),
+    "Garden": ("Greenrow", "Hedgerow"),
+    "Outdoors": ("Northfell", "Wayfarer"),
+    "Desk": ("Quillon", "Regency"),
+    "Home": ("Hearth", "Trueline"),
+}
+# What runs out, with the days that it lasts.
+_SUPPLIES = {
+    **dict.fromkeys(("Coffee beans", "Loose-leaf tea", "Bread flour", "Sunflower seeds", "Jasmine rice"), 20),
+    **dict.fromkeys(("Paper filters", "Dried yeast", "Baking paper", "Soy sauce", "Potting soil", "Rose feed"), 35),
+    **dict.fromkeys(("Batteries", "Gas cartridge", "Blue ink", "Notebook", "Merino yarn", "Greeting card"), 45),
+}
+# The colours that these come in, besides the plain one.
+_COLOURS = {
+    "Teapot": ("blue", "green"),
+    "Enamel mug": ("blue", "red"),
+    "Daypack": ("green", "red"),
+    "Notebook": ("blue", "red"),
+    "Merino yarn": ("blue", "green", "red"),
+    "Watering can": ("green",),
+}
+
+_CUSTOMERS = 1_200
+_VISITS = 5_000
 _OPENING = datetime(2026, 1, 1)
 _DAYS = 180
 
 
-def _item_id(title: str) -> str:
-    return title.lower().replace(" ", "-")
+def _item_id(title: str, colour: str | None = None) -> str:
+    return (f"{title} {colour}" if colour else title).lower().replace(" ", "-")
 
 
 def _errands() -> Iterator[tuple[str, list[str]]]:
@@ -56,43 +80,97 @@ def _errands() -> Iterator[tuple[str, list[str]]]:
 
 
 def item_table() -> pa.Table:
-    aisles: dict[str, dict[str, None]] = {}
+    """The colours of one product share its `group`, brand and price."""
+    aisles: dict[str, list[str]] = {}
     for aisle, titles in _errands():
         for title in titles:
-            aisles.setdefault(title, {})[aisle] = None
-    return pa.Table.from_pylist(
-        [{"item": _item_id(title), "title": title, "categories": "|".join(found)} for title, found in aisles.items()]
-    )
+            aisles[title] = list(dict.fromkeys([*aisles.get(title, ()), aisle]))
+    rows = []
+    for title, own in aisles.items():
+        draw = random.Random(title)
+        brand = "Regency" if title in ("Teapot", "Cups", "Saucers") else draw.choice(_BRANDS[own[0]])
+        price = (draw.randint(2, 9) if title in _SUPPLIES else draw.randint(5, 34)) + 0.5
+        rows += [
+            {
+                "item": _item_id(title, colour),
+                "title": f"{title}, {colour}" if colour else title,
+                "categories": "|".join(own),
+                "brand": brand,
+                "price": price,
+                "group": _item_id(title),
+                "colour": colour,
+            }
+            for colour in (None, *_COLOURS.get(title, ()))
+        ]
+    return pa.Table.from_pylist(rows)
 
 
-def order_table(seed: int = 0) -> pa.Table:
-    """Each customer has a favourite aisle, each errand has its season, and any order may hold an impulse buy."""
+@dataclass
+class _Customer:
+    name: str
+    aisle: str
+    colour: str | None
+    last_bought: dict[str, float] = field(default_factory=dict)  # the day, by title
+
+    def choose(self, title: str) -> str:
+        return _item_id(title, self.colour if self.colour in _COLOURS.get(title, ()) else None)
+
+    def runs_out_of(self, day: float) -> list[str]:
+        return [title for title, bought in self.last_bought.items() if day - bought > _SUPPLIES.get(title, _DAYS)]
+
+
+def event_table(seed: int = 0) -> pa.Table:
+    """Each customer has a favourite aisle and colour, and comes back for what runs out. Each errand has its season."""
     draw = random.Random(seed)
     errands = list(_errands())
     everything = sorted({title for _, titles in errands for title in titles})
     appeal = [draw.uniform(0.3, 2) for _ in errands]
     peak_days = [draw.uniform(0, _DAYS) for _ in errands]
-    favourites = [draw.choice(list(AISLES)) for _ in range(_CUSTOMERS)]
+    customers = [
+        _Customer(
+            f"customer-{number + 1}", draw.choice(list(AISLES)), draw.choice([None, None, "blue", "green", "red"])
+        )
+        for number in range(_CUSTOMERS)
+    ]
     rows = []
-    for order, day in enumerate(sorted(draw.uniform(0, _DAYS) for _ in range(_ORDERS))):
-        customer = draw.randrange(_CUSTOMERS)
+    for visit, day in enumerate(sorted(draw.uniform(0, _DAYS) for _ in range(_VISITS))):
+        customer = draw.choice(customers)
         weights = [
-            liked * (6 if aisle == favourites[customer] else 1) / (1 + abs(day - peak) / 60)
+            liked * (6 if aisle == customer.aisle else 1) / (1 + abs(day - peak) / 60)
             for (aisle, _), liked, peak in zip(errands, appeal, peak_days, strict=True)
         ]
-        basket: list[str] = []
+        viewed: list[str] = []
         for _, titles in draw.choices(errands, weights, k=draw.choice([1, 1, 2])):
             wanted = [(place + draw.gauss(0, 1.5), title) for place, title in enumerate(titles)]
-            basket += [title for place, title in sorted(wanted) if draw.random() < 0.75 - 0.06 * place]
+            viewed += [title for place, title in sorted(wanted) if draw.random() < 0.75 - 0.06 * place]
         for _ in range(draw.choice([0, 0, 1, 2])):
-            basket.insert(draw.randint(0, len(basket)), draw.choice(everything))
+            viewed.insert(draw.randint(0, len(viewed)), draw.choice(everything))
+        events = _visit(customer, viewed, day, draw)
         rows += [
             {
-                "order": f"order-{order + 1}",
-                "customer": f"customer-{customer + 1}",
-                "item": _item_id(title),
+                "session": f"visit-{visit + 1}",
+                "customer": customer.name,
+                "item": item,
+                "event": event,
                 "time": _OPENING + timedelta(minutes=round(day * 1_440) + place),
             }
-            for place, title in enumerate(basket)
+            for place, (event, item) in enumerate(events)
         ]
     return pa.Table.from_pylist(rows)
+
+
+def _visit(customer: _Customer, viewed: list[str], day: float, draw: random.Random) -> list[tuple[str, str]]:
+    """Event types and items. A quarter of the visits only look, and few people buy a thing that they already own."""
+    views = []
+    for title in viewed:
+        if title in _COLOURS and draw.random() < 0.3:
+            views.append(_item_id(title, draw.choice(_COLOURS[title])))
+        views.append(customer.choose(title))
+    bought: list[str] = []
+    if draw.random() < 0.75:
+        bought += [title for title in viewed if draw.random() < (0.1 if title in customer.last_bought else 0.65)]
+        bought += [title for title in customer.runs_out_of(day) if draw.random() < 0.8]
+    customer.last_bought |= dict.fromkeys(bought, day)
+    return [("view", item) for item in views] + [
+        ("purchase", customer.choose(title)) for title in dict.fromkeys(bought)
+    ]

@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from whyrec.dashboard import charts
+from whyrec.evaluation.conclusion import conclusion
 from whyrec.evaluation.diff import Result, diff, labels
 from whyrec.evaluation.run import Run
-from whyrec.evaluation.verdict import verdict
 from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
 
 _NAMES = {
     **{name: name.upper() for name in ("mae", "rmse", "ndcg", "mrr", "map", "auroc", "f1")},
     "aplt": "Long-tail share",
 }
-_HEADLINES = {"mae", "rmse", "prediction_coverage", "ndcg", "recall", "precision", "item_coverage", "aplt", "rules"}
+_HEADLINES = {
+    *("mae", "rmse", "prediction_coverage", "ndcg", "recall", "precision", "repeat_recall", "discovery_recall"),
+    *("item_coverage", "aplt", "rules"),
+}
 # More of these is neither better nor worse.
-_DESCRIPTIVE = {"rules", "two_condition_rules", "popular_consequent_rules", "long_tail_rules"}
+_DESCRIPTIVE = {"repeat_share", "rules", "two_condition_rules", "popular_consequent_rules", "long_tail_rules"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def side_by_side(results: Sequence[Result]) -> dict[str, Any]:
         "runs": labelled,
         "same_split": all(each.same_split for each in diffs),
         "obstacle": obstacle,
-        "verdict": verdict(results),
+        "conclusion": conclusion(results),
         "metric_name": metric_name,
         "rows": [
             _row(runs, metric, definition, comparable=not obstacle)

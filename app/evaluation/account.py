@@ -97,6 +97,10 @@ def _scale(run: Run, stated: _Settings) -> Iterator[str]:
             yield f"There is no {end} rating: every interaction counts alike."
 
 
+def protocol_sentence(run: Run) -> str:
+    return f"The protocol is {run.protocol}{f', because {run.protocol_reason}' if run.protocol_reason else ''}."
+
+
 def _split(run: Run, stated: _Settings) -> str:
     if run.protocol == "paper":
         part = "a seeded random" if run.data.order == "none" else "the last"
@@ -112,13 +116,30 @@ def _split(run: Run, stated: _Settings) -> str:
             f"cut-off, or else its first item, and its other items within {stated['horizon']} are hidden "
             f"({stated('cuts', 'horizon')})"
         )
+    elif run.protocol in ("next-order", "next-item"):
+        share = f"{100 * stated['test_share']:g}%"
+        if run.split.cuts:
+            training = f"all before {run.split.cuts[0].isoformat()}, which leaves the last {share} of the rows"
+        elif run.protocol == "next-order":
+            training = f"all but the last {share} of the file's rows"
+        else:
+            training = f"all but a seeded random {share} of the sessions"
+        hidden = (
+            "Of each returning user, the first later order is hidden; its purchases alone, if the log marks them"
+            if run.protocol == "next-order"
+            else "Of each other session, the last event is hidden"
+        )
+        how = (
+            f"training takes {training} ({stated('test_share')}). {hidden}. The history holds "
+            f"{run.split.repeat_share:.1%} of the hidden items"
+        )
     elif stated["folds"] > 1:
-        how = f"it is a {stated['folds']}-fold cross-validation over each user's ratings ({stated('folds')})"
+        how = f"there is a {stated['folds']}-fold cross-validation over each user's ratings ({stated('folds')})"
     else:
         share = 100 * stated["test_share"]
         how = f"of each user's ratings {100 - share:g}% train and {share:g}% test ({stated('folds', 'test_share')})"
     return (
-        f"The protocol is {run.protocol}: {how}. That gives {run.split.test_users:,} tests of a user and "
+        f"{protocol_sentence(run)} Under it, {how}. That gives {run.split.test_users:,} tests of a user and "
         f"{run.split.hidden_items:,} hidden items, of which training never saw {run.split.unseen_share:.1%}."
     )
 
@@ -180,7 +201,10 @@ def _conventions(run: Run, method: Contender) -> Iterator[str]:
     if run.lists_digest:
         yield f"The SHA-256 of the lists is {run.lists_digest}."
     kept = "last rating" if run.protocol == "ratings" else "first occurrence"
-    yield f"{_ORDERS[run.data.order]} Of a repeated item, the {kept} counts."
+    if run.split.repeat_share is None:
+        yield f"{_ORDERS[run.data.order]} Of a repeated item, the {kept} counts."
+    else:
+        yield "A history keeps its repeats, with their types and times. A hidden item counts once."
     if run.protocol == "ratings":
         yield "Both minimums were applied until nothing more dropped."
     yield f"Scores are rounded to float32, and ties {method.tie_rule}. Ids compare as text."

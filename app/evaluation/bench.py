@@ -14,17 +14,16 @@ import pyarrow as pa
 from whyrec.errors import InputError
 from whyrec.evaluation import exports, tuning
 from whyrec.evaluation.account import account
+from whyrec.evaluation.conclusion import conclusion
 from whyrec.evaluation.contenders import Contender, RuleMethod
 from whyrec.evaluation.diff import Result, paired_tests
 from whyrec.evaluation.given_lists import GivenLists
-from whyrec.evaluation.plan import Entry, Experiment, Plan
+from whyrec.evaluation.plan import Entry, Plan
 from whyrec.evaluation.protocols import split_log, validation_split
 from whyrec.evaluation.run import CurvePoint, Evaluation, Refusal, Run, SplitSummary, Tuning
 from whyrec.evaluation.scorecard import Scorecard
 from whyrec.evaluation.source import Data
 from whyrec.evaluation.split import Split
-from whyrec.evaluation.verdict import verdict
-from whyrec.interactions import Interactions
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.shards import MapShards
 from whyrec.progress import Progress, silent
@@ -36,7 +35,7 @@ class Outcome(NamedTuple):
 
     def evaluation(self) -> Evaluation:
         return Evaluation(
-            verdict=verdict(self.results), runs=[result.run for result in self.results], refused=self.refused
+            conclusion=conclusion(self.results), runs=[result.run for result in self.results], refused=self.refused
         )
 
 
@@ -98,7 +97,7 @@ class Bench:
         method, tuned = self._chosen(entry)
         folds, map_shards = self.split.folds, self._stage(f"evaluating {method.name}")
         card, rows = Scorecard(map_shards, self._categories(self.split)), []
-        answers = method.answers(folds, map_shards, with_ranking=self.plan.protocol != "ratings")
+        answers = method.answers(folds, map_shards, with_ranking=self.plan.protocol in ("paper", "time"))
         for number, fold in enumerate(folds, 1):
             answer = next(answers)
             card.add(fold, answer)
@@ -111,6 +110,7 @@ class Bench:
             created_at=datetime.now(UTC),
             method=method.name,
             protocol=self.plan.protocol,
+            protocol_reason=self.plan.reason,
             settings=self._flat(method.name, asked | card.adjusted_settings),
             asked_settings={name: asked[name] for name in card.adjusted_settings},
             lists_digest=method.digest if isinstance(method, GivenLists) else None,
@@ -139,8 +139,3 @@ class Bench:
 def _compared(result: Result, results: list[Result]) -> Result:
     tests = [test for other in results if other is not result for test in paired_tests(result, other)]
     return result._replace(run=result.run.model_copy(update={"paired_tests": tests}))
-
-
-def evaluate_log(log: Interactions, experiment: Experiment, map_shards: MapShards) -> Evaluation:
-    """For a log in memory. Nothing is stored."""
-    return Bench(Data.of(log, "dataset", "in memory"), experiment.plan(), map_shards).evaluate().evaluation()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from whyrec.errors import InputError
-from whyrec.evaluation.baselines import PopularSettings, TrendingSettings, fixed_ranking, popularity_catalog
+from whyrec.evaluation.baselines import NoSettings, TrendingSettings, fixed_ranking, own_most_bought, popularity_catalog
 from whyrec.evaluation.clock import working_seconds
 from whyrec.evaluation.lists import FoldLists, from_index, from_predictor
 from whyrec.evaluation.ratings.matrix import Ratings
@@ -21,9 +21,11 @@ from whyrec.rfer.index import build_index
 from whyrec.rfer.strategy import Strategy
 from whyrec.validation import validated
 
+OWN = "own-most-bought"
 _BASELINES: dict[str, tuple[str, type[Settings]]] = {
-    "popular": ("The items in most sessions, whatever the history.", PopularSettings),
+    "popular": ("The items in most sessions, whatever the history.", NoSettings),
     "trending": ("The items in most sessions of the last window, whatever the history.", TrendingSettings),
+    OWN: ("The history's own most frequent items, and then the popular ones.", NoSettings),
 }
 CONTENDERS: dict[str, type[Settings]] = (
     {name: method.settings for name, method in METHODS.items()}
@@ -71,10 +73,21 @@ class Baseline(Contender):
         start = working_seconds()
         index = build_index(popularity_catalog(fold.training(), getattr(self.settings, "window", None)), map_shards)
         seconds, strategy = working_seconds() - start, Strategy(default_rules="complete")
-        answer = from_index(fold, index, strategy, map_shards, with_ranking=False)
+        # It has no rule by which a repeat could earn its place, so repeats are let in unless they are ruled out.
+        answer = from_index(fold, index, strategy, map_shards, False, allow_seen=fold.allow_seen is not False)
         assert answer.rules
         ranking = fixed_ranking(fold, answer.rules.items[index.consequents]) if with_ranking else None
         return _trained_in(seconds, replace(answer, ranking=ranking, rules=None))
+
+
+class OwnMostBought(Contender):
+    tie_rule = "go to the item that came last"
+
+    def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
+        if fold.allow_seen is False:
+            raise InputError(f"{OWN} lists repeats, so it needs the protocol next-order or next-item, with seen items.")
+        start = working_seconds()
+        return _trained_in(0.0, FoldLists(own_most_bought(fold), seconds={"recommend": working_seconds() - start}))
 
 
 class RatingPredictor(Contender):
@@ -104,4 +117,4 @@ def contender(name: str, preset: Preset, values: Mapping[str, Any]) -> Contender
         return RuleMethod(name, METHODS[name].summary, settings)
     if name in PREDICTORS:
         return RatingPredictor(name, PREDICTORS[name].summary, validated(CONTENDERS[name], values))
-    return Baseline(name, _BASELINES[name][0], validated(CONTENDERS[name], values))
+    return (OwnMostBought if name == OWN else Baseline)(name, _BASELINES[name][0], validated(CONTENDERS[name], values))

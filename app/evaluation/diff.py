@@ -12,7 +12,7 @@ from whyrec.metrics.estimates import Estimate
 from whyrec.miners.arrays import Float32s
 
 # The settings that change a figure though the split stays the same.
-_SCORING = ("n", "candidates", "relevant_rating", "lowest_rating", "highest_rating")
+_SCORING = ("n", "allow_seen", "candidates", "relevant_rating", "lowest_rating", "highest_rating")
 
 
 class Result(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from whyrec.evaluation.lists import FoldLists
+from whyrec.evaluation.settings import NextOrderSettings
 from whyrec.evaluation.split import Fold, Split
 from whyrec.miners.arrays import Int32s, Int64s
 from whyrec.rfer import rules
@@ -32,18 +33,31 @@ def split_tables(split: Split) -> Iterator[tuple[str, pa.Table]]:
     """Each part with its path in a folder, less the extension."""
     for number, fold in enumerate(split.folds, 1):
         folder = f"fold-{number}/" if len(split.folds) > 1 else ""
-        yield f"{folder}train", _rows(fold, np.flatnonzero(fold.is_training))
-        yield f"{folder}histories", _rows(fold, fold.history_rows.values)
+        yield f"{folder}train", _rows(fold, np.flatnonzero(fold.is_training), with_users=True)
+        yield f"{folder}histories", _histories(fold)
         relevant = pa.array(fold.hidden.found_in(fold.relevant))
         yield f"{folder}hidden", _rows(fold, fold.hidden_rows.values).append_column("relevant", relevant)
 
 
-def _rows(fold: Fold, rows: Int32s | Int64s) -> pa.Table:
+def _histories(fold: Fold) -> pa.Table:
+    """Earlier orders go under the session that is tested, as a list for them must."""
+    table = _rows(fold, fold.history_rows.values)
+    if not isinstance(fold.settings, NextOrderSettings):
+        return table
+    tested = fold.log.session.ids.take(fold.users[fold.history_rows.owners])
+    return table.append_column("earlier", table["session"]).set_column(0, "session", tested)
+
+
+def _rows(fold: Fold, rows: Int32s | Int64s, with_users: bool = False) -> pa.Table:
     log = fold.log
     columns = {
         "session": log.session.ids.take(log.session.codes[rows]),
         "item": log.item.ids.take(log.item.codes[rows]),
     }
+    if with_users and log.user is not None:
+        columns["user"] = log.user.decode().take(rows)
+    if log.event is not None:
+        columns["event"] = log.event.decode().take(rows)
     if log.time is not None:
         columns["time"] = pa.array(log.time[rows], pa.timestamp("us", "UTC"))
     if log.rating is not None:

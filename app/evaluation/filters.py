@@ -100,17 +100,17 @@ def fuzzy_filter(
     assert rated.rating is not None
     starts, rows = rated.session_rows()
     ratings = Ratings(starts, rated.item.codes[rows], rated.rating[rows])
-    verdict = judge_users(ratings, len(rated.item.ids), top, settings, map_shards)
-    kept = rated.take(verdict.is_kept[rated.session.codes])
+    conclusion = judge_users(ratings, len(rated.item.ids), top, settings, map_shards)
+    kept = rated.take(conclusion.is_kept[rated.session.codes])
     require_users(kept, f"filter_threshold = {settings.filter_threshold:g} keeps", rated)
 
     popularity = bias.Popularity(ratings.lists, len(rated.item.ids))
     before, after = (
         _profiles(profiles, popularity, map_shards)
-        for profiles in (ratings.lists, ratings.lists.select(verdict.is_kept))
+        for profiles in (ratings.lists, ratings.lists.select(conclusion.is_kept))
     )
     is_kept = np.append(codes_in(kept.session.ids, log.users.ids) != MISSING, False)
-    effect = FilterEffect(low=verdict.low, high=verdict.high, before=before, after=after)
+    effect = FilterEffect(low=conclusion.low, high=conclusion.high, before=before, after=after)
     return log.take(is_kept[log.users.codes]), effect
 
 

@@ -13,7 +13,7 @@ from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards
 from whyrec.rfer.index import Index
-from whyrec.rfer.retrieval import Histories, ranks, recommend
+from whyrec.rfer.retrieval import Filters, Histories, ranks, recommend
 from whyrec.rfer.strategy import Strategy
 
 _PAIRS_PER_BLOCK = 4_000_000
@@ -46,7 +46,9 @@ class FoldLists:
     adjusted_settings: dict[str, Any] = field(default_factory=dict)
 
 
-def from_index(fold: Fold, index: Index, strategy: Strategy, map_shards: MapShards, with_ranking: bool) -> FoldLists:
+def from_index(
+    fold: Fold, index: Index, strategy: Strategy, map_shards: MapShards, with_ranking: bool, allow_seen: bool = False
+) -> FoldLists:
     """The lists that serving gives for these histories, with no fill."""
     items = codes_in(fold.log.item.ids, index.vocabulary)
     known = np.full(fold.item_count, NO_ITEM, np.int32)
@@ -61,7 +63,15 @@ def from_index(fold: Fold, index: Index, strategy: Strategy, map_shards: MapShar
         places = ranking().ranks
         lists, _ = best_first(fold.hidden, np.where(places < 0, np.nan, -places), n)
         return FoldLists(lists, rules=RuleTrace(index, items, None), seconds={"recommend": working_seconds() - start})
-    found = recommend(index, histories, strategy, n, reasons=1, map_shards=map_shards)
+    found = recommend(
+        index,
+        histories,
+        strategy,
+        n,
+        Filters(allow_seen=allow_seen or fold.allow_seen),
+        reasons=1,
+        map_shards=map_shards,
+    )
     seconds = working_seconds() - start
     is_listed = found.items != NO_ITEM
     return FoldLists(

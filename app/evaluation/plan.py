@@ -9,16 +9,16 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from whyrec.errors import InputError, TooLarge
-from whyrec.evaluation.contenders import CONTENDERS, Contender, contender
+from whyrec.evaluation.choice import choose_protocol
+from whyrec.evaluation.contenders import CONTENDERS, OWN, Contender, contender
 from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.run import ProtocolName, Refusal
-from whyrec.evaluation.settings import PROTOCOLS, ProtocolSettings, RatingsSettings, TimeSettings
+from whyrec.evaluation.settings import PROTOCOLS, ProtocolSettings, RatingsSettings, RepeatSettings, TimeSettings
+from whyrec.interactions import Interactions
 from whyrec.methods.registry import DEFAULT_METHOD, METHODS, Preset
 from whyrec.metrics.definitions import DEFINITIONS
 from whyrec.miners.settings import Settings
 from whyrec.validation import unknown, validated
-
-__all__ = ["CONTENDERS", "Entry", "Experiment", "Plan"]
 
 MAX_TRIALS = 1_000
 
@@ -39,14 +39,15 @@ class Plan:
     refused: list[Refusal]
     metric: str | None
     curve: bool
+    reason: str | None  # why the protocol was chosen, if it was not named
 
 
 class Experiment(Settings):
     method: list[str] = Field(
-        [], max_length=20, description=f"Any of {', '.join(CONTENDERS)}. By default, {DEFAULT_METHOD} and popular."
+        [], max_length=20, description=f"Any of {', '.join(CONTENDERS)}. By default, {DEFAULT_METHOD} and baselines."
     )
     preset: Preset = Field("recall", description="The preset of the rule methods.")
-    protocol: ProtocolName | None = Field(None, description="By default paper, or ratings for the rating predictors.")
+    protocol: ProtocolName | None = Field(None, description="By default, the one that fits the data.")
     n: int | None = Field(None, description="The length of the lists. By default 20, or 10 for ratings.")
     seed: int | None = Field(None, description="The seed of the split. By default 0.")
     settings: dict[str, Any] = Field(
@@ -63,11 +64,13 @@ class Experiment(Settings):
     def _one_name_is_a_list(cls, method: Any) -> Any:
         return [method] if isinstance(method, str) else [] if method is None else method
 
-    def plan(self, with_defaults: bool = True) -> Plan:
-        """Refuses unknown names and bad settings, before any data is read."""
-        protocol = self.protocol or ("ratings" if self.method and set(self.method) <= set(PREDICTORS) else "paper")
-        defaults = list(PREDICTORS) if protocol == "ratings" else [DEFAULT_METHOD, "popular"]
-        names = list(dict.fromkeys(self.method or (defaults if with_defaults else [])))
+    def plan(self, log: Interactions | None = None, subject: str | None = None, with_defaults: bool = True) -> Plan:
+        """Refuses unknown names and bad settings. That needs no `log`, but choosing the protocol does.
+
+        With no method named, `subject` or else the default method is set beside the protocol's baselines.
+        """
+        protocol, reason = self._protocol(log)
+        names = list(dict.fromkeys(self.method or (_default_methods(protocol, subject) if with_defaults else [])))
         for name in names:
             if name not in CONTENDERS:
                 raise unknown("method", name, CONTENDERS)
@@ -87,7 +90,17 @@ class Experiment(Settings):
                 entries.append(
                     self._entry(name, _protocol_defaults(name, settings, protocol) | chosen[name], grids[name])
                 )
-        return Plan(protocol, settings, entries, refused, self.metric, self.curve)
+        return Plan(protocol, settings, entries, refused, self.metric, self.curve, reason)
+
+    def _protocol(self, log: Interactions | None) -> tuple[ProtocolName, str | None]:
+        if self.protocol:
+            return self.protocol, None
+        if self.method and set(self.method) <= set(PREDICTORS):
+            return "ratings", "the methods predict ratings"
+        fields = {name: set(settings.model_fields) for name, settings in PROTOCOLS.items() if name != "ratings"}
+        given = self.settings.keys() & set().union(*fields.values())
+        among = [name for name, own in fields.items() if given <= own] or list(fields)
+        return (among[0], None) if log is None else choose_protocol(log, among)
 
     def _protocol_settings(self, protocol: ProtocolName) -> ProtocolSettings:
         values = {key: value for key, value in self.settings.items() if key in PROTOCOLS[protocol].model_fields}
@@ -111,10 +124,19 @@ class Experiment(Settings):
         return Entry(found[0], trials if grid else [])
 
 
+def _default_methods(protocol: ProtocolName, subject: str | None) -> list[str]:
+    if protocol == "ratings" and not subject:
+        return list(PREDICTORS)
+    baselines = ["popular", OWN] if issubclass(PROTOCOLS[protocol], RepeatSettings) else ["popular"]
+    return [subject or DEFAULT_METHOD, *baselines]
+
+
 def _protocol_defaults(name: str, settings: ProtocolSettings, protocol: ProtocolName) -> dict[str, Any]:
     """Where a protocol departs from a method's defaults. The user's settings win over these."""
     if isinstance(settings, TimeSettings):
         return {"window": settings.horizon} if name == "trending" else {}
+    if isinstance(settings, RepeatSettings):
+        return {}
     # Tests come from the whole period of the log, so its last stretch deserves no favour.
     values = {"fade": False} | ({"min_antecedent_support": 1} if protocol == "paper" else {})
     return {key: value for key, value in values.items() if key in CONTENDERS[name].model_fields}

@@ -1,4 +1,4 @@
-"""The three ways to divide a log into what a method learns from and what it is asked for."""
+"""The ways to divide a log into what a method learns from and what it is asked for."""
 
 from dataclasses import replace
 
@@ -8,12 +8,20 @@ from whyrec import durations
 from whyrec.errors import InputError
 from whyrec.evaluation import filters
 from whyrec.evaluation.draws import Draws
-from whyrec.evaluation.settings import PaperSettings, ProtocolSettings, RatingsSettings, TimeSettings
+from whyrec.evaluation.settings import (
+    NextItemSettings,
+    NextOrderSettings,
+    PaperSettings,
+    ProtocolSettings,
+    RatingsSettings,
+    TimeSettings,
+)
 from whyrec.evaluation.split import Fold, Split
-from whyrec.interactions import Interactions
-from whyrec.metrics.ragged import Ragged
-from whyrec.miners.arrays import Bools, Int64s
+from whyrec.interactions import MISSING, Interactions
+from whyrec.metrics.ragged import Ragged, pair_keys
+from whyrec.miners.arrays import Bools, Int32s, Int64s
 from whyrec.miners.shards import MapShards
+from whyrec.undoing import Effect, effect_of
 
 _TESTED_TAIL = 0.2
 _MIN_TEST_USERS = 2  # an interval needs two
@@ -28,35 +36,39 @@ def split_log(log: Interactions, settings: ProtocolSettings, map_shards: MapShar
         log = filters.for_paper(log, settings)
     elif isinstance(settings, RatingsSettings):
         log = filters.for_ratings(log, settings)
-    return Split(_folds(log, settings), effect)
+    return Split(folds_of(log, settings), effect)
 
 
 def validation_split(split: Split) -> Split:
     """The same protocol within the first fold's training rows, which hold no hidden item of any fold."""
     try:
-        return Split(_folds(split.folds[0].training(), split.settings))
+        return Split(folds_of(split.folds[0].training(), split.settings))
     except InputError as error:
         raise InputError(f"The training data gives no validation split. {error}") from None
 
 
-def _folds(log: Interactions, settings: ProtocolSettings) -> list[Fold]:
-    if isinstance(settings, TimeSettings):
-        folds = _by_time(log, settings)
-    elif isinstance(settings, RatingsSettings):
-        folds = _by_rating(log, settings)
-    else:
-        assert isinstance(settings, PaperSettings)
-        folds = _by_user(log, settings)
+def folds_of(log: Interactions, settings: ProtocolSettings) -> list[Fold]:
+    advice = "Change test_share, or bring more data."
+    match settings:
+        case TimeSettings():
+            folds = _by_time(log, settings)
+            advice = "A test user needs two items, one of them within the horizon after a cut-off."
+        case NextOrderSettings():
+            folds = _by_order(log, settings)
+            advice = "A test user needs an order after the cut-off, and a session before it. Raise test_share."
+        case NextItemSettings():
+            folds = _by_last_event(log, settings)
+        case RatingsSettings():
+            folds = _by_rating(log, settings)
+        case _:
+            assert isinstance(settings, PaperSettings)
+            folds = _by_user(log, settings)
     folds = [fold for fold in folds if len(fold.users) and len(fold.training_rows.values)]
     tested = len(np.unique(np.concatenate([fold.users for fold in folds]))) if folds else 0
     if tested < _MIN_TEST_USERS:
         raise InputError(
             f"There are too few users to evaluate on: of {len(log.session.ids):,}, the split leaves {tested} to test. "
-            + (
-                "A test user needs two items, one of them within the horizon after a cut-off."
-                if isinstance(settings, TimeSettings)
-                else "Change test_share, or bring more data."
-            )
+            + advice
         )
     return folds
 
@@ -90,6 +102,80 @@ def _by_time(log: Interactions, settings: TimeSettings) -> list[Fold]:
         # Training reads the repeats too, as it does in service.
         folds.append(replace(fold, is_training=times < cut, cut=cut))
     return folds
+
+
+def _by_order(log: Interactions, settings: NextOrderSettings) -> list[Fold]:
+    """Without times, the order of the file stands in."""
+    if log.user is None:
+        raise InputError(
+            "The protocol next-order needs both users and their orders, and the data has only one of them."
+        )
+    clock = np.arange(len(log)) if log.time is None else log.time
+    cut = _cut(clock, settings.test_share)
+    users, sessions, is_past = log.user.codes, log.session.codes, clock < cut
+    is_returning = np.isin(users, users[is_past & (users != MISSING)], kind="table")
+    is_ordered = is_returning & is_purchase(log) & ~_sessions_with(log, is_past)[sessions]
+
+    lines = np.flatnonzero(is_ordered)
+    lines = lines[np.argsort(clock[lines], kind="stable")]
+    firsts = lines[np.unique(users[lines], return_index=True)[1]]
+    # Should two users share a session, it is one's order alone.
+    tested, places = np.unique(sessions[firsts], return_index=True)
+    tests = np.full(len(log.user.ids) + 1, MISSING, np.int32)  # each user's place among the tested
+    tests[users[firsts[places]]] = np.arange(len(tested))
+
+    lines = lines[tests[users[lines]] != MISSING]
+    lines = lines[sessions[lines] == tested[tests[users[lines]]]]
+    lines = lines[np.unique(pair_keys(sessions[lines], log.item.codes[lines]), return_index=True)[1]]
+    past = np.flatnonzero(is_past & (tests[users] != MISSING))
+    histories, hidden = (_grouped(rows, tests[users], len(tested), clock) for rows in (past, lines))
+    moment = None if log.time is None else cut
+    return [Fold(log, settings, is_past, _distinct(log, is_past), tested, histories, hidden, moment)]
+
+
+def _by_last_event(log: Interactions, settings: NextItemSettings) -> list[Fold]:
+    if log.order == "none":
+        raise InputError("The protocol next-item needs the order of each session's events, and this data has none.")
+    sessions, count, cut = log.session.codes, len(log.session.ids), None
+    if log.time is None:
+        is_training = (Draws(settings.seed, "users").permutation(count) >= round(settings.test_share * count))[sessions]
+    else:
+        is_training = log.time < (cut := _cut(log.time, settings.test_share))
+    clock = log.time if log.order == "time" and log.time is not None else np.arange(len(log))
+    rows = _grouped(np.flatnonzero(~_sessions_with(log, is_training)[sessions]), sessions, count, clock)
+    is_tested = rows.lengths > 1
+    rows = rows.select(is_tested)
+    is_last = rows.places == (rows.lengths - 1)[rows.owners]
+    tested, training = np.flatnonzero(is_tested).astype(np.int32), _distinct(log, is_training)
+    return [Fold(log, settings, is_training, training, tested, rows.where(~is_last), rows.where(is_last), cut)]
+
+
+def is_purchase(log: Interactions) -> Bools:
+    """Beside the rows. Where no type is a purchase, all are; and so is a row without a type."""
+    effects = [] if log.event is None else [effect_of(name) for name in log.event.ids.to_pylist()]
+    if log.event is None or Effect.PURCHASE not in effects:
+        return np.ones(len(log), np.bool_)
+    return np.array([*(effect == Effect.PURCHASE for effect in effects), True])[log.event.codes]
+
+
+def _cut(clock: Int64s, test_share: float) -> int:
+    return int(np.quantile(clock, 1 - test_share, method="higher"))
+
+
+def _sessions_with(log: Interactions, is_marked: Bools) -> Bools:
+    return np.bincount(log.session.codes[is_marked], minlength=len(log.session.ids)) > 0
+
+
+def _grouped(rows: Int64s, groups: Int32s, count: int, clock: Int64s) -> Ragged:
+    """These rows by group, oldest first. `groups` and `clock` lie beside all the log's rows."""
+    rows = rows[np.lexsort((clock[rows], groups[rows]))]
+    return Ragged.of_lengths(np.bincount(groups[rows], minlength=count), rows)
+
+
+def _distinct(log: Interactions, is_kept: Bools) -> Ragged:
+    """Each session's kept rows, one for each item. The kept rows are whole sessions, or their earliest parts."""
+    starts, rows = (log if log.time is None else replace(log, order="time")).session_rows()
+    return Ragged(starts, rows.astype(np.int32)).where(is_kept[rows])
 
 
 def _by_rating(log: Interactions, settings: RatingsSettings) -> list[Fold]:

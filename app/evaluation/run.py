@@ -1,11 +1,14 @@
-"""A finished run, as it is stored, served and written to a manifest. It holds no user or session id."""
+"""A finished run, as it is stored, served and written to a manifest. It holds no user or session id.
+
+Format 2 only adds fields and protocols to format 1.
+"""
 
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-ProtocolName = Literal["paper", "time", "ratings"]
+ProtocolName = Literal["paper", "time", "next-order", "next-item", "ratings"]
 
 
 class Record(BaseModel):
@@ -39,6 +42,7 @@ class SplitSummary(Record):
     test_users: int
     hidden_items: int
     unseen_share: float = Field(description="The share of hidden items that training never saw.")
+    repeat_share: float | None = Field(None, description="The share that the history held, where that can be.")
     cuts: list[datetime] = []
 
 
@@ -109,11 +113,12 @@ class Tuning(Record):
 
 
 class Run(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     id: str
     created_at: datetime
     method: str
     protocol: ProtocolName
+    protocol_reason: str | None = Field(None, description="Why the protocol was chosen, if it was not named.")
     settings: dict[str, Any] = Field(description="Every setting of the protocol, the filter and the method, as used.")
     asked_settings: dict[str, Any] = Field({}, description="The first values of settings that training adjusted.")
     lists_digest: str | None = Field(None, description="SHA-256 of the lists, if they came from the user's file.")
@@ -136,7 +141,7 @@ class Refusal(Record):
     reason: str
 
 
-class Verdict(Record):
+class Conclusion(Record):
     """Which of several runs is best, and whether its lead over the second is real."""
 
     metric: str
@@ -151,7 +156,7 @@ class Verdict(Record):
 class Evaluation(Record):
     """Several methods on one split."""
 
-    verdict: Verdict | None = Field(None, description="A single run has none.")
+    conclusion: Conclusion | None = Field(None, description="A single run has none.")
     runs: list[Run]
     refused: list[Refusal] = []
 
@@ -159,5 +164,5 @@ class Evaluation(Record):
 class Manifest(Record):
     """With the data, all that is needed to repeat these runs."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     runs: list[Run] = Field(min_length=1, max_length=100)

@@ -86,7 +86,13 @@ def _accuracy(fold: Fold, answer: FoldLists) -> dict[str, Mean]:
     settings = fold.settings
     means = accuracy.ranking_accuracy(answer.lists, fold.relevant, settings.n)
     if not isinstance(settings, RatingsSettings):
-        return means | ({"auroc": _auroc(fold, answer.ranking)} if answer.ranking else {})
+        parts = {"new_item_recall": fold.is_new}
+        if fold.has_repeats:
+            parts |= {"repeat_recall": fold.is_repeat, "discovery_recall": ~fold.is_repeat}
+            means["repeat_share"] = accuracy.share_in(answer.lists, fold.histories)
+        elif answer.ranking:
+            means["auroc"] = _auroc(fold, answer.ranking)
+        return means | {name: accuracy.share_in(fold.hidden.where(part), answer.lists) for name, part in parts.items()}
     means["precision"] = Mean.of(means.pop("list_precision").totals)
     if answer.predictions is None:
         return means

@@ -1,4 +1,4 @@
-"""The settings of the three protocols."""
+"""The settings of the protocols."""
 
 from typing import Annotated, Literal, Self
 
@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from whyrec.durations import Duration
 from whyrec.evaluation.ratings.fuzzy import FilterSettings
+from whyrec.evaluation.run import ProtocolName
 from whyrec.miners.settings import MAX_COUNT
 
 MAX_N = 1_000
@@ -15,6 +16,9 @@ THRESHOLDS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7,
 ListLength = Annotated[int, Field(ge=1, le=MAX_N, description="The length of the lists that are scored.")]
 Minimum = Annotated[int, Field(ge=1, le=MAX_COUNT)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+AllowSeen = Annotated[
+    bool | None, Field(description="The request option: whether a list may hold the history's items.")
+]
 
 
 class ProtocolSettings(FilterSettings):
@@ -37,6 +41,23 @@ class TimeSettings(ProtocolSettings):
 
     cuts: int = Field(5, ge=1, le=100, description="The number of cut-offs, spread over the last fifth of the log.")
     horizon: Duration = Field("1d", description="How long after a cut-off the test lasts.")
+
+
+class RepeatSettings(ProtocolSettings):
+    """For protocols under which a hidden item may be one that the history holds."""
+
+    test_share: Share = Field(0.1, description="The share of the log that is tested: its end, if it has times.")
+    allow_seen: AllowSeen = None
+
+
+class NextOrderSettings(RepeatSettings):
+    """Returning customers, whose first order after a cut-off is hidden."""
+
+
+class NextItemSettings(RepeatSettings):
+    """Unseen sessions, whose last event is hidden."""
+
+    allow_seen: AllowSeen = True
 
 
 class RatingsSettings(ProtocolSettings):
@@ -64,8 +85,10 @@ class RatingsSettings(ProtocolSettings):
         return self
 
 
-PROTOCOLS: dict[str, type[ProtocolSettings]] = {
+PROTOCOLS: dict[ProtocolName, type[ProtocolSettings]] = {
     "paper": PaperSettings,
     "time": TimeSettings,
+    "next-order": NextOrderSettings,
+    "next-item": NextItemSettings,
     "ratings": RatingsSettings,
 }

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.evaluation.run import FilterEffect, SplitSummary
-from whyrec.evaluation.settings import ProtocolSettings, RatingsSettings
+from whyrec.evaluation.settings import ProtocolSettings, RatingsSettings, RepeatSettings
 from whyrec.interactions import MISSING, Interactions
 from whyrec.metrics.bias import Popularity
 from whyrec.metrics.ragged import Ragged
@@ -19,14 +19,14 @@ from whyrec.miners.arrays import Bools, Float32s, Int32s
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Users and items go by their codes in `log`. A user is a session: histories and training group alike."""
+    """Users and items go by their codes in `log`. A user is a session; under `next-order`, the hidden one."""
 
     log: Interactions
     settings: ProtocolSettings
     is_training: Bools  # beside the log's rows
     training_rows: Ragged  # each user's row numbers, one for each item
     users: Int32s  # those who are tested, ascending
-    history_rows: Ragged  # beside users, oldest first
+    history_rows: Ragged  # beside users, oldest first; with repeats, if the protocol has them
     hidden_rows: Ragged  # beside users
     cut: int | None = None
 
@@ -49,6 +49,24 @@ class Fold:
     @cached_property
     def popularity(self) -> Popularity:
         return Popularity(self.training_rows.lookup(self.log.item.codes), self.item_count)
+
+    @property
+    def has_repeats(self) -> bool:
+        return isinstance(self.settings, RepeatSettings)
+
+    @property
+    def allow_seen(self) -> bool | None:
+        return self.settings.allow_seen if isinstance(self.settings, RepeatSettings) else False
+
+    @cached_property
+    def is_repeat(self) -> Bools:
+        """Beside the hidden items, whether the history holds them."""
+        return self.hidden.found_in(self.histories)
+
+    @cached_property
+    def is_new(self) -> Bools:
+        """Beside the hidden items, whether training never saw them."""
+        return np.asarray(self.popularity.supports[self.hidden.values] == 0)
 
     def ratings(self, rows: Ragged) -> Float32s:
         assert self.log.rating is not None
@@ -87,7 +105,8 @@ class Split:
             for part in (np.packbits(fold.is_training), *fold.history_rows, *fold.hidden_rows):
                 digest.update(part.tobytes())
         hidden = sum(len(fold.hidden.values) for fold in self.folds)
-        unseen = sum(int((fold.popularity.supports[fold.hidden.values] == 0).sum()) for fold in self.folds)
+        unseen = sum(int(fold.is_new.sum()) for fold in self.folds)
+        repeats = sum(int(fold.is_repeat.sum()) for fold in self.folds)
         epoch = datetime.fromtimestamp(0, UTC)
         return SplitSummary(
             digest=digest.hexdigest(),
@@ -99,6 +118,7 @@ class Split:
             test_users=sum(len(fold.users) for fold in self.folds),
             hidden_items=hidden,
             unseen_share=unseen / hidden,
+            repeat_share=repeats / hidden if self.folds[0].has_repeats else None,
             cuts=[epoch + timedelta(microseconds=fold.cut) for fold in self.folds if fold.cut is not None],
         )
 

@@ -29,6 +29,11 @@ def ranking_accuracy(lists: Ragged, relevant: Ragged, n: int) -> dict[str, Mean]
     }
 
 
+def share_in(items: Ragged, others: Ragged) -> Mean:
+    """The share of each user's items that their `others` hold. A user without items is left out."""
+    return Mean.of(items.sums(items.found_in(others)) / np.maximum(items.lengths, 1), items.lengths > 0)
+
+
 def auroc(ranks: Ragged, scored: Int64s, others: Int64s) -> Mean:
     """From the rank of each hidden item (from 0; -1 if it has no score), and two counts for each user.
 

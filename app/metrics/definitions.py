@@ -13,6 +13,10 @@ DEFINITIONS = {
     "mrr": "1 over the rank of the first hit, or 0 without one",
     "map": "the sum of the precision at each hit's rank, over min(n, relevant)",
     "auroc": "the chance that a hidden item outranks another item outside the history, unscored items tied last",
+    "repeat_recall": "the recall of the hidden items that the history holds",
+    "discovery_recall": "the recall of the hidden items that the history lacks",
+    "new_item_recall": "the recall of the hidden items that training never saw",
+    "repeat_share": "the share of a list's items that the history holds",
     "user_coverage": "the share of test users whose list is not empty",
     "item_coverage": "the share of training items that are in some list",
     "aplt": "the share of a list's items that lie outside the most popular items, those that cover 80% of training",
@@ -26,4 +30,7 @@ DEFINITIONS = {
 }
 RATINGS_DEFINITIONS = DEFINITIONS | {"precision": "hits over the list's length"}
 LOWER_IS_BETTER = frozenset({"mae", "rmse", "calibration", "average_popularity", "rules"})
-ACCURACY = ("mae", "rmse", "ndcg", "recall", "precision", "list_precision", "f1", "hit_rate", "mrr", "map", "auroc")
+ACCURACY = (
+    *("mae", "rmse", "ndcg", "recall", "precision", "list_precision", "f1", "hit_rate", "mrr", "map", "auroc"),
+    *("repeat_recall", "discovery_recall", "new_item_recall"),
+)

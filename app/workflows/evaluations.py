@@ -1,7 +1,8 @@
 """Evaluating a dataset or a file, and keeping the runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -51,7 +52,7 @@ class Files:
 
 def check_evaluation(store: Store, request: EvaluateRequest) -> None:
     """Refuse at once what can be refused without reading the data."""
-    _plan(store, request)
+    _planner(store, request)()
     datasets.get(store, _dataset(store, request))
 
 
@@ -63,10 +64,14 @@ def run_evaluation(
     files: Files | None = None,
 ) -> Evaluation:
     files = files or Files()
-    plan, tables = _plan(store, request, with_defaults=not files.lists), load_lists(files.lists)
+    plan = partial(_planner(store, request), with_defaults=not files.lists)
+    plan()  # refuses a bad request before the data is read
+    tables = load_lists(files.lists)
     data = load_data(store, None if files.log else _dataset(store, request), files, progress)
     rows: list[pa.Table] = []
-    bench = Bench(data, plan, store.config.map_shards(), progress, rows.extend if files.exported_lists else None)
+    bench = Bench(
+        data, plan(data.log), store.config.map_shards(), progress, rows.extend if files.exported_lists else None
+    )
     given = [given_lists(name, table, bench.split) for name, table in tables.items()]
     if files.split_folder:
         _export_split(bench.split, files.split_folder)
@@ -115,21 +120,22 @@ def _dataset(store: Store, request: EvaluateRequest) -> str:
     return request.dataset or models.dataset_of(store, request.model or DEFAULT)
 
 
-def _plan(store: Store, request: EvaluateRequest, with_defaults: bool = True) -> Plan:
+def _planner(store: Store, request: EvaluateRequest) -> Callable[..., Plan]:
+    """`Experiment.plan`, for the request with what its model adds."""
     # Before its first training the default model is a name alone, which clients may send all the same.
     if request.model is None or (request.model == DEFAULT and not models.find(store, DEFAULT)):
-        return request.plan(with_defaults)
+        return request.plan
     model = models.get(store, request.model)
     if request.method:
-        return request.plan()
+        return request.plan
     recipe = Recipe.model_validate(versions.get(store, model.name).recipe)
     trained = dict(recipe.settings)
     if model.excluded_items:
         trained["exclude_items"] = sorted({*model.excluded_items, *trained.get("exclude_items", ())})
     own = {f"{recipe.method}.{key}": value for key, value in trained.items() if key not in request.settings}
     preset = request.preset if "preset" in request.model_fields_set else recipe.preset
-    changes = {"method": [recipe.method, "popular"], "preset": preset, "settings": own | request.settings}
-    return request.model_copy(update=changes).plan()
+    changes = {"preset": preset, "settings": own | request.settings}
+    return partial(request.model_copy(update=changes).plan, subject=recipe.method)
 
 
 def _of_job(result: Result, job_id: str) -> Result:

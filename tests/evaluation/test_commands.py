@@ -113,7 +113,7 @@ def test_bad_commands_are_refused_and_store_nothing(whyrec, file, tmp_path):
     for words, reason in [
         ((file, "--dataset", "shop"), "not both"),
         (("--dataset", "shop"), "no dataset 'shop'"),
-        ((file, "--protocol", "random"), "'paper', 'time' or 'ratings'"),
+        ((file, "--protocol", "random"), "'next-item' or 'ratings'"),
         ((file, "--protocol", "time", "--time-column", "none"), "needs times"),
         ((file, "--lists", "ibcf=lists.csv"), "another name"),
         ((file, "--lists", "lists.csv"), "NAME=FILE"),

@@ -12,10 +12,10 @@ from whyrec.dashboard.comparison import side_by_side
 from whyrec.dashboard.report import write_report
 from whyrec.evaluation import clock
 from whyrec.evaluation.bench import Bench
+from whyrec.evaluation.conclusion import conclusion
 from whyrec.evaluation.diff import Result, diff
 from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.source import Data
-from whyrec.evaluation.verdict import verdict
 from whyrec.methods import training
 from whyrec.miners.shards import MapShards
 
@@ -41,7 +41,7 @@ def test_runs_that_were_scored_differently_get_no_winner_and_no_test(log, other)
     first, second = (results_of(log, method="slopeone", settings={"folds": 1} | extra)[0] for extra in ({}, other))
     found, shown = diff(first, second), side_by_side([first, second])
     assert found.same_split and next(iter(other)) in found.obstacle and not found.paired_tests
-    assert shown["verdict"] is None and not any(cell.is_best for row in shown["rows"] for cell in row.cells)
+    assert shown["conclusion"] is None and not any(cell.is_best for row in shown["rows"] for cell in row.cells)
 
 
 def test_a_diff_of_manifests_compares_every_run_with_that_of_its_method(whyrec, file, tmp_path):
@@ -91,19 +91,19 @@ def test_a_methods_time_leaves_out_compiling(log, monkeypatch):
     assert hours and 0 < run.seconds["train"] < 3600
 
 
-def test_the_verdict_names_the_best_and_says_whether_its_lead_is_real(log):
+def test_the_conclusion_names_the_best_and_says_whether_its_lead_is_real(log):
     popular, sr = results_of(log, method=["popular", "sr"], n=5)
-    clear = verdict([popular, sr])
+    clear = conclusion([popular, sr])
     assert (clear.best, clear.second, clear.use, clear.is_real) == ("sr", "popular", "sr", True)
     assert clear.text.startswith("Use sr.") and "is real" in clear.text
 
     # A baseline that wins by a hair, with each user's figure far from that of sr.
     lucky = popular.run.model_copy(update={"metrics": sr.run.metrics | {"ndcg": sr.run.metrics["ndcg"] + 0.001}})
-    narrow = verdict([sr, Result(lucky, {"ndcg": np.flip(sr.deviations["ndcg"])})])
+    narrow = conclusion([sr, Result(lucky, {"ndcg": np.flip(sr.deviations["ndcg"])})])
     assert (narrow.best, narrow.use, narrow.is_real) == ("popular", "sr", False)
     assert "may be chance" in narrow.text and "cannot be served" in narrow.text
-    assert verdict([Result(run, {}) for run, _ in (popular, sr)]).is_real is None and verdict([sr]) is None
+    assert conclusion([Result(run, {}) for run, _ in (popular, sr)]).is_real is None and conclusion([sr]) is None
 
 
-def test_evaluate_leads_with_the_verdict(whyrec, file):
+def test_evaluate_leads_with_the_conclusion(whyrec, file):
     assert whyrec("evaluate", file, "--method", "popular", "--method", "sr").out.startswith("Use sr. Its ndcg is ")

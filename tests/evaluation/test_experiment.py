@@ -10,7 +10,8 @@ from pytest import approx
 from tests.evaluation.logs import HOUR, evaluated, parts, rows, split_of
 from tests.evaluation.ratings import twin
 from whyrec.errors import InputError
-from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.contenders import CONTENDERS
+from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.settings import PROTOCOLS
 from whyrec.methods.registry import METHODS
 from whyrec.metrics.definitions import DEFINITIONS
@@ -156,7 +157,7 @@ def test_paper_alone_lets_a_rule_rest_on_one_session_and_a_methods_own_setting_w
     [
         ({"method": "slopone"}, "Did you mean slopeone"),
         ({"method": "ar", "settings": {"hidden_shar": 0.1}}, "Did you mean hidden_share"),
-        ({"method": "ar", "settings": {"horizon": "1h"}}, "protocol paper .* 'horizon'"),
+        ({"method": "ar", "settings": {"horizon": "1h"}, "protocol": "paper"}, "protocol paper .* 'horizon'"),
         ({"method": "ar", "settings": {"ibcf.k": 5}}, "not among the methods"),
         ({"method": "mob", "settings": {"min_support": 0.01}}, "mob: min_support: .* count"),
         ({"n": 0}, "n: .* greater than or equal to 1"),

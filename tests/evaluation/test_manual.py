@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.contenders import CONTENDERS
+from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.settings import PROTOCOLS
 from whyrec.methods.registry import METHODS
 from whyrec.metrics.definitions import DEFINITIONS

@@ -78,7 +78,7 @@ def test_another_version_and_a_changed_figure_are_named(whyrec, file, manifest):
     assert replay["matches"] and not replay["same_versions"] and "version of whyrec" in replay["notes"][0]
     document["runs"][0]["metrics"]["recall"] += 1e-9
     manifest.write_text(json.dumps(document))
-    assert "1 of 19 figures differ." in whyrec("replay", manifest, file, code=1).out
+    assert "1 of 20 figures differ." in whyrec("replay", manifest, file, code=1).out
 
 
 def test_an_erasure_is_named_as_the_cause(whyrec, file):
@@ -99,7 +99,7 @@ def test_given_lists_are_asked_for_again(whyrec, file, manifest, tmp_path):
     assert "other lists" in whyrec("replay", manifest, file, "--lists", f"mine={other}", code=1).out
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"runs": []}', '{"format": 2}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"runs": []}', '{"format": 3}'])
 def test_what_is_no_manifest_is_refused(whyrec, file, manifest, text):
     manifest.write_text(text)
     assert "is not a manifest" in whyrec("replay", manifest, file, code=2).err

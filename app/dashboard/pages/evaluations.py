@@ -11,7 +11,8 @@ from whyrec.dashboard.forms import FormDep, controls, filled
 from whyrec.dashboard.pages.jobs import follow
 from whyrec.dashboard.rendering import link
 from whyrec.errors import InputError
-from whyrec.evaluation.plan import CONTENDERS, Experiment
+from whyrec.evaluation.contenders import CONTENDERS
+from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.run import Manifest, ProtocolName, Run
 from whyrec.evaluation.settings import PROTOCOLS

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from whyrec.evaluation.account import figure
 from whyrec.evaluation.diff import Result, labels, obstacle, paired_tests
-from whyrec.evaluation.run import PairedTest, Verdict
+from whyrec.evaluation.run import Conclusion, PairedTest
 from whyrec.methods.registry import METHODS
 from whyrec.metrics.definitions import LOWER_IS_BETTER
 
 
-def verdict(results: Sequence[Result]) -> Verdict | None:
+def conclusion(results: Sequence[Result]) -> Conclusion | None:
     """None unless there are several runs and all can be compared. Runs go by their `labels`."""
     runs = [result.run for result in results]
     if len(runs) < 2 or any(obstacle(runs[0], run) for run in runs):
@@ -30,7 +30,7 @@ def verdict(results: Sequence[Result]) -> Verdict | None:
     ]
     if use not in (best, None):
         sentences.append(f"{best} cannot be served: of the methods that can, use {use} ({figure(figures[use])}).")
-    return Verdict(
+    return Conclusion(
         metric=metric, best=best, second=second, use=use, lead=lead, is_real=is_real, text=" ".join(sentences)
     )
 
