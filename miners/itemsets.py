@@ -15,7 +15,7 @@ from whyrec.miners.lattice import Ranked
 from whyrec.miners.min_support import lowest_fit
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import ItemsetSettings
-from whyrec.miners.shapes import SUPPORT, Holders, Lattice
+from whyrec.miners.shapes import MAX_PREFIX, SUPPORT, Holders, Lattice
 from whyrec.miners.shards import MapShards, running_total, split, stop_flag
 
 # Under a high min_confidence few itemsets give a rule, yet all take memory.
@@ -73,6 +73,10 @@ def _shares(supports: Int64s, beta: float) -> Int64s:
         return np.zeros_like(supports)
     distinct, places = np.unique(supports, return_inverse=True)
     return np.array([-(-share.numerator * int(support) // share.denominator) for support in distinct], np.int64)[places]
+
+
+def _scratch() -> Int64s:
+    return np.empty((2, MAX_PREFIX), np.int64)
 
 
 @dataclass(frozen=True)
@@ -169,7 +173,7 @@ class _Search:
         lattice.prefixes[lattice.family_starts[:-1][has_family & ~is_shared], SUPPORT] = 0
         if holders is None:
             return lattice
-        on_threads(lambda _, run: rules.hide_prefixes(holders, lattice, codes, *run), None, runs)
+        on_threads(lambda _, run: rules.hide_prefixes(holders, lattice, codes, *run, _scratch()), None, runs)
         lattice = lattice._replace(supports=lattice.supports.copy())
         shorter = np.flatnonzero(lattice.prefixes[:, self.settings.max_size - 2] == NO_ITEM)
         self._hide(lattice, shorter, 0, lattice.supports, on_threads)
@@ -179,7 +183,9 @@ class _Search:
         if (holders := self._holders) is not None:
             steps = (lattice.starts[families + 1] - lattice.starts[families]) * _STEPS_PER_ITEMSET
             on_threads(
-                lambda _, run: rules.hide_itemsets(holders, lattice, self.ranked.codes, run, skipped, supports),
+                lambda _, run: rules.hide_itemsets(
+                    holders, lattice, self.ranked.codes, run, skipped, supports, _scratch()
+                ),
                 None,
                 [families[first:last] for first, last in split(running_total(steps))],
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from whyrec.evaluation.clock import working_seconds
 from whyrec.evaluation.ratings.predictors import Predict
+from whyrec.evaluation.settings import NextOrderSettings
 from whyrec.evaluation.split import Fold, codes_in
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
@@ -53,7 +54,7 @@ def from_index(
     items = codes_in(fold.log.item.ids, index.vocabulary)
     known = np.full(fold.item_count, NO_ITEM, np.int32)
     known[items] = np.arange(len(items))
-    histories, n = Histories(*fold.histories.lookup(known)), fold.settings.n
+    histories, n = _histories(fold, index, known), fold.settings.n
 
     def ranking() -> Ranking:
         return Ranking(*ranks(index, histories, strategy, *fold.hidden.lookup(known), map_shards))
@@ -63,15 +64,8 @@ def from_index(
         places = ranking().ranks
         lists, _ = best_first(fold.hidden, np.where(places < 0, np.nan, -places), n)
         return FoldLists(lists, rules=RuleTrace(index, items, None), seconds={"recommend": working_seconds() - start})
-    found = recommend(
-        index,
-        histories,
-        strategy,
-        n,
-        Filters(allow_seen=allow_seen or fold.allow_seen),
-        reasons=1,
-        map_shards=map_shards,
-    )
+    filters = Filters(allow_seen=allow_seen or fold.allow_seen)
+    found = recommend(index, histories, strategy, n, filters, reasons=1, map_shards=map_shards)
     seconds = working_seconds() - start
     is_listed = found.items != NO_ITEM
     return FoldLists(
@@ -81,6 +75,25 @@ def from_index(
         rules=RuleTrace(index, items, found.reasons[:, :, 0][is_listed]),
         seconds={"recommend": seconds},
     )
+
+
+def _histories(fold: Fold, index: Index, known: Int32s) -> Histories:
+    """Under `next-order` they are those of a request by user. Otherwise a history is the session in hand."""
+    log, (starts, rows), items = fold.log, fold.history_rows, fold.histories.values
+    # Each unknown item keeps a code of its own, so that its repeats take one place.
+    histories = Histories(starts, np.where(known[items] == NO_ITEM, NO_ITEM - 1 - items, known[items]))
+    if log.event is not None:
+        # The spare last cell is where a missing type points.
+        types = np.array([*(index.type_codes.get(name, 0) for name in log.event.ids.to_pylist()), 0], np.uint8)
+        histories = histories._replace(types=types[log.event.codes[rows]])
+    if not isinstance(fold.settings, NextOrderSettings):
+        return histories
+    histories = histories._replace(
+        in_hand=np.zeros(len(fold.users), np.int64), sessions=log.session.codes[rows].astype(np.int64)
+    )
+    if log.time is None:
+        return histories
+    return histories._replace(times=log.time[rows], now=int(log.time[fold.is_training].max()))
 
 
 def from_predictor(fold: Fold, predict: Predict) -> FoldLists:

@@ -45,7 +45,7 @@ def list_holders(starts: Int64s, items: UInt32s, sessions: Int64s, free: Int64s,
 
 
 @inline
-def is_shared(holders: Holders, antecedent: Int32s, length: int, support: int, cursors: Int64s) -> bool:
+def is_shared(holders: Holders, antecedent: Int32s | Int64s, length: int, support: int, cursors: Int64s) -> bool:
     """Whether enough people are behind the `support` sessions that hold the first `length` items of `antecedent`."""
     for place in range(length):
         if support > holders.doubtful[antecedent[place]]:
@@ -54,7 +54,7 @@ def is_shared(holders: Holders, antecedent: Int32s, length: int, support: int, c
 
 
 @lean
-def _has_enough_people(holders: Holders, antecedent: Int32s, length: int, cursors: Int64s) -> bool:
+def _has_enough_people(holders: Holders, antecedent: Int32s | Int64s, length: int, cursors: Int64s) -> bool:
     """Intersects the items' sessions by leapfrogging, and leaps over the rest of each person who is found."""
     for place in range(length):
         cursors[place] = holders.starts[antecedent[place]]

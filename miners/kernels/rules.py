@@ -152,32 +152,43 @@ def _need(item: int, slots: Int32s, needed: Int64s, count: int) -> int:
     return count + 1
 
 
-@kernel
-def hide_prefixes(holders: Holders, lattice: Lattice, codes: UInt32s, first: int, last: int) -> None:
-    """Zero the support of each prefix of several items that too few people had, so that it is no rule's antecedent."""
-    antecedent, cursors = np.empty(MAX_PREFIX, np.int32), np.empty(MAX_PREFIX, np.int64)
+@lean
+def hide_prefixes(holders: Holders, lattice: Lattice, codes: UInt32s, first: int, last: int, scratch: Int64s) -> None:
+    """Zero the support of each prefix of several items that too few people had, so that it is no rule's antecedent.
+
+    `scratch` is [2, MAX_PREFIX].
+    """
+    antecedent, cursors = scratch[0], scratch[1]
     for family in range(first, last):
         length = _copy_prefix(lattice.prefixes, family, 0, codes, antecedent)
         if length > 1 and not is_shared(holders, antecedent, length, lattice.prefixes[family, SUPPORT], cursors):
             lattice.prefixes[family, SUPPORT] = 0
 
 
-@kernel
+@lean
 def hide_itemsets(
-    holders: Holders, lattice: Lattice, codes: UInt32s, families: Int64s, skipped: int, supports: UInt32s
+    holders: Holders,
+    lattice: Lattice,
+    codes: UInt32s,
+    families: Int64s,
+    skipped: int,
+    supports: UInt32s,
+    scratch: Int64s,
 ) -> None:
     """Likewise for these families' itemsets, without their first `skipped` items. `supports` lies beside them."""
-    antecedent, cursors = np.empty(MAX_PREFIX, np.int32), np.empty(MAX_PREFIX, np.int64)
+    antecedent, cursors = scratch[0], scratch[1]
     for family in families:
         last = _copy_prefix(lattice.prefixes, family, skipped, codes, antecedent)
+        doubtful = holders.doubtful[antecedent[0]]
         for itemset in _members(lattice, family):
-            antecedent[last] = codes[lattice.items[itemset]]
-            if not is_shared(holders, antecedent, last + 1, supports[itemset], cursors):
-                supports[itemset] = 0
+            if supports[itemset] <= doubtful:
+                antecedent[last] = codes[lattice.items[itemset]]
+                if not is_shared(holders, antecedent, last + 1, supports[itemset], cursors):
+                    supports[itemset] = 0
 
 
 @inline
-def _copy_prefix(prefixes: Int32s, family: int, skipped: int, codes: UInt32s, antecedent: Int32s) -> int:
+def _copy_prefix(prefixes: Int32s, family: int, skipped: int, codes: UInt32s, antecedent: Int64s) -> int:
     length = _length(prefixes, family) - skipped
     for place in range(length):
         antecedent[place] = codes[prefixes[family, skipped + place]]

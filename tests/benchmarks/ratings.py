@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
-from whyrec.evaluation.bench import Bench, evaluate_log
+from whyrec.evaluation.bench import Bench
 from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.source import Data
 from whyrec.interactions import Interactions, Labels
@@ -13,6 +13,10 @@ from whyrec.metrics.accuracy import ranking_accuracy
 from whyrec.miners.shards import MapShards
 
 FOLDS = 5
+
+
+def evaluate_log(log, experiment, map_shards):
+    return Bench(Data.of(log, "dataset", "generated"), experiment.plan(log), map_shards).evaluate()
 
 
 def generated_ratings(users=2_000, items=1_500, count=250_000):
@@ -84,7 +88,7 @@ def against_ranx(name, log):
 
 def growth():
     tenth, whole = (
-        best_of(lambda log=log: evaluate_log(log, Experiment(method="ibcf"), MapShards(THREADS)), 2)
+        best_of(lambda log=log: evaluate_log(log, Experiment(method="ibcf", protocol="paper"), MapShards(THREADS)), 2)
         for log in (generated_log(0.1), generated_log())
     )
     return Row.cost("evaluating `ibcf`, every metric", "10 million interactions", whole, "a tenth of them", tenth, 12)
