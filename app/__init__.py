@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from whyrec.client import AsyncClient, Client, ClientError, ProblemError
     from whyrec.errors import InputError
-    from whyrec.library import fit, load
+    from whyrec.library import evaluate, fit, load
     from whyrec.model.model import Model
 
-__all__ = ["AsyncClient", "Client", "ClientError", "InputError", "Model", "ProblemError", "fit", "load"]
+__all__ = ["AsyncClient", "Client", "ClientError", "InputError", "Model", "ProblemError", "evaluate", "fit", "load"]
 
 _MODULES = {
     **dict.fromkeys(["AsyncClient", "Client", "ClientError", "ProblemError"], "client"),
-    **dict.fromkeys(["fit", "load"], "library"),
+    **dict.fromkeys(["evaluate", "fit", "load"], "library"),
     "InputError": "errors",
     "Model": "model.model",
 }

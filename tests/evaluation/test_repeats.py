@@ -11,6 +11,7 @@ from pytest import approx
 
 from tests.evaluation import logs
 from tests.evaluation.logs import HOUR, START, evaluated, parts, read, split_of, write
+from whyrec import fit
 from whyrec.errors import InputError
 from whyrec.evaluation.plan import Experiment
 from whyrec.interactions import Interactions, Labels
@@ -162,9 +163,9 @@ def test_a_chosen_protocol_is_explained_and_can_be_tuned_and_replayed(whyrec, sh
 def test_the_next_order_is_evaluated_with_the_lists_that_a_user_is_served(whyrec, shop_file, tmp_path):
     split, lists = tmp_path / "split", tmp_path / "lists.csv"
     whyrec("evaluate", shop_file, "--method", "blend", "--export-split", split, "--export-lists", lists)
-    whyrec("train", split / "train.csv")
-    for session, (earlier, _) in list(next_orders().items())[:3]:
-        served = whyrec("recommend", "--user", earlier[0][0], "-n", 20, "--json").json["recommendations"]
+    model = fit(split / "train.csv")
+    for session, (earlier, _) in next_orders().items():
+        served = model.recommend(user=earlier[0][0], n=20).recommendations
         ours = [row for row in read(lists) if row["session"] == session]
-        assert [row["item"] for row in ours] == [each["item"] for each in served]
-        assert [float(row["score"]) for row in ours] == approx([each["score"] for each in served], rel=1e-4)
+        assert [row["item"] for row in ours] == [each.item for each in served]
+        assert [float(row["score"]) for row in ours] == approx([each.score for each in served], rel=1e-4)
