@@ -1,4 +1,4 @@
-"""Uploading files to import."""
+"""A dataset's imports: uploading, listing and removing them."""
 
 from typing import Annotated
 
@@ -7,9 +7,11 @@ from pydantic import Field
 
 from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.jobs import IdempotencyKey, accepted
+from whyrec.api.paging import Page, PagingDep
 from whyrec.ingest.options import FileOptions
 from whyrec.jobs import queue
-from whyrec.store import uploads
+from whyrec.store import imports, uploads, versions
+from whyrec.store.imports import Import
 from whyrec.store.jobs import Job
 from whyrec.store.names import Name
 from whyrec.workflows.imports import ImportRequest, Mode
@@ -51,3 +53,18 @@ def upload(
 def confirm_upload(replica: ReplicaDep, name: Name, id: str, options: ImportOptions, response: Response) -> Job:
     """Import the file that the dry run `id` has kept, with these options. With `dry_run`, try them first."""
     return accepted(queue.resubmit_import(replica.store, id, options.request(name), dry_run=options.dry_run), response)
+
+
+@router.get("")
+def list_imports(replica: ReplicaDep, name: Name, paging: PagingDep) -> Page[Import]:
+    """Oldest first."""
+    return paging.slice(imports.listed(replica.store, name))
+
+
+@router.delete("/{id}")
+def remove_import(replica: ReplicaDep, name: Name, id: int) -> Import:
+    """Rows that another import also brought stay. Histories change at once, and rules at the next training."""
+    removed = imports.remove(replica.store, name, id)
+    versions.drop_unused(replica.store)
+    replica.refresh()
+    return removed

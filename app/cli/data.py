@@ -23,6 +23,7 @@ commands.add_typer(dataset_commands, name="datasets")
 
 _HELD_BACK = 3  # the exit code
 _FILE = "A log of interactions, or - for standard input."
+_OwnDataset = Annotated[str | None, typer.Option(help="By default, the default model's.")]
 
 
 @commands.command("import")
@@ -39,16 +40,16 @@ def import_file(
     file_options: FileOptions,
 ) -> None:
     """Store a file's interactions in a dataset."""
-    from whyrec.workflows.imports import ImportRequest, read_files, run_import
+    from whyrec.workflows.imports import ImportRequest, preview_import, run_import
 
     if append and replace:
         raise InputError("Give --append or --replace, not both.")
-    if dry_run:
-        with progress_bar() as progress:
-            read = read_files(file, file_options, details, progress).report
-        return report(read.model_dump(mode="json"), as_json, [*read.lines(), "Nothing was stored."])
     mode = "append" if append else "replace" if replace else "new"
     request = validated(ImportRequest, {"dataset": check_name(dataset), "mode": mode, "options": file_options})
+    if dry_run:
+        with opened_store() as store, progress_bar() as progress:
+            read = preview_import(store, request, file, details, progress)
+        return report(read.model_dump(mode="json"), as_json, [*read.lines(), "Nothing was stored."])
     with opened_store() as store, progress_bar() as progress:
         result = run_import(store, request, file, details, progress)
     model = "".join(f" --model {name}" for name in result.models[:1] if name != "default")
@@ -136,24 +137,58 @@ def list_datasets(as_json: options.Json = False) -> None:
 
 @dataset_commands.command("items")
 def merge_items(
-    file: Annotated[Path, typer.Argument(help="A file of items' titles, categories and availability.")],
-    dataset: Annotated[str | None, typer.Option(help="By default, the default model's.")] = None,
+    file: Annotated[Path, typer.Argument(help="A file of items' titles, categories, attributes and availability.")],
+    dataset: _OwnDataset = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Make all items that it lacks unavailable.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --replace: even if that is most of them.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Merge item details into a dataset. They hold at once, without training."""
     from whyrec.ingest.details import read_details
     from whyrec.ingest.report import counted
-    from whyrec.store import items, models
+    from whyrec.store import imports, items, models
 
     details = read_details(file).items
     with opened_store() as store:
         dataset = dataset or models.dataset_of(store)
-        count = items.merge(store, dataset, details)
+        if replace:
+            count, gone = items.replace_feed(store, dataset, details, imports.item_ids(store, dataset), force=force)
+        else:
+            count, gone = items.merge(store, dataset, details), 0
+    lines = [f"Merged the details of {counted(count, 'item')} into {dataset}."]
+    lines += [f"No longer in the feed, and now unavailable: {counted(gone, 'item')}."] * replace
+    report({"dataset": dataset, "items": count, "withdrawn": gone}, as_json, lines)
+
+
+@dataset_commands.command("imports")
+def list_imports(dataset: _OwnDataset = None, as_json: options.Json = False) -> None:
+    """List a dataset's imports, oldest first."""
+    from whyrec.store import imports, models
+
+    with opened_store() as store:
+        dataset = dataset or models.dataset_of(store)
+        found = imports.listed(store, dataset)
+    rows = [
+        (row.id, f"{row.created_at:%Y-%m-%d %H:%M}", row.file, f"{row.interactions:,}", f"{row.known:,}", row.order)
+        for row in found
+    ]
+    lines = table(["import", "stored", "file", "interactions", "known before", "order"], rows)
     report(
-        {"dataset": dataset, "items": count},
-        as_json,
-        [f"Merged the details of {counted(count, 'item')} into {dataset}."],
+        {"dataset": dataset, "imports": found}, as_json, lines if found else [f"Dataset {dataset} holds no imports."]
     )
+
+
+@dataset_commands.command("remove-import")
+def remove_import(number: int, dataset: _OwnDataset = None, as_json: options.Json = False) -> None:
+    """Take an import out of its dataset. Rows that another import also brought stay."""
+    from whyrec.store import imports, models, versions
+
+    with opened_store() as store:
+        dataset = dataset or models.dataset_of(store)
+        imports.remove(store, dataset, number)
+        versions.drop_unused(store)
+    lines = [f"Removed import {number} from {dataset}. Rules follow at the next training."]
+    report({"dataset": dataset, "removed": number}, as_json, lines)
 
 
 @dataset_commands.command("delete")

@@ -7,6 +7,7 @@ import typer
 from whyrec.cli import options
 from whyrec.cli.output import progress_bar, report, table
 from whyrec.cli.stored import opened_store
+from whyrec.errors import InputError
 
 commands = typer.Typer()
 group = typer.Typer(help="Show a user's history, or erase the user.", no_args_is_help=True)
@@ -30,15 +31,18 @@ def history(user: str, model: options.Model = "default", as_json: options.Json =
 
 @group.command()
 def erase(
-    user: str,
+    user: Annotated[str | None, typer.Argument()] = None,
+    session: Annotated[str | None, typer.Option(help="A session to erase, in place of a user.")] = None,
     dataset: Annotated[str | None, typer.Option(help="By default, every dataset.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Remove a user's interactions and receipts, retrain, and retire the versions that were mined with them."""
     from whyrec.workflows.erasures import erase_now
 
+    if (user is None) == (session is None):
+        raise InputError("Give a user or --session, and not both.")
     with opened_store() as store, progress_bar() as progress:
-        result = erase_now(store, user, dataset, progress)
+        result = erase_now(store, user or session or "", dataset, progress, "session" if user is None else "user")
     lines = [f"Removed {result.interactions:,} interactions and {result.receipts:,} receipts."]
     lines += [f"Retrained model {model}: version {number} is active." for model, number in result.retrained.items()]
     lines += [

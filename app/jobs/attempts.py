@@ -20,7 +20,7 @@ from whyrec.store.versions import Origin
 from whyrec.validation import problems
 from whyrec.workflows.erasures import EraseRequest, run_erasure
 from whyrec.workflows.evaluations import EvaluateRequest, run_evaluation
-from whyrec.workflows.imports import ImportRequest, read_files, run_import
+from whyrec.workflows.imports import ImportRequest, preview_import, run_import
 from whyrec.workflows.trainings import TrainRequest, run_training
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ def _import(store: Store, job: Job, scratch: Path, progress: Progress) -> object
         with paths[field].open("wb") as file:
             uploads.fetch(store, job.id, field, upload["sha256"], file)
     if dry_run:
-        return read_files(paths["file"], request.options, paths.get("items"), progress).report
+        return preview_import(store, request, paths["file"], paths.get("items"), progress)
     return run_import(store, request, paths["file"], paths.get("items"), progress, job.id)
 
 

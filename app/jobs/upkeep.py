@@ -4,7 +4,7 @@ import shutil
 from datetime import timedelta
 
 from whyrec.jobs.runner import scratch_folder
-from whyrec.store import datasets, erasures, events, interactions, jobs, receipts, uploads, versions
+from whyrec.store import datasets, erasures, events, imports, jobs, receipts, uploads, versions
 from whyrec.store.database import Store
 from whyrec.store.records import now
 
@@ -18,13 +18,12 @@ def run_upkeep(store: Store) -> None:
     _clear_scratch(store)
     events.expire(store)
     receipts.expire(store)
-    erasures.forget_fingerprints(store)
     _resume_erasures(store)
     versions.drop_unused(store)
     with store.read() as connection:
         names = datasets.names(connection)
     for dataset in names:
-        interactions.compact(store, dataset)
+        imports.compact(store, dataset)
 
 
 def _clear_scratch(store: Store) -> None:

@@ -1,37 +1,55 @@
 """One visitor's history, as events."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from whyrec.miners.arrays import Int64s
 from whyrec.rfer.index import Index
 from whyrec.rfer.retrieval import Histories
+from whyrec.timelines import CodedIds, Recoding, Timeline
 
 NO_SESSION = -1
 
+# For each index in use, its recodings of items and of types.
+_recodings: WeakKeyDictionary[Index, tuple[Recoding, Recoding]] = WeakKeyDictionary()
+
 
 class History(NamedTuple):
-    """Parallel columns, oldest event first, with repeats. They are plain lists, so that a receipt can hold them."""
+    """Parallel columns, oldest event first, with repeats. A stored one can be long, so its columns stay arrays."""
 
     items: Sequence[str] = ()
     in_hand: int | None = None  # how many of the last events are in hand; None for all
     types: Sequence[str | None] | None = None
-    times: Sequence[int] | None = None  # microseconds since 1970
-    sessions: Sequence[int] | None = None  # equal within one session
+    times: Sequence[int] | Int64s | None = None  # microseconds since 1970
+    sessions: Sequence[int] | Int64s | None = None  # equal within one session
     now: int = 0  # the time of the dataset's newest interaction
+
+    @classmethod
+    def of(cls, stored: Timeline) -> "History":
+        stored, in_hand = stored.with_hand_last()
+        types = None if stored.types is None else CodedIds(stored.type_names, stored.types)
+        return cls(CodedIds(stored.item_ids, stored.items), in_hand, types, stored.times, stored.sessions, stored.now)
+
+    def plain(self) -> "History":
+        """With lists for columns, as a receipt holds it."""
+        times, sessions = (None if column is None else np.asarray(column).tolist() for column in self[3:5])
+        return History(list(self.items), self.in_hand, self.types and list(self.types), times, sessions, self.now)
 
     def then(self, items: Sequence[str]) -> "History":
         """With these items in hand, as its latest events."""
         if not self.items:
             return History(items)
-        count = len(items)
+        if not (count := len(items)):
+            return self
         return History(
-            [*self.items, *items],
+            _extended(self.items, items),
             None if self.in_hand is None else self.in_hand + count,
-            self.types and [*self.types, *[None] * count],
-            self.times and [*self.times, *[self.now] * count],
-            self.sessions and [*self.sessions, *[NO_SESSION] * count],
+            self.types and _extended(self.types, [""] * count),
+            None if self.times is None else np.concatenate([self.times, [self.now] * count]),
+            None if self.sessions is None else np.concatenate([self.sessions, [NO_SESSION] * count]),
             self.now,
         )
 
@@ -42,18 +60,32 @@ class History(NamedTuple):
         return () if allow_seen else self.items
 
     def encoded(self, index: Index) -> Histories:
-        histories = Histories.of(index, [self.items])
-        if self.in_hand is None and not self.types:
-            return histories
-        return histories._replace(
-            in_hand=None if self.in_hand is None else np.array([self.in_hand]),
-            types=np.array([index.type_codes.get(name or "", 0) for name in self.types], np.uint8)
-            if self.types
-            else None,
-            times=np.array(self.times, np.int64) if self.times else None,
-            sessions=np.array(self.sessions, np.int64) if self.sessions else None,
-            now=self.now,
+        if self.in_hand is None and not self.types and not isinstance(self.items, CodedIds):
+            return Histories.of(index, [self.items])
+        if (recodings := _recodings.get(index)) is None:
+            recodings = _recodings[index] = Recoding(index.codes), Recoding(index.type_codes)
+        if isinstance(self.items, CodedIds):
+            items = self.items.recoded(recodings[0])
+        else:
+            items = Histories.of(index, [self.items]).items
+        types = None
+        if isinstance(self.types, CodedIds):
+            types = np.maximum(self.types.recoded(recodings[1]), 0).astype(np.uint8)
+        elif self.types:
+            types = np.array([index.type_codes.get(name or "", 0) for name in self.types], np.uint8)
+        return Histories(
+            np.array([0, len(items)]),
+            items,
+            None if self.in_hand is None else np.array([self.in_hand]),
+            types,
+            None if self.times is None else np.asarray(self.times, np.int64),
+            None if self.sessions is None else np.asarray(self.sessions, np.int64),
+            self.now,
         )
+
+
+def _extended(column: Sequence[Any], values: Sequence[str]) -> Sequence[Any]:
+    return column + values if isinstance(column, CodedIds) else [*column, *values]
 
 
 NO_HISTORY = History()

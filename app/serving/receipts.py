@@ -90,13 +90,14 @@ class _Issued(NamedTuple):
     blocks: Blocks
 
     def row(self) -> receipts.Receipt:
-        request, model = self.request, self.model
+        request, model, history = self.request, self.model, self.history.plain()
         options = {name: getattr(request, name) for name in request.model_fields_set & _OPTIONS}
         slots = [(one.item, one.score, one.source, one.terms[:1], one.boosts, one.by_anchor) for one in self.slots]
         stock = model.dataset, self.stock_revision, self.moment
         # Many may wait, and each result of orjson holds on to a page of memory.
-        body = to_json((_FORMAT, options, self.history, slots, *stock, self.blocks.touching(self.history.items)))
-        return receipts.Receipt(self.id, model.name, model.version, request.user, body)
+        body = to_json((_FORMAT, options, history, slots, *stock, self.blocks.touching(history.items)))
+        listed = orjson.dumps([slot.item for slot in self.slots[request.offset :]]).decode()
+        return receipts.Receipt(self.id, model.name, model.version, request.user, body, request.session, listed)
 
 
 class ReceiptBook:

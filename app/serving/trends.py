@@ -77,4 +77,8 @@ def _by_excess(model: ServedModel, users: Mapping[str, int]) -> list[str]:
         item: count - (per_support * index.item_supports.item(index.codes[item]) if item in index.codes else 0)
         for item, count in users.items()
     }
-    return sorted((item for item in excess if excess[item] > 0), key=lambda item: (-excess[item], item))
+    # What fewer people took would tell of them, as a rule would, and would let one person steer everyone's lists.
+    fewest = model.stored.settings["min_antecedent_support"]
+    return sorted(
+        (item for item in excess if excess[item] > 0 and users[item] >= fewest), key=lambda item: (-excess[item], item)
+    )

@@ -40,34 +40,33 @@ class Users:
         """Without an answer from the database, they rest on the imports that are open."""
         if dataset is None:
             return [NO_PAST] * len(visitors)
-        users = [visitor.user or "" for visitor in visitors]
         with suppress(Unavailable), self._store.briefly():
-            return [Past(History(items)) for items in self._open(dataset).of(users, live=True)]
+            return [Past(History.of(found)) for found in self._open(dataset).timelines(visitors)]
         if (opened := self._current(dataset)) is None:
             return [Past(NO_HISTORY, True)] * len(visitors)
-        return [Past(History(items), True) for items in opened.of(users, live=False)]
+        return [Past(History.of(found), True) for found in opened.timelines(visitors, live=False)]
+
+    def everyone(self, dataset: DatasetState) -> list[str]:
+        return self._open(dataset).users()
 
     def follow(self, snapshot: Snapshot) -> None:
         """Map the models' datasets before a request has to wait for that, and let go of the others."""
         in_use = {model.dataset for model in snapshot.models.values()}
         self._opened = {name: opened for name, opened in self._opened.copy().items() if name in in_use}
         for name in in_use:
-            self._open(snapshot.datasets[name])
+            self._open(snapshot.datasets[name]).warm()
 
     def _open(self, dataset: DatasetState) -> Histories:
         if opened := self._current(dataset):
             return opened
         with self._store.holding(self._opening):
-            opened = self._opened[dataset.name] = self._current(dataset) or Histories(self._store, dataset)
+            earlier = self._opened.get(dataset.name)
+            opened = self._opened[dataset.name] = self._current(dataset) or Histories(self._store, dataset, earlier)
             return opened
 
     def _current(self, dataset: DatasetState) -> Histories | None:
         opened = self._opened.get(dataset.name)
-        if opened is None or (opened.state is not dataset and _content(opened.state) != _content(dataset)):
+        if opened is None or (opened.state is not dataset and not opened.state.has_rows_of(dataset)):
             return None
         opened.state = dataset
         return opened
-
-
-def _content(dataset: DatasetState) -> object:
-    return dataset.created_revision, dataset.bundles, dataset.hidden_users

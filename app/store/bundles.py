@@ -5,7 +5,8 @@ Chunks are staged in short transactions, so that other writers get their turns, 
 
 import mmap
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -176,9 +177,15 @@ def fetch(store: Store, bundle: Bundle, write: Callable[[memoryview, int], objec
         list(pool.map(one, bundle.chunks))
 
 
-def read(store: Store, bundle_id: str) -> Arrays:
-    """The arrays, in this process's memory."""
+def read(store: Store, bundle_id: str, only: Collection[str] = ()) -> Arrays:
+    """The arrays, or `only` some of them, in this process's memory."""
     bundle = describe(store, bundle_id)
+    if only:
+        starts = sorted({offset for *_, offset in bundle.arrays.values()})
+        arrays = {name: bundle.arrays[name] for name in only}
+        wanted = {offset for *_, offset in arrays.values()}
+        theirs = [chunk for chunk in bundle.chunks if starts[bisect_right(starts, chunk.offset) - 1] in wanted]
+        bundle = bundle._replace(arrays=arrays, chunks=theirs)
     image = mmap.mmap(-1, bundle.size)
 
     def write(data: memoryview, offset: int) -> None:

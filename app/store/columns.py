@@ -31,8 +31,7 @@ def encode(log: Interactions) -> Arrays:
                 arrays |= _text(name, labels.ids)
         if log.time is not None:
             header["first_time"], header["time_unit"], columns["time"] = _steps(log.time)
-        if log.rating is not None:
-            columns["rating"] = log.rating
+        columns |= {name: numbers for name in ("rating", "quantity") if (numbers := getattr(log, name)) is not None}
         rows, arrays["user.starts"] = grouping.result()
         if rows is not None:
             arrays["row"] = rows.astype(np.uint32)
@@ -71,6 +70,7 @@ def decode(arrays: Arrays) -> Interactions:
         time=time,
         rating=restored(arrays["rating"], np.float32) if "rating" in arrays else None,
         event=labels("event") if "event" in arrays else None,
+        quantity=restored(arrays["quantity"], np.float32) if "quantity" in arrays else None,
     )
 
 

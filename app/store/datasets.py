@@ -1,8 +1,10 @@
 """Datasets: imports, live events and item details under one name."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import chain, count
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import Connection, Row, func, insert, select
@@ -14,7 +16,15 @@ from whyrec.store.names import DEFAULT, check_name
 from whyrec.store.records import Record, now
 from whyrec.store.tables import datasets, events, imports, items, models
 
+if TYPE_CHECKING:
+    from whyrec.interactions import Interactions, Order
+
 Mode = Literal["new", "append", "replace"]
+
+
+class Ordering(NamedTuple):
+    order: "Order"
+    timed: bool
 
 
 class Revision(Record):
@@ -27,10 +37,10 @@ class Revision(Record):
 
 class Dataset(Record):
     name: str
-    imported: int = Field(description="Interactions from files.")
+    imported: int = Field(description="Interactions from files. One that several brought counts once.")
     events: int = Field(description="Live events.")
     imports: int
-    item_details: int = Field(description="Items that have a title, categories or availability.")
+    item_details: int = Field(description="Items that have a title, categories, attributes or availability.")
     order: str | None = Field(description="What orders a session's items: time, file or none.")
     models: list[str] = Field(description="The models that train on it.")
     created_at: datetime
@@ -70,16 +80,53 @@ def parts(connection: Connection, name: str) -> list[Row[Any]]:
 def check_mode(connection: Connection, dataset: str, mode: Mode) -> None:
     if mode == "new" and (held := parts(connection, dataset)):
         raise Conflict(
-            f"Dataset {dataset!r} already holds {sum(part.interactions for part in held):,} imported interactions. "
+            f"Dataset {dataset!r} already holds {_imported(held):,} imported interactions. "
             "Add to them with --append, or import in their place with --replace."
         )
 
 
-def common_order(orders: list[tuple[str, bool]]) -> str:
-    """The order of several imports together, from each one's order and whether it has times."""
-    if any(order == "none" for order, _ in orders):
-        return "none"
-    return "time" if all(order == "time" and timed for order, timed in orders) else "file"
+def _imported(held: Sequence[Row[Any]]) -> int:
+    return sum(part.interactions - part.undone for part in held)
+
+
+def by_bundle(held: Sequence[Row[Any]]) -> dict[str, list[Row[Any]]]:
+    """Imports that were merged share a bundle, and lie in it in turn."""
+    groups: dict[str, list[Row[Any]]] = {}
+    for part in held:
+        groups.setdefault(part.bundle, []).append(part)
+    return groups
+
+
+def bundles_of(held: Sequence[Row[Any]]) -> set[str]:
+    return {bundle for part in held for bundle in (part.bundle, part.known_bundle) if bundle}
+
+
+def names_sessions(part: Row[Any]) -> bool:
+    """Whether an import's sessions have the file's own ids. Of the earliest imports, the columns are not known."""
+    if part.columns is None:
+        return bool(part.has_users or not part.timed)
+    return "session" in part.columns and not part.options.get("session_gap")
+
+
+def ordering(held: Sequence[Row[Any]], beside: "Interactions | None" = None) -> Ordering:
+    sources = [(part.order, part.timed, part.interactions + part.known) for part in held]
+    return common_ordering(
+        sources if beside is None else [*sources, (beside.order, beside.time is not None, len(beside))]
+    )
+
+
+def common_ordering(sources: Iterable[tuple["Order", bool, int]]) -> Ordering:
+    """What most rows have, from each source's order, whether it has times, and its rows."""
+    orders: Counter[str] = Counter()
+    times: Counter[bool] = Counter()
+    for order, timed, rows in sources:
+        # A source that an erasure has emptied still tells what kind of data this is.
+        orders[order] += rows or 1
+        times[timed] += rows or 1
+    timed = times[True] >= times[False]
+    if 2 * orders["none"] > orders.total():
+        return Ordering("none", timed)
+    return Ordering("time" if timed and orders["time"] >= orders["file"] else "file", timed)
 
 
 def get(store: Store, name: str) -> Dataset:
@@ -97,11 +144,11 @@ def _described(connection: Connection, name: str) -> Dataset:
     held = parts(connection, name)
     return Dataset(
         name=name,
-        imported=sum(part.interactions for part in held),
+        imported=_imported(held),
         events=connection.execute(select(func.count()).where(events.c.dataset == name)).scalar_one(),
         imports=len(held),
         item_details=connection.execute(select(func.count()).where(items.c.dataset == name)).scalar_one(),
-        order=common_order([(part.order, part.timed) for part in held]) if held else None,
+        order=ordering(held).order if held else None,
         models=trained_on(connection, name),
         created_at=connection.execute(select(datasets.c.created_at).filter_by(name=name)).scalar_one(),
     )
@@ -124,6 +171,6 @@ def delete(store: Store, name: str) -> None:
         if users := trained_on(connection, name):
             raise Conflict(f"Model {users[0]!r} trains on dataset {name!r}. Delete it, or train it on another, first.")
         store.backend.lock(connection, "events")
-        bundles.drop(connection, [part.bundle for part in parts(connection, name)])
+        bundles.drop(connection, bundles_of(parts(connection, name)))
         connection.execute(events.delete().filter_by(dataset=name))
         connection.execute(datasets.delete().filter_by(name=name))

@@ -1,8 +1,8 @@
-"""The record of each erasure. It holds the user's id only until their rows are gone."""
+"""The record of each erasure. It holds the id only until its rows are gone, and a keyed hash of it for good."""
 
 from datetime import datetime, timedelta
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import Connection, Row, insert, select, update
@@ -14,7 +14,16 @@ from whyrec.store.records import Record, now
 from whyrec.store.tables import erasures, jobs
 
 # Replicas write receipts a moment after their answers. For this long, those of an erased user are dropped.
-FINGERPRINT_LIFE = timedelta(minutes=1)
+RECEIPT_DELAY = timedelta(minutes=1)
+
+Subject = Literal["user", "session"]
+
+
+class Hidden(NamedTuple):
+    """Those whose erasure is under way."""
+
+    users: frozenset[str] = frozenset()
+    sessions: frozenset[str] = frozenset()
 
 
 class Erasure(Record):
@@ -27,17 +36,21 @@ class Erasure(Record):
     finished_at: datetime | None = Field(description="Null while the job is under way.")
 
 
-def fingerprint(store: Store, user: str) -> str:
-    return blake2b(user.encode(), digest_size=16, key=store.redis.installation.encode()).hexdigest()
+def fingerprint(store: Store, id: str, subject: Subject = "user") -> str:
+    digest = blake2b(id.encode(), digest_size=16, key=store.redis.installation.encode()).hexdigest()
+    return digest if subject == "user" else f"{subject}:{digest}"
 
 
-def begin(store: Store, connection: Connection, erasure_id: str, user: str, dataset: str | None) -> None:
-    """Hide the user. Call it inside `store.change()`."""
-    if not user or "\0" in user:
-        raise InputError("A user's id is text that is not empty and holds no NUL.")
+def begin(
+    store: Store, connection: Connection, erasure_id: str, id: str, dataset: str | None, subject: Subject = "user"
+) -> None:
+    """Hide the user or session. Call it inside `store.change()`."""
+    if not id or "\0" in id:
+        raise InputError(f"A {subject}'s id is text that is not empty and holds no NUL.")
     if dataset is not None:
         datasets.require(connection, dataset)
-    row = {"id": erasure_id, "user_id": user, "fingerprint": fingerprint(store, user), "dataset": dataset}
+    row = {"id": erasure_id, "fingerprint": fingerprint(store, id, subject), "dataset": dataset}
+    row["user_id" if subject == "user" else "session"] = id
     connection.execute(
         insert(erasures).values(**row, revision=current_revision(connection), removed={}, created_at=now())
     )
@@ -55,21 +68,24 @@ def get(store: Store, erasure_id: str) -> Erasure:
         return Erasure.model_validate(row_of(connection, erasure_id))
 
 
-def hidden_users(connection: Connection, dataset: str | None = None) -> frozenset[str]:
-    """Those whose erasure is under way, in one dataset or in any."""
-    rows = connection.execute(select(erasures.c.user_id, erasures.c.dataset).where(erasures.c.user_id.is_not(None)))
-    return frozenset(row.user_id for row in rows if dataset is None or row.dataset in (None, dataset))
+def hidden(connection: Connection, dataset: str | None = None) -> Hidden:
+    """In one dataset, or in any."""
+    under_way = erasures.c.user_id.is_not(None) | erasures.c.session.is_not(None)
+    found = connection.execute(select(*erasures.c["user_id", "session", "dataset"]).where(under_way))
+    rows = [row for row in found if dataset is None or row.dataset in (None, dataset)]
+    return Hidden(*(frozenset(filter(None, (row[column] for row in rows))) for column in (0, 1)))
+
+
+def remembered(connection: Connection, dataset: str) -> list[Row[Any]]:
+    """The fingerprint and the time of each erasure that covers the dataset."""
+    covers = erasures.c.dataset.is_(None) | (erasures.c.dataset == dataset)
+    records = select(erasures.c.fingerprint, erasures.c.created_at).where(erasures.c.fingerprint.is_not(None), covers)
+    return list(connection.execute(records))
 
 
 def recent_fingerprints(connection: Connection) -> set[str]:
-    recent = erasures.c.finished_at.is_(None) | (erasures.c.finished_at > now() - FINGERPRINT_LIFE)
+    recent = erasures.c.finished_at.is_(None) | (erasures.c.finished_at > now() - RECEIPT_DELAY)
     return set(connection.scalars(select(erasures.c.fingerprint).where(erasures.c.fingerprint.is_not(None), recent)))
-
-
-def forget_fingerprints(store: Store) -> None:
-    old = erasures.c.fingerprint.is_not(None) & (erasures.c.finished_at < now() - FINGERPRINT_LIFE)
-    with store.write() as connection:
-        connection.execute(update(erasures).where(old).values(fingerprint=None))
 
 
 def touched_after(connection: Connection, dataset: str, revision: int) -> bool:

@@ -2,18 +2,26 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 
 from whyrec.durations import MICROSECONDS, seconds
 from whyrec.errors import InputError, NotFound
-from whyrec.store import datasets, live_cache, tables
+from whyrec.store import datasets, erasures, live_cache, tables
 from whyrec.store.database import Store
 from whyrec.store.errors import Deadlock
 from whyrec.store.records import in_batches
 from whyrec.store.tables import events, imports
 
+MAX_LIVE_HISTORY = 10_000
+
+# How an event is read, in SQL. It counts as no later than its arrival, and its quantity as it would in a file.
+TIME = "CASE WHEN time < received THEN time ELSE received END"
+TYPE = "CASE WHEN quantity < 0 THEN 'return' ELSE type END"
+COUNTS = "coalesce(quantity, 1) <> 0"
+
+_HISTORY = f"SELECT {TIME}, number, received, item, session, {TYPE}, abs(quantity), user_id FROM events"
 _COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt", "type", "quantity", "value")
 _ROWS_PER_DELETE = 10_000
 _DAY = 86_400 * MICROSECONDS
@@ -110,11 +118,48 @@ def _join_sessions(connection: Connection, dataset: str, batch: Sequence[Event])
     return {session for changed in changes for session in changed}
 
 
+def own_session(user: str, has_users: bool) -> str:
+    """The session of an event that names none. Where users have a column of their own, order 17 is not user 17."""
+    return f"user:{user}" if has_users else user
+
+
+def of_each(store: Store, dataset: str, column: Literal["user_id", "session"], ids: Sequence[str]) -> list[list[Any]]:
+    """Each one's events in no order, as rows of time, number, arrival, item, session, type, quantity and user.
+
+    Of those before the last `MAX_LIVE_HISTORY`, each item's last of each type is given, so that no flood hides it.
+    """
+    theirs = f"WHERE {column} = ? AND dataset = ? AND {COUNTS}"
+    latest = f"{_HISTORY} {theirs} ORDER BY number DESC LIMIT {MAX_LIVE_HISTORY}"
+    found = store.fetch_each(latest, [(id, dataset) for id in ids])
+    for id, rows in zip(ids, found, strict=True):
+        if len(rows) == MAX_LIVE_HISTORY:
+            last = f"SELECT max(number) FROM events {theirs} AND number < ? GROUP BY item, type, quantity < 0"
+            older = f"{_HISTORY} WHERE number IN ({last}) ORDER BY number DESC LIMIT {MAX_LIVE_HISTORY}"
+            rows += store.fetch(older, (id, dataset, rows[-1][1]))
+    return found
+
+
+def users(store: Store, dataset: str) -> list[str]:
+    named = select(events.c.user_id).where(events.c.dataset == dataset, events.c.user_id.is_not(None)).distinct()
+    with store.read() as connection:
+        return list(connection.scalars(named))
+
+
+def newest(store: Store, dataset: str) -> int:
+    """The time of the dataset's newest event, to within a second; or 0."""
+    rows = store.fetch("SELECT newest_event FROM datasets WHERE name = ?", (dataset,))
+    return (rows[0][0] or 0) if rows else 0
+
+
 def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict[str, int]:
     """How many users took each item in the `seconds` before the newest event, of the last day's last `limit` events."""
+    from whyrec.undoing import Effect, effect_of
+
     moment = _clock()
     visitor = func.coalesce(events.c.user_id, events.c.session).label("visitor")
-    own = select(events.c.item, events.c.time, events.c.received, visitor).filter_by(dataset=dataset)
+    own = select(*events.c["item", "time", "received", "user_id", "session", "type", "quantity"], visitor).filter_by(
+        dataset=dataset
+    )
     # A quiet dataset beside a busy one must not cost a walk through the whole table.
     reach = select(func.max(events.c.number)).correlate(None).scalar_subquery() - 10 * limit
     tail = own.where(events.c.number > reach).order_by(events.c.number.desc()).limit(limit).subquery()
@@ -122,6 +167,13 @@ def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict
     since = select(func.max(recent.c.time)).scalar_subquery() - round(seconds * MICROSECONDS)
     counts = select(recent.c.item, func.count(recent.c.visitor.distinct())).where(recent.c.time >= since)
     with store.read() as connection:
+        hidden = erasures.hidden(connection, dataset)
+        types = connection.scalars(select(recent.c.type).distinct())
+        others = [name for name in types if effect_of(name) >= Effect.NONE]
+        for name, values in (("user_id", hidden.users), ("session", hidden.sessions), ("type", others)):
+            if values:
+                counts = counts.where(func.coalesce(recent.c[name], "").not_in(values))
+        counts = counts.where(func.coalesce(recent.c.quantity, 1) > 0)
         return dict(connection.execute(counts.group_by(recent.c.item)).all())
 
 

@@ -1,11 +1,10 @@
-"""A dataset's rows: storing an import, and reading all of them back."""
+"""A dataset's rows: storing an import's, and reading all of them back as training takes them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, Row, func, insert, select, update
@@ -13,24 +12,39 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions, Labels
 from whyrec.progress import Progress, silent
-from whyrec.store import bundles, columns, datasets, erasures
-from whyrec.store.combining import combined
+from whyrec.store import bundles, columns, datasets, erasures, events, overlaps, tables
+from whyrec.store.combining import combined, event_types
 from whyrec.store.database import Store, current_revision
 from whyrec.store.datasets import Mode, Revision
-from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.erased import rows_of_hidden
+from whyrec.store.errors import starts_over
+from whyrec.store.overlaps import Arrivals
 from whyrec.store.records import now
-from whyrec.store.tables import events, imports
+from whyrec.store.tables import imports
+from whyrec.undoing import settled
 
-MAX_PARTS = 8
 _EVENTS_PER_FETCH = 100_000
+_LIVE_COLUMNS = {
+    **dict.fromkeys(("session", "user", "item", "type"), pa.large_string()),
+    "time": pa.int64(),
+    "quantity": pa.float32(),
+}
 
 
 class Staged(NamedTuple):
+    """An import's row in its table."""
+
     bundle: str
     interactions: int
     order: str
     timed: bool
     has_users: bool
+    undone: int = 0
+    known: int = 0
+    known_bundle: str | None = None
+    file: str | None = None
+    options: dict[str, Any] | None = None
+    columns: dict[str, str] | None = None
 
 
 class Loaded(NamedTuple):
@@ -40,6 +54,7 @@ class Loaded(NamedTuple):
 
 @contextmanager
 def staged(store: Store, log: Interactions, progress: Progress = silent) -> Iterator[Staged]:
+    """The rows as they are. A file's go through `imports.staged`, which holds them against the dataset first."""
     with bundles.staged(store, "interactions", columns.encode(log), progress) as bundle:
         yield Staged(bundle, len(log), log.order, log.time is not None, log.user is not None)
 
@@ -49,91 +64,83 @@ def publish(connection: Connection, dataset: str, rows: Staged, mode: Mode, job_
     datasets.ensure(connection, dataset)
     datasets.check_mode(connection, dataset, mode)
     if mode == "replace":
-        _drop(connection, datasets.parts(connection, dataset))
-    bundles.publish(connection, rows.bundle)
+        bundles.drop(connection, datasets.bundles_of(datasets.parts(connection, dataset)))
+        connection.execute(update(imports).filter_by(dataset=dataset).values(bundle=None, known_bundle=None))
+    for bundle in filter(None, (rows.bundle, rows.known_bundle)):
+        bundles.publish(connection, bundle)
     adding = insert(imports).values(**rows._asdict(), dataset=dataset, job_id=job_id, created_at=now())
     return int(connection.execute(adding.returning(imports.c.id)).scalar_one())
 
 
-def is_published(connection: Connection, job_id: str | None) -> bool:
-    return job_id is not None and connection.scalar(select(imports.c.id).filter_by(job_id=job_id)) is not None
-
-
-def substitute(connection: Connection, dataset: str, old: Sequence[Row[Any]], rows: Staged) -> None:
-    """Put rewritten rows in the place of these imports, under the number of the first."""
-    if not {part.bundle for part in old} <= {part.bundle for part in datasets.parts(connection, dataset)}:
-        raise Superseded(f"Dataset {dataset!r} changed while it was being rewritten. Try again.")
-    _drop(connection, old)
-    bundles.publish(connection, rows.bundle)
-    connection.execute(update(imports).filter_by(id=old[0].id).values(rows._asdict()))
-
-
-def _drop(connection: Connection, parts: Sequence[Row[Any]]) -> None:
-    bundles.drop(connection, [part.bundle for part in parts])
-    connection.execute(update(imports).where(imports.c.id.in_([part.id for part in parts])).values(bundle=None))
-
-
-def read_part(store: Store, part: Row[Any]) -> Interactions:
-    return columns.decode(bundles.read(store, part.bundle))
-
-
-@starts_over
-def compact(store: Store, dataset: str) -> None:
-    """Merge a dataset's imports once they are many, since a history is looked up in each."""
-    with store.read() as connection:
-        held = datasets.parts(connection, dataset)
-    # Merging imports with and without times would lose the times for good.
-    if len(held) > MAX_PARTS and len({(part.order, part.timed) for part in held}) == 1:
-        with staged(store, combined([read_part(store, part) for part in held])) as rows, store.change() as connection:
-            substitute(connection, dataset, held, rows)
+def read(store: Store, bundle: str) -> Interactions:
+    return columns.decode(bundles.read(store, bundle))
 
 
 @starts_over
 def load(store: Store, dataset: str) -> Loaded:
-    """The imports, then the live events, without the users who are being erased."""
+    """The imports, then the live events that no import brought, less what was undone and those being erased."""
     with store.write() as connection:
         # Numbers are drawn before their events commit: wait for the writers, and none below the mark can appear later.
         store.backend.lock(connection, "events")
-        last_event = connection.scalar(select(func.max(events.c.number))) or 0
+        last_event = connection.scalar(select(func.max(tables.events.c.number))) or 0
     with store.read() as connection:
         datasets.require(connection, dataset)
         held = datasets.parts(connection, dataset)
-        hidden = erasures.hidden_users(connection, dataset)
+        hidden = erasures.hidden(connection, dataset)
         revision = Revision(
             number=current_revision(connection), imports=[part.id for part in held], last_event=last_event
         )
-    logs = [read_part(store, part) for part in held]
-    if live := _live(store, dataset, last_event, has_users=any(part.has_users for part in held)):
-        logs.append(live)
+    live, logs = live_events(store, dataset, held, last_event), []
+    for bundle, (first, *_) in datasets.by_bundle(held).items():
+        log = read(store, bundle)
+        logs.append(_with_told_types(log, live, datasets.names_sessions(first)) if live else log)
+    if live and not live.known.all():
+        logs.append(live.log.take(~live.known))
     if not logs:
         raise InputError(f"Dataset {dataset!r} holds no interactions. Import a file into it.")
-    return Loaded(without_users(combined(logs), hidden), revision)
+    log = combined(logs, datasets.ordering(held))
+    if (erased := rows_of_hidden(log, hidden)) is not None:
+        log = log.take(~erased)
+    return Loaded(replace(settled(log), quantity=None), revision)
 
 
-def without_users(log: Interactions, users: Collection[str]) -> Interactions:
-    if not users:
+def _with_told_types(log: Interactions, live: Arrivals, named: bool) -> Interactions:
+    """Match the events against an import, whose rows stay in their place."""
+    rows, arrived = live.match(log, named)
+    told = overlaps.tells_type(overlaps.kinds_of(log, rows), overlaps.kinds_of(live.log, arrived))
+    if not told.any():
         return log
-    is_named = pc.is_in(log.users.ids, pa.array(list(users), pa.large_string())).to_numpy(zero_copy_only=False)
-    # The spare last cell is where MISSING points.
-    return log.take(~np.append(is_named, False)[log.users.codes]) if is_named.any() else log
+    own, theirs = event_types(log), event_types(live.log)
+    names = Labels.encode(pa.concat_arrays([own.ids, theirs.ids, pa.nulls(1, pa.large_string())]))
+    codes = own.codes.copy()
+    codes[rows[told]] = len(own.ids) + theirs.codes[arrived[told]]
+    return replace(log, event=Labels(names.codes[codes], names.ids).take(slice(None)))
 
 
-def _live(store: Store, dataset: str, last_event: int, *, has_users: bool) -> Interactions | None:
-    # Where users have a column of their own, a user's id could be the id of somebody else's session.
-    own_session = "'user:' || user_id" if has_users else "user_id"
+def live_events(store: Store, dataset: str, held: Sequence[Row[Any]], last_event: int = 2**62) -> Arrivals | None:
+    """In order of time, and ready to be matched against imports."""
     sql = (
-        f"SELECT number, coalesce(session, {own_session}), user_id, item, time FROM events "
-        f"WHERE number > ? AND number <= ? AND dataset = ? ORDER BY number LIMIT {_EVENTS_PER_FETCH}"
+        f"SELECT number, session, user_id, item, {events.TYPE}, {events.TIME}, abs(quantity) FROM events "
+        f"WHERE number > ? AND number <= ? AND dataset = ? AND {events.COUNTS} "
+        f"ORDER BY number LIMIT {_EVENTS_PER_FETCH}"
     )
-    types = {"session": pa.large_string(), "user": pa.large_string(), "item": pa.large_string(), "time": pa.int64()}
     batches, after = [], 0
     while rows := store.fetch(sql, (after, last_event, dataset)):
         after = rows[-1][0]
-        batches.append(pa.record_batch(list(zip(*rows, strict=True))[1:], schema=pa.schema(types)))
+        batches.append(pa.record_batch(list(zip(*rows, strict=True))[1:], schema=pa.schema(_LIVE_COLUMNS)))
     if not batches:
         return None
     table = pa.Table.from_batches(batches).sort_by("time")
+    users, named = table["user"], table["session"].is_valid().to_numpy()
+    prefix = pa.scalar(events.own_session("", any(part.has_users for part in held)), pa.large_string())
+    sessions = table["session"].fill_null(pc.binary_join_element_wise(prefix, users, pa.scalar("", pa.large_string())))
     log = Interactions(
-        Labels.encode(table["session"]), Labels.encode(table["item"]), "time", time=table["time"].to_numpy()
+        session=Labels.encode(sessions),
+        item=Labels.encode(table["item"]),
+        order="time",
+        user=None if users.equals(sessions) else Labels.encode(users),
+        time=table["time"].to_numpy(),
+        event=None if table["type"].null_count == len(table) else Labels.encode(table["type"]),
+        quantity=None if table["quantity"].null_count == len(table) else table["quantity"].to_numpy(),
     )
-    return log if table["user"].equals(table["session"]) else replace(log, user=Labels.encode(table["user"]))
+    return Arrivals(log, named, overlaps.LIVE_TOLERANCE)

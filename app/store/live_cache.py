@@ -17,9 +17,10 @@ from sqlalchemy import Connection, update
 from whyrec.store.database import Store
 from whyrec.store.tables import state
 
-Timeline = list[Any]  # (time, item) pairs, in the order in which they were stored
+Rows = list[Any]  # as `events.of_each` gives them
 
 LIFE_SECONDS = 300
+_FORMAT = 2  # of the rows; releases that share a Redis must not read each other's
 _LEASE_SECONDS = 10
 _FILL = """
 for place, key in ipairs(KEYS) do
@@ -29,12 +30,12 @@ end
 
 
 def _key(store: Store, dataset: str, user: str) -> str:
-    return store.redis.key(blake2b(f"{dataset}/{user}".encode(), digest_size=16).hexdigest())
+    return store.redis.key(blake2b(f"{_FORMAT}/{dataset}/{user}".encode(), digest_size=16).hexdigest())
 
 
 def read(
-    store: Store, dataset: str, created: int, users: Sequence[str], query: Callable[[Sequence[str]], list[Timeline]]
-) -> list[Timeline]:
+    store: Store, dataset: str, created: int, users: Sequence[str], query: Callable[[Sequence[str]], list[Rows]]
+) -> list[Rows]:
     """`query` reads the database for those who are not cached. `created` tells apart datasets that had one name."""
     link = store.redis
     if not link.trusted:
@@ -45,15 +46,15 @@ def read(
         return query(users)
     stamp = b"%d.%b" % (created, link.stamp)
     found = [orjson.loads(value[len(stamp) :]) if value and value.startswith(stamp) else None for value in values]
-    if missed := [place for place, timeline in enumerate(found) if timeline is None]:
+    if missed := [place for place, rows in enumerate(found) if rows is None]:
         leased, lease = [keys[place] for place in missed], secrets.token_hex(8)
         link.attempt(lambda client: _lease(client, leased, lease))
         fresh = query([users[place] for place in missed])
-        filling = [stamp + orjson.dumps(timeline) for timeline in fresh]
+        filling = [stamp + orjson.dumps(rows) for rows in fresh]
         link.attempt(lambda client: client.eval(_FILL, len(leased), *leased, lease, LIFE_SECONDS, *filling))
-        for place, timeline in zip(missed, fresh, strict=True):
-            found[place] = timeline
-    return [timeline or [] for timeline in found]
+        for place, rows in zip(missed, fresh, strict=True):
+            found[place] = rows
+    return [rows or [] for rows in found]
 
 
 def _lease(client: Any, keys: list[str], lease: str) -> None:

@@ -1,4 +1,4 @@
-"""Removing a user from everything that is stored. Each step can be repeated after a crash."""
+"""Removing a user or a session from everything that is stored. Each step can be repeated after a crash."""
 
 import re
 from typing import Any
@@ -6,9 +6,12 @@ from typing import Any
 from sqlalchemy import Connection, Row, select, update
 
 from whyrec.progress import Progress
-from whyrec.store import bundles, datasets, erasures, interactions, live_cache, tables, uploads, versions
+from whyrec.store import bundles, datasets, erasures, imports, live_cache, tables, uploads, versions
 from whyrec.store.database import Store
+from whyrec.store.erased import rows_of_hidden
+from whyrec.store.erasures import Hidden
 from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.records import in_batches
 from whyrec.store.tables import events, jobs, receipts
 
 _WITHHELD = "The message named a user who has since been erased."
@@ -29,24 +32,25 @@ def _remove_rows(store: Store, erasure_id: str, progress: Progress, clean: set[s
     with store.read() as connection:
         erasure = erasures.row_of(connection, erasure_id)
         parts = _parts(connection, erasure)
-    if erasure.user_id is None:
+    if (id := erasure.user_id or erasure.session) is None:
         return
-    for place, part in enumerate(parts):
-        progress("rewriting imports", place / len(parts))
-        if part.bundle not in clean:
-            clean.add(_rewritten(store, erasure, part))
+    groups = datasets.by_bundle(parts).values()
+    for place, group in enumerate(groups):
+        progress("rewriting imports", place / len(groups))
+        if not clean >= datasets.bundles_of(group):
+            clean |= _rewritten(store, erasure, group)
     with store.change() as connection:
-        if any(part.bundle not in clean for part in _parts(connection, erasure)):
+        if not clean >= datasets.bundles_of(_parts(connection, erasure)):
             raise Superseded("Imports kept arriving during the erasure. Try again.")
-        _remove_live_rows(store, connection, erasure)
+        cached = _remove_live_rows(store, connection, erasure)
         _mark_versions(connection, erasure)
         bundles.drop_staged(connection, tables.bundles.c.kind == "interactions")
         uploads.discard_kept(connection)
-        _withhold_messages(connection, erasure.user_id)
-        connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(user_id=None))
+        _withhold_quotes(connection, id)
+        connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(user_id=None, session=None))
         names = _datasets(connection, erasure)
     for dataset in names:
-        live_cache.forget(store, dataset, [erasure.user_id])
+        live_cache.forget(store, dataset, {id, *cached})
 
 
 def _datasets(connection: Connection, erasure: Row[Any]) -> list[str]:
@@ -57,40 +61,61 @@ def _parts(connection: Connection, erasure: Row[Any]) -> list[Row[Any]]:
     return [part for name in _datasets(connection, erasure) for part in datasets.parts(connection, name)]
 
 
-def _rewritten(store: Store, erasure: Row[Any], part: Row[Any]) -> str:
-    """The id of a bundle that holds the import without the user."""
-    log = interactions.without_users(interactions.read_part(store, part), [erasure.user_id])
-    if len(log) == part.interactions:
-        return str(part.bundle)
-    with interactions.staged(store, log) as rows, store.change() as connection:
-        interactions.substitute(connection, part.dataset, [part], rows)
-        _count(connection, erasure, part.dataset, part.interactions - len(log))
-    return rows.bundle
+def _rewritten(store: Store, erasure: Row[Any], group: list[Row[Any]]) -> set[str]:
+    """The bundles that hold these imports without the erased rows."""
+    first = group[0]
+    if erasure.user_id is not None:
+        hidden = Hidden(users=frozenset([erasure.user_id]))
+    elif any(part.columns is None or "session" in part.columns for part in group):
+        hidden = Hidden(sessions=frozenset([erasure.session]))
+    else:  # its sessions are called after users, and user 17 is not session 17
+        return datasets.bundles_of(group)
+    return imports.drop_rows(
+        store,
+        group,
+        lambda log: rows_of_hidden(log, hidden),
+        lambda connection, rows: _count(connection, erasure, first.dataset, rows),
+    )
 
 
-def _remove_live_rows(store: Store, connection: Connection, erasure: Row[Any]) -> None:
+def _remove_live_rows(store: Store, connection: Connection, erasure: Row[Any]) -> set[str]:
+    """Returns the users whose events have changed."""
     store.backend.lock(connection, "events")
+    whose = {"session": erasure.session} if erasure.user_id is None else {"user_id": erasure.user_id}
+    users: set[str] = set()
+    sessions: set[str] = set()
     for dataset in _datasets(connection, erasure):
-        if count := connection.execute(events.delete().filter_by(user_id=erasure.user_id, dataset=dataset)).rowcount:
-            _count(connection, erasure, dataset, count)
-    theirs = receipts.delete().filter_by(user_id=erasure.user_id)
+        deleting = events.delete().filter_by(**whose, dataset=dataset).returning(events.c.user_id, events.c.session)
+        if rows := connection.execute(deleting).all():
+            _count(connection, erasure, dataset, len(rows))
+            users.update(row.user_id for row in rows if row.user_id)
+            sessions.update(row.session for row in rows if row.session)
+    scope = receipts.delete()
     if erasure.dataset is not None:
-        theirs = theirs.where(receipts.c.model.in_(select(tables.versions.c.model).filter_by(dataset=erasure.dataset)))
-    count = connection.execute(theirs).rowcount
+        scope = scope.where(receipts.c.model.in_(select(tables.versions.c.model).filter_by(dataset=erasure.dataset)))
+    # A receipt holds a history, so a user's quotes their sessions, and the other way round.
+    count = connection.execute(scope.filter_by(**whose)).rowcount
+    for column, ids in ((receipts.c.user_id, users), (receipts.c.session, sessions)):
+        for some in in_batches(ids.difference(whose.values())):
+            count += connection.execute(scope.where(column.in_(some))).rowcount
     connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(receipts=count))
     live_cache.void(store, connection)
+    return users
 
 
-def _withhold_messages(connection: Connection, user: str) -> None:
-    """An import's error or notes may quote a cell of its file."""
-    mention = re.compile(rf"(?<!\w)({re.escape(user)}|{re.escape(repr(user)[1:-1])})(?!\w)")
+def _withhold_quotes(connection: Connection, id: str) -> None:
+    """An import's error or notes may quote a cell of its file, and a dry run shows whole rows."""
+    mention = re.compile(rf"(?<!\w)({re.escape(id)}|{re.escape(repr(id)[1:-1])})(?!\w)")
     for job in connection.execute(select(*jobs.c["id", "error", "result"]).filter_by(kind="import")).all():
         this = update(jobs).filter_by(id=job.id)
         if job.error and mention.search(job.error):
             connection.execute(this.values(error=_WITHHELD))
-        if any(map(mention.search, notes := (job.result or {}).get("notes", []))):
-            kept = [_WITHHELD if mention.search(note) else note for note in notes]
-            connection.execute(this.values(result=job.result | {"notes": kept}))
+        result = job.result or {}
+        changes: dict[str, Any] = {"sample": []} if result.get("sample") else {}
+        if any(map(mention.search, notes := result.get("notes", []))):
+            changes["notes"] = [_WITHHELD if mention.search(note) else note for note in notes]
+        if changes:
+            connection.execute(this.values(result=result | changes))
 
 
 def _count(connection: Connection, erasure: Row[Any], dataset: str, rows: int) -> None:
@@ -105,8 +130,7 @@ def _mark_versions(connection: Connection, erasure: Row[Any]) -> None:
     held = {part.id for part in _parts(connection, erasure)}
     for version in versions.where(connection, tables.versions.c.status == "ready"):
         read = version.data_revision
-        # Merged imports live on under the first one's number.
-        untraceable = erasure.dataset in (None, version.dataset) and not held.issuperset(read.imports[:1])
+        untraceable = erasure.dataset in (None, version.dataset) and not held.issuperset(read.imports)
         if read.number < erasure.revision and (version.dataset in removed or untraceable):
             this = update(tables.versions).filter_by(model=version.model, number=version.number)
             connection.execute(this.values(to_retire=True))

@@ -2,11 +2,13 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import orjson
 from pydantic import Field
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, func, select
 
 from whyrec.durations import MICROSECONDS, seconds
 from whyrec.errors import Gone, NotFound
@@ -16,7 +18,7 @@ from whyrec.store.records import Record
 from whyrec.store.tables import events, receipts
 
 _TIME_DIGITS = 14
-_COLUMNS = ("id", "model", "version", "user_id", "body")
+_COLUMNS = ("id", "model", "version", "user_id", "body", "session", "listed")
 _ROWS_PER_DELETE = 20_000
 
 
@@ -26,12 +28,14 @@ class Receipt(NamedTuple):
     version: int
     user: str | None
     body: bytes
+    session: str | None = None
+    listed: str | None = None  # the answer's items, as a JSON array
 
 
 class ClickThrough(Record):
     version: int
     receipts: int = Field(description="Answers with a receipt that is still kept.")
-    clicked: int = Field(description="Those that at least one event names.")
+    clicked: int = Field(description="Those that a sign of interest in one of their items names.")
     rate: float
 
 
@@ -56,12 +60,19 @@ def add(store: Store, batch: Sequence[Receipt]) -> None:
     with store.write() as connection:
         store.backend.lock(connection, "events", shared=True)
         if erased := erasures.recent_fingerprints(connection):
-            batch = [row for row in batch if row[3] is None or erasures.fingerprint(store, row[3]) not in erased]
+            batch = [row for row in batch if erased.isdisjoint(_fingerprints(store, row))]
         if batch:
             store.backend.insert_rows(connection, receipts, _COLUMNS, list(batch))
             newest = connection.execute(select(func.max(receipts.c.number))).scalar_one()
             if newest > store.config.max_receipts:
                 connection.execute(receipts.delete().where(receipts.c.number <= newest - store.config.max_receipts))
+
+
+def _fingerprints(store: Store, receipt: Receipt) -> Iterator[str]:
+    if receipt.user is not None:
+        yield erasures.fingerprint(store, receipt.user)
+    if receipt.session is not None:
+        yield erasures.fingerprint(store, receipt.session, "session")
 
 
 def get(store: Store, receipt_id: str) -> Receipt:
@@ -72,7 +83,8 @@ def get(store: Store, receipt_id: str) -> Receipt:
                 f"This receipt has expired: the last {store.config.max_receipts:,} are kept, "
                 f"for {store.config.receipt_retention}."
             )
-        if row is None or row.user_id in erasures.hidden_users(connection):
+        hidden = erasures.hidden(connection)
+        if row is None or row.user_id in hidden.users or row.session in hidden.sessions:
             raise NotFound(f"There is no receipt {receipt_id!r}.")
     return Receipt(*row)
 
@@ -85,17 +97,26 @@ def _is_over_cap(store: Store, connection: Connection, receipt_id: str) -> bool:
 
 def click_through(store: Store, model: str) -> list[ClickThrough]:
     """Newest version first."""
+    from whyrec.undoing import Effect, effect_of
+
     kept = receipts.c.model == model, receipts.c.id >= _first_kept(store)
     counts = select(receipts.c.version, func.count()).where(*kept).group_by(receipts.c.version)
+    naming = (
+        select(*receipts.c["version", "id", "listed"], events.c.item, events.c.type)
+        .join_from(receipts, events, events.c.receipt == receipts.c.id)
+        .where(*kept, func.coalesce(events.c.quantity, 1) > 0)
+    )
     with store.read() as connection:
         models.require(connection, model)
         given = dict(connection.execute(counts).all())
-        named = exists().where(events.c.receipt == receipts.c.id)
-        clicked = dict(connection.execute(counts.where(named)).all())
+        clicks = {
+            (row.version, row.id)
+            for row in connection.execute(naming)
+            if effect_of(row.type) < Effect.NONE and (row.listed is None or row.item in orjson.loads(row.listed))
+        }
+    clicked = Counter(version for version, _ in clicks)
     return [
-        ClickThrough(
-            version=version, receipts=count, clicked=clicked.get(version, 0), rate=clicked.get(version, 0) / count
-        )
+        ClickThrough(version=version, receipts=count, clicked=clicked[version], rate=clicked[version] / count)
         for version, count in sorted(given.items(), reverse=True)
     ]
 

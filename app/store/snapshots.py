@@ -1,13 +1,16 @@
 """What a replica holds in memory, and the counter that tells it when to read again."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Connection, Row, select
 
 from whyrec.store import blocks, datasets, erasures, keys, models, tables, versions
 from whyrec.store.blocks import Block
 from whyrec.store.database import Store, current_revision
+from whyrec.store.datasets import Ordering
+from whyrec.store.erasures import Hidden
 from whyrec.store.models import Model
 from whyrec.store.versions import Version
 
@@ -18,7 +21,15 @@ class DatasetState:
     created_revision: int  # tells it from a deleted dataset of the same name
     items_revision: int
     bundles: tuple[str, ...]
-    hidden_users: frozenset[str]
+    named_sessions: frozenset[str]  # the bundles whose sessions have their files' own ids
+    ordering: Ordering
+    has_users: bool
+    hidden: Hidden
+    newest_event: int  # its time, which also moves on without a new revision
+
+    def has_rows_of(self, other: "DatasetState") -> bool:
+        """Whether the two differ only in what no open history depends on."""
+        return replace(self, items_revision=other.items_revision, newest_event=other.newest_event) == other
 
 
 @dataclass(frozen=True)
@@ -45,15 +56,21 @@ def take(store: Store) -> Snapshot:
         ready: dict[str, dict[int, Version]] = {name: {} for name in named}
         for version in versions.where(connection, tables.versions.c.status == "ready"):
             ready[version.model][version.number] = version
-        states = {
-            row.name: DatasetState(
-                row.name,
-                row.created_revision,
-                row.items_revision,
-                tuple(part.bundle for part in datasets.parts(connection, row.name)),
-                erasures.hidden_users(connection, row.name),
-            )
-            for row in connection.execute(select(tables.datasets)).all()
-        }
+        states = {row.name: _state(connection, row) for row in connection.execute(select(tables.datasets)).all()}
         blocked = {name: blocks.of_model(connection, name) for name in named}
         return Snapshot(current_revision(connection), keys.grants(store, connection), named, ready, blocked, states)
+
+
+def _state(connection: Connection, dataset: Row[Any]) -> DatasetState:
+    held = datasets.parts(connection, dataset.name)
+    return DatasetState(
+        dataset.name,
+        dataset.created_revision,
+        dataset.items_revision,
+        bundles=tuple(datasets.by_bundle(held)),
+        named_sessions=frozenset(part.bundle for part in held if datasets.names_sessions(part)),
+        ordering=datasets.ordering(held),
+        has_users=any(part.has_users for part in held),
+        hidden=erasures.hidden(connection, dataset.name),
+        newest_event=dataset.newest_event or 0,
+    )

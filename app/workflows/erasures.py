@@ -1,4 +1,4 @@
-"""Erasing a user: hidden at once, then removed from the data and from the models."""
+"""Erasing a user or a session: hidden at once, then removed from the data and from the models."""
 
 from pydantic import Field
 
@@ -7,7 +7,7 @@ from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
 from whyrec.store import erasures, jobs, models, purging, versions
 from whyrec.store.database import Store
-from whyrec.store.erasures import Erasure
+from whyrec.store.erasures import Erasure, Subject
 from whyrec.store.jobs import Job
 from whyrec.workflows.trainings import TrainRequest, run_training
 
@@ -26,19 +26,21 @@ class Erased(Erasure):
     )
 
 
-def request_erasure(store: Store, user: str, dataset: str | None = None) -> Job:
+def request_erasure(store: Store, id: str, dataset: str | None = None, subject: Subject = "user") -> Job:
     """Hide the user in one dataset or in all, and queue the job that removes them. The erasure has the job's id."""
     job_id = jobs.new_id()
     with store.change() as connection:
-        erasures.begin(store, connection, job_id, user, dataset)
+        erasures.begin(store, connection, job_id, id, dataset, subject)
         return jobs.add(store, connection, job_id=job_id, kind="erase", request={"erasure": job_id})
 
 
-def erase_now(store: Store, user: str, dataset: str | None = None, progress: Progress = silent) -> Erased:
+def erase_now(
+    store: Store, id: str, dataset: str | None = None, progress: Progress = silent, subject: Subject = "user"
+) -> Erased:
     """Without a worker. If this process dies, the user stays hidden and the next worker finishes the erasure."""
     request = EraseRequest(erasure=jobs.new_id())
     with store.change() as connection:
-        erasures.begin(store, connection, request.erasure, user, dataset)
+        erasures.begin(store, connection, request.erasure, id, dataset, subject)
     return run_erasure(store, request, progress)
 
 

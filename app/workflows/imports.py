@@ -1,5 +1,6 @@
 """Importing a file into a dataset."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -7,10 +8,10 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from whyrec.ingest.options import FileOptions
-from whyrec.ingest.report import Report
+from whyrec.ingest.report import Report, counted
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
-from whyrec.store import datasets, interactions, items, jobs
+from whyrec.store import datasets, imports, interactions, items, jobs
 from whyrec.store.database import Store
 from whyrec.store.datasets import Mode
 from whyrec.store.errors import starts_over
@@ -19,7 +20,7 @@ from whyrec.store.names import DEFAULT, Name
 if TYPE_CHECKING:
     from whyrec.ingest.reader import Log
 
-__all__ = ["ImportRequest", "Imported", "Mode", "check_import", "read_files", "run_import"]
+__all__ = ["ImportRequest", "Imported", "Mode", "check_import", "preview_import", "read_files", "run_import"]
 
 
 class ImportRequest(Settings):
@@ -30,9 +31,15 @@ class ImportRequest(Settings):
     options: FileOptions = FileOptions()
 
 
-class Imported(Report):
+class Preview(Report):
     dataset: str
-    item_details: int = Field(description="The items that came with a title, categories or availability.")
+    known: int = Field(description="Rows that an earlier import or a live event had brought. They count once.")
+    erased: int = Field(description="Rows that were dropped, as they are from before the erasure of their user.")
+
+
+class Imported(Preview):
+    id: int = Field(description="The import's number, by which it can be removed.")
+    item_details: int = Field(description="The items that came with a title, categories, attributes or availability.")
     models: list[str] = Field(description="The models that will use it from their next training.")
     seconds: dict[str, float]
 
@@ -50,6 +57,15 @@ def read_files(path: Path, options: FileOptions, details_path: Path | None, prog
     return read_log(path, options, progress, details=details_path)
 
 
+def preview_import(
+    store: Store, request: ImportRequest, path: Path, details_path: Path | None = None, progress: Progress = silent
+) -> Preview:
+    """How the file reads, and how much of it the dataset holds already. Nothing is stored."""
+    log = _read(store, request, path, details_path, progress, sample=True)
+    mode: Mode = "replace" if request.mode == "replace" else "append"
+    return _preview(log, starts_over(imports.admit)(store, request.dataset, mode, log, path.name))
+
+
 def run_import(
     store: Store,
     request: ImportRequest,
@@ -60,41 +76,76 @@ def run_import(
 ) -> Imported:
     """All of it is stored or none. Under one job id, it is stored once."""
     with store.read() as connection:
-        done = interactions.is_published(connection, job_id)
-    if not done:
+        number = imports.number_of_job(connection, job_id)
+    if number is None:
         check_import(store, request)
     started = perf_counter()
-    log = read_files(path, request.options, details_path, progress)
+    log = _read(store, request, path, details_path, progress)
     read = perf_counter()
-    if not done:
-        _store(store, request, log, progress, job_id)
+    if number is None:
+        number, preview = _store(store, request, log, path.name, progress, job_id)
+    else:
+        preview = _preview(log, imports.admit(store, request.dataset, request.mode, log, path.name, number))
     with store.read() as connection:
         models = datasets.trained_on(connection, request.dataset)
-        notes = _what_mixing_loses([(part.order, part.timed) for part in datasets.parts(connection, request.dataset)])
     return Imported(
-        **{**dict(log.report), "notes": log.report.notes + notes},
-        dataset=request.dataset,
+        **dict(preview),
+        id=number,
         item_details=len({details.item for details in log.items}),
         models=models,
         seconds={"read": read - started, "store": perf_counter() - read},
     )
 
 
+def _read(
+    store: Store, request: ImportRequest, path: Path, details: Path | None, progress: Progress, sample: bool = False
+) -> "Log":
+    from whyrec.ingest.reader import read_log
+
+    with store.read() as connection:
+        held = datasets.parts(connection, request.dataset) if request.mode == "append" else []
+    remembered = FileOptions(**held[-1].options) if held and held[-1].options else None
+    return read_log(path, request.options, progress, details=details, remembered=remembered, sample=sample)
+
+
 @starts_over
-def _store(store: Store, request: ImportRequest, log: "Log", progress: Progress, job_id: str | None) -> None:
-    with interactions.staged(store, log.interactions, progress) as rows, store.change() as connection:
-        if not interactions.is_published(connection, job_id):
+def _store(
+    store: Store, request: ImportRequest, log: "Log", file: str, progress: Progress, job_id: str | None
+) -> tuple[int, Preview]:
+    admitted = imports.admit(store, request.dataset, request.mode, log, file)
+    with imports.staged(store, admitted, progress) as rows, store.change() as connection:
+        if (number := imports.number_of_job(connection, job_id)) is None:
+            imports.check_current(connection, admitted)
             jobs.seal(connection, job_id)
-            interactions.publish(connection, request.dataset, rows, request.mode, job_id)
+            number = interactions.publish(connection, request.dataset, rows, request.mode, job_id)
             items.write(store, connection, request.dataset, log.items)
+    return number, _preview(log, admitted)
 
 
-def _what_mixing_loses(parts: list[tuple[str, bool]]) -> list[str]:
-    notes = []
-    if len({order for order, _ in parts}) > 1:
-        notes.append(
-            f"The dataset's imports differ in order, so together they have order {datasets.common_order(parts)}."
-        )
-    if len({timed for _, timed in parts}) > 1:
-        notes.append("Only some of the dataset's imports have times, so training uses none.")
-    return notes
+def _preview(log: "Log", admitted: imports.Admitted) -> Preview:
+    known = len(admitted.known or ()) + admitted.live
+    report = dict(report_of(log, admitted))
+    return Preview(**report, dataset=admitted.dataset, known=known, erased=admitted.erased)
+
+
+def report_of(log: "Log", admitted: imports.Admitted) -> Report:
+    """The reader's report, with notes on what the dataset makes of the file."""
+    return log.report.model_copy(update={"notes": [*log.report.notes, *_notes(admitted)]})
+
+
+def _notes(admitted: imports.Admitted) -> Iterator[str]:
+    if admitted.known:
+        yield f"Already known from earlier imports, and counted once: {counted(len(admitted.known), 'row')}."
+    if admitted.live:
+        yield f"Already known from live events, and counted once: {counted(admitted.live, 'row')}."
+    if admitted.erased:
+        yield f"Dropped {counted(admitted.erased, 'row')} of erased users or sessions."
+    rows, (before, after) = admitted.new, admitted.orderings
+    if after.order != rows.order:
+        yield f"The dataset keeps the order {after.order}, which most of its rows have."
+    elif before and before.order != after.order:
+        yield f"The dataset's order changes from {before.order} to {after.order}, which most of its rows now have."
+    if after.timed and rows.time is None:
+        yield "The file has no times, so its rows take the newest time of the imports before it."
+    elif not after.timed and (rows.time is not None or (before and before.timed)):
+        yield "Most of the dataset's rows have no times, so training uses none."

@@ -18,14 +18,14 @@ from whyrec.items import ItemDetails
 from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
-from whyrec.store import catalogs, datasets, erasures, interactions, items, jobs, models, versions
+from whyrec.store import catalogs, datasets, erasures, imports, interactions, items, jobs, models, versions
 from whyrec.store.database import Connection, Store, current_revision
 from whyrec.store.datasets import Revision
 from whyrec.store.errors import Damaged, Superseded, starts_over
 from whyrec.store.names import DEFAULT, Name
 from whyrec.store.records import now
 from whyrec.store.versions import Draft, Favourite, Origin, Version
-from whyrec.workflows.imports import read_files
+from whyrec.workflows.imports import read_files, report_of
 
 if TYPE_CHECKING:
     from whyrec.miners.sessions import Sessions
@@ -181,12 +181,13 @@ def train_file(
     with store.read() as connection:
         items.check_none_stranded(connection, plan.model, plan.dataset, details)
         revision = Revision(number=current_revision(connection), imports=[], last_event=0)
-        log = interactions.without_users(read.interactions, erasures.hidden_users(connection))
+    admitted = imports.admit(store, plan.dataset, "replace", read, path.name)
+    log = admitted.standing
     with _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog):
         draft = _titled(draft, {row.item: row.title for row in details if row.title})
-        version = _publish_with_data(store, plan, draft, catalog, log, details, progress)
+        version = _publish_with_data(store, plan, draft, catalog, admitted, details, progress)
     versions.drop_unused(store)
-    return TrainedVersion.of(version, read.report)
+    return TrainedVersion.of(version, report_of(read, admitted))
 
 
 @starts_over
@@ -195,12 +196,13 @@ def _publish_with_data(
     plan: _Training,
     draft: Draft,
     catalog: str,
-    log: Interactions,
+    admitted: imports.Admitted,
     details: list[ItemDetails],
     progress: Progress,
 ) -> Version:
     started = perf_counter()
-    with interactions.staged(store, log, progress) as rows, store.change() as connection:
+    with imports.staged(store, admitted, progress) as rows, store.change() as connection:
+        imports.check_current(connection, admitted)
         items.check_none_stranded(connection, draft.model, draft.dataset, details)
         dataset = datasets.unused_name(connection, draft.model)
         number = interactions.publish(connection, dataset, rows, "new")

@@ -88,16 +88,17 @@ def test_trending_places_go_to_what_rises_even_if_the_model_has_never_seen_it(sh
 
 def test_later_pages_that_exclude_the_first_ones_trending_items_outlast_a_change_of_trend(small_shop):
     api = small_shop.here
-    api.tell({"user": "bo", "item": "g05"})
+    api.tell(*({"user": user, "item": "g05"} for user in "ab"))
     assert api.listed("hub", n=4, trending=1) == [*GOODS[:3], "g05"]
-    api.tell({"user": "cy", "item": "g06"}, {"user": "di", "item": "g06"})
+    api.tell(*({"user": user, "item": "g06"} for user in "cdef"))
     eventually(lambda: api.listed("hub", n=4, trending=1)[-1] == "g06")
     assert api.listed("hub", n=4, offset=3, exclude=["g05"]) == ["g03", "g04", "g06", "g07"]
 
 
 def test_an_item_that_was_left_out_of_training_never_trends(small_shop):
     small_shop.await_version(small_shop.train(exclude_items=["postage"]))
-    small_shop.here.tell(*({"user": user, "item": "postage"} for user in "abc"), {"user": "d", "item": "news"})
+    small_shop.here.tell(*({"user": user, "item": "postage"} for user in "abc"))
+    small_shop.here.tell(*({"user": user, "item": "news"} for user in "de"))
     assert small_shop.here.listed(n=1, trending=1) == ["news"]
 
 
@@ -126,3 +127,33 @@ def test_type_quantity_and_value_are_stored(shop):
     assert [error["field"] for error in answer["errors"]] == ["type", "quantity", "value", "value"]
     stored = shop.store.fetch("SELECT type, quantity, value FROM events ORDER BY number")
     assert stored == [("purchase", 2, 19.9), (None, None, None)]
+
+
+def test_nothing_trends_through_one_person_or_through_one_who_is_being_erased(shop):
+    api = shop.here
+    api.tell(*({"user": "bot", "session": str(visit), "item": "spam"} for visit in range(9)))
+    api.tell({"user": "bo", "item": "news"}, {"user": "cy", "item": "news"})
+    assert api.listed(n=2, trending=2, fill=False) == ["news"]
+    api.ok("POST", "/admin/erasures", {"user": "bo"}, 202)
+    eventually(lambda: api.listed(n=2, trending=2, fill=False) == [])
+
+
+def test_a_sessions_events_are_items_in_hand_until_it_is_erased(shop):
+    api = shop.there
+    api.tell({"session": "visit", "item": "cups"})
+    assert api.listed(session="visit", n=3) == api.listed("cups", n=3)
+    receipt = api.recommend(session="visit", receipt=True)["id"]
+    assert "not both" in api.refused("POST", "/admin/erasures", {"user": "ada", "session": "visit"})
+    job = api.ok("POST", "/admin/erasures", {"session": "visit"}, 202)
+    assert api.listed(session="visit", n=3) == api.listed(n=3)
+    api.refused("POST", "/explain", {"id": receipt, "item": "teapot"}, 404)
+    assert run_erasure(shop.store, EraseRequest(**job["request"])).interactions == 1
+    assert shop.store.fetch("SELECT id FROM receipts") == []
+
+
+def test_a_removed_import_leaves_histories_at_once(small_shop):
+    api, path = small_shop.here, "/admin/datasets/default/imports"
+    [first] = api.ok("GET", path)["items"]
+    assert api.ok("DELETE", f"{path}/{first['id']}") == first
+    assert api.listed(user="ada") == api.listed()
+    api.refused("DELETE", f"{path}/{first['id']}", status=404)

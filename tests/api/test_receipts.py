@@ -13,7 +13,7 @@ def why(api, receipt, item):
 def test_a_receipt_explains_its_answer_on_any_replica_whatever_has_changed(shop):
     api = shop.here
     api.change({"item": "g01", "available": False}, {"item": "g30", "available": False})
-    api.tell({"user": "ada", "item": "hub"}, {"user": "bo", "item": "news"})
+    api.tell({"user": "ada", "item": "hub"}, {"user": "bo", "item": "news"}, {"user": "cy", "item": "news"})
     block = api.ok("POST", "/admin/models/default/blocks", {"between": ["milk", "cups"], "note": "Sour"}, 201)
     request = {"user": "ada", "n": 6, "trending": 1, "exclude": ["g00"]}
     eventually(lambda: "news" in api.listed(**request))
@@ -74,10 +74,15 @@ def test_click_through_is_reported_per_version(shop):
     api = shop.here
     first = [api.recommend("cups", receipt=True)["id"] for _ in range(4)]
     shop.await_version(shop.train())
-    second = api.ok("POST", "/recommend/batch", {"requests": [{"receipt": True}] * 2})["results"][0]["id"]
+    second = api.ok("POST", "/recommend/batch", {"requests": [{"items": ["cups"], "receipt": True}] * 2})["results"][0][
+        "id"
+    ]
     shop.there.tell(*({"user": "bo", "item": "milk", "receipt": receipt} for receipt in (first[0], first[0], second)))
+    paged = api.recommend("cups", receipt=True, n=1, offset=1)["id"]
+    no_clicks = [("unlisted", None, first[1]), ("milk", "impression", first[2]), ("saucers", None, paged)]
+    api.tell(*({"user": "bo", "item": item, "type": kind, "receipt": receipt} for item, kind, receipt in no_clicks))
     rows = api.ok("GET", "/models/default/click-through")["items"]
     assert {row["version"]: (row["receipts"], row["clicked"], row["rate"]) for row in rows} == {
         1: (4, 1, pytest.approx(0.25)),
-        2: (2, 1, pytest.approx(0.5)),
+        2: (3, 1, pytest.approx(1 / 3)),
     }

@@ -182,3 +182,18 @@ for command in ("keys", "models", "datasets"):
 print(sorted({"numba", "numpy", "pyarrow", "duckdb", "alembic", "redis"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()[-1] == "[]"
+
+
+def test_imports_are_listed_and_removed_and_a_feed_withdraws_what_it_lacks(whyrec, sqlite_store, tmp_path):
+    whyrec("import", write_csv(tmp_path / "log.csv"))
+    assert "counted once: 19 rows" in whyrec("import", tmp_path / "log.csv", "--dry-run").out
+    whyrec("import", tmp_path / "log.csv", "--append")
+    assert "log.csv" in whyrec("datasets", "imports").out
+    whyrec("datasets", "remove-import", 1)
+    [left] = whyrec("datasets", "imports", "--json").json["imports"]
+    assert (left["id"], left["interactions"], left["known"]) == (2, 19, 0)
+
+    (feed := tmp_path / "feed.csv").write_text("item,title\nA,Apples\nB,Beans\n")
+    assert "--force" in whyrec("datasets", "items", feed, "--replace", code=2).err
+    assert whyrec("datasets", "items", feed, "--replace", "--force", "--json").json["withdrawn"] == 3
+    assert {row.item for row in items.changed(sqlite_store, "default") if row.available is False} == set("CDE")

@@ -7,10 +7,11 @@ from tests.store.shop import baskets, count, history, log, put, rows_of, train
 from whyrec.errors import Conflict, InputError, NotFound
 from whyrec.interactions import Interactions, Labels
 from whyrec.items import ItemDetails
-from whyrec.store import bundles, columns, datasets, events, interactions, items, tables
+from whyrec.store import bundles, columns, datasets, events, imports, interactions, items, tables
 from whyrec.store.combining import combined
 from whyrec.store.events import Event
-from whyrec.store.histories import ImportedRows
+from whyrec.store.imported import ImportedRows
+from whyrec.timelines import Vocabulary
 
 IDS = st.sampled_from(["007", "7", "NA", "kg/s", "é", "z", "\U0001f375", "\uffee", "1234567890123456789"])
 TIMES = st.sampled_from([1, 1_000, 1_000_000]).flatmap(lambda unit: st.integers(-(2**33), 2**33).map(unit.__mul__))
@@ -50,17 +51,28 @@ def test_the_stored_form_keeps_every_cell_the_file_order_and_the_hash(rows):
     assert back.digest() == rows.digest()
 
 
+def finder(rows):
+    """A function from a user to their items."""
+    ids = Vocabulary()
+    imported = ImportedRows(columns.encode(rows), ids, Vocabulary([""]))
+
+    def items_of(user):
+        found = imported.rows_of(user)
+        return [ids.ids[code] for code in imported.stretch(found, 0, labelled=True).items] if found else []
+
+    return items_of
+
+
 @given(logs(), IDS)
 def test_the_stored_form_has_each_users_rows_in_one_range(rows, user):
-    timeline = ImportedRows(columns.encode(rows)).timeline(user)
-    assert [item for _, item in timeline] == [item for owner, item in rows_of(rows) if owner == user]
+    assert finder(rows)(user) == [item for owner, item in rows_of(rows) if owner == user]
 
 
 def test_every_user_of_many_is_found_and_nobody_between_them():
-    imported = ImportedRows(columns.encode(log([(str(number), f"item {number}") for number in range(10, 210, 2)])))
+    items_of = finder(log([(str(number), f"item {number}") for number in range(10, 210, 2)]))
     for number in range(220):
-        expected = [(0, f"item {number}")] if number in range(10, 210, 2) else []
-        assert imported.timeline(str(number)) == expected
+        expected = [f"item {number}"] if number in range(10, 210, 2) else []
+        assert items_of(str(number)) == expected
 
 
 @pytest.mark.parametrize("size", [127, 128, 129, 256, 32_768, 32_769])
@@ -74,7 +86,9 @@ def test_combined_logs_are_their_rows_in_turn(parts):
     together = combined(parts)
     assert rows_of(together) == [row for part in parts for row in rows_of(part)]
     assert together.item.ids.to_pylist() == sorted({item for _, item in rows_of(together)})
-    assert (together.time is None) == any(part.time is None for part in parts)
+    if together.time is not None:
+        own = np.concatenate([np.full(len(part), part.time is not None) for part in parts])
+        assert together.time[own].tolist() == [time for part in parts if part.time is not None for time in part.time]
 
 
 def test_a_second_import_must_append_or_replace(store):
@@ -127,8 +141,8 @@ def test_many_imports_are_merged_without_changing_the_data(store):
     for item in "ABCDEFGHI":
         put(store, baskets({"bob": item, "ann": "Z"}), "append")
     before = interactions.load(store, "default").interactions.digest()
-    interactions.compact(store, "default")
-    assert datasets.get(store, "default").imports == count(store, tables.bundles) == 1
+    imports.compact(store, "default")
+    assert (datasets.get(store, "default").imports, count(store, tables.bundles)) == (9, 1)
     assert interactions.load(store, "default").interactions.digest() == before
     assert history(store, "bob") == "ABCDEFGHI"
 

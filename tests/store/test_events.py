@@ -12,7 +12,6 @@ from whyrec.errors import InputError, NotFound
 from whyrec.interactions import Labels
 from whyrec.store import events, interactions, tables
 from whyrec.store.events import Event
-from whyrec.store.histories import MAX_HISTORY
 
 SECOND = 1_000_000
 STREAM = """
@@ -75,12 +74,6 @@ def test_without_times_events_follow_the_files_rows(store):
     put(store, baskets({"ann": "CAB"}))
     events.add(store, "default", [Event("E", "ann", time=2), Event("D", "ann", time=1), Event("F", "ann", time=2)])
     assert history(store, "ann") == "CABDEF"
-
-
-def test_a_long_history_keeps_its_latest_items(sqlite_store):
-    put(sqlite_store, log([("ann", str(second), second) for second in range(1500, 0, -1)], "time"))
-    events.add(sqlite_store, "default", [Event("new", "ann")])
-    assert histories(sqlite_store).of(["ann"]) == [[*map(str, range(1502 - MAX_HISTORY, 1501)), "new"]]
 
 
 def test_a_session_serves_as_the_user_only_where_users_have_no_column(store):

@@ -4,9 +4,10 @@ from datetime import timedelta
 from io import BytesIO
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from tests.store.shop import BASKETS, baskets, count, execute, history, put, rows_of, train
+from whyrec.config import Config
 from whyrec.errors import Cancelled, Gone, NotFound
 from whyrec.interactions import Labels
 from whyrec.jobs import queue
@@ -24,6 +25,7 @@ from whyrec.store import (
     tables,
     versions,
 )
+from whyrec.store.database import Store
 from whyrec.store.events import Event
 from whyrec.store.receipts import Receipt
 from whyrec.store.records import now
@@ -76,7 +78,7 @@ def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request)
     trial = queue.submit_import(shop, ImportRequest(), queue.Upload("log.csv", BytesIO(USER.encode())), dry_run=True)
     jobs.claim(shop, "worker")
     jobs.succeed(shop, trial.id, "worker", {})
-    assert history(shop, USER) == "C"
+    assert history(shop, USER) == "ABZC"
     assert places_that_hold(USER.encode(), shop, redis) >= {"chunks", "events", "receipts", "uploads", ".arrays"}
     assert not redis or redis.dbsize() == 1
 
@@ -219,6 +221,30 @@ def test_a_receipt_still_on_its_way_is_dropped_and_later_the_user_may_return(sho
     assert count(shop, tables.receipts) == 0
     execute(shop, update(tables.erasures).values(finished_at=now() - timedelta(minutes=2)))
     run_upkeep(shop)
-    assert shop.fetch("SELECT user_id, fingerprint FROM erasures") == [(None, None)]
+    assert shop.fetch("SELECT user_id FROM erasures") == [(None,)]
     events.add(shop, "default", [Event("D", USER)])
     assert history(shop, USER) == "D"
+
+
+def test_the_planners_statistics_forget_an_id_when_its_table_is_left_empty(postgres_url, home):
+    quoting = "SELECT tablename FROM pg_stats WHERE schemaname = 'public' AND strpos(most_common_vals::text, ?) > 0"
+    with Store.open(Config(home=home, database_url=postgres_url)) as store:
+        events.add(store, "default", [Event("A", USER)] * 3)
+        receipts.add(store, [Receipt(receipts.new_id(), "default", 1, USER, b"") for _ in range(3)])
+        execute(store, text("ANALYZE"))
+        assert sorted(store.fetch(quoting, (USER,))) == [("events",), ("receipts",)]
+        erase_now(store, USER)
+        assert store.fetch(quoting, (USER,)) == []
+        assert events.add(store, "default", [Event("A", "ann")]) == 1
+
+
+def test_a_session_is_hidden_before_the_job_runs(shop):
+    events.add(shop, "default", [Event("D", "ann", "visit"), Event("E", "ann", "other")])
+    answer = Receipt(receipts.new_id(), "default", 1, None, b"", "visit")
+    receipts.add(shop, [answer])
+    request_erasure(shop, "visit", subject="session")
+    assert history(shop, "ann") == "ABCE"
+    assert ("ann", "D") not in rows_of(interactions.load(shop, "default").interactions)
+    assert events.recent_users(shop, "default", 60, 100) == {"E": 1}
+    with pytest.raises(NotFound):
+        receipts.get(shop, answer.id)

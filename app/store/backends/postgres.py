@@ -24,6 +24,13 @@ _MOST_READERS = _MOST_WRITERS = 12
 _TICK_SECONDS = 0.1
 _CANCEL_SECONDS = 0.15
 _DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10", "application_name": "whyrec"}
+_SCRUBBED = ["events", "receipts", "erasures", "chunks", "uploads", "jobs"]
+_STALE_STATISTICS = """
+SELECT relname, columns.attname, format_type(atttypid, NULL)
+FROM pg_class JOIN pg_attribute columns ON attrelid = pg_class.oid
+JOIN pg_stats ON (schemaname, tablename, pg_stats.attname) = (current_schema(), relname, columns.attname)
+WHERE pg_class.oid = ANY (%s::text[]::regclass[]) AND reltuples = 0 AND atttypid IN ('text'::regtype, 'bytea'::regtype)
+"""
 
 
 class Silence(psycopg.OperationalError):
@@ -168,7 +175,11 @@ class Postgres:
     def scrub(self) -> None:
         """Free the deleted rows, and renew the planner's statistics, which quote common values."""
         with patience_of(UNLIMITED), self.connect() as driver:
-            driver.execute("VACUUM (ANALYZE) events, receipts, erasures, chunks, uploads, jobs")
+            driver.execute(f"VACUUM (ANALYZE) {', '.join(_SCRUBBED)}")
+        # ANALYZE leaves the old statistics of an empty table. Giving a column its own type again drops them.
+        with self.write() as connection:
+            for table, column, kind in connection.exec_driver_sql(_STALE_STATISTICS, (_SCRUBBED,)).all():
+                connection.exec_driver_sql(f'ALTER TABLE {table} ALTER "{column}" TYPE {kind}')
 
     def explained(self, error: BaseException, reason: str) -> Exception | None:
         """The project's error for one of the driver's. None stands for a fault of our own."""
