@@ -220,4 +220,6 @@ def _conventions(run: Run, method: Contender) -> Iterator[str]:
         yield f"Calibration goes by the items' categories, whose SHA-256 is {digest}."
     else:
         yield "The items have no categories, so calibration goes by popular and long-tail."
+    if digest := run.data.details_digest:
+        yield f"Methods were given the items' details, whose SHA-256 is {digest}. Every item counts as available."
     yield f"The versions are {', '.join(f'{name} {number}' for name, number in run.versions.items())}."

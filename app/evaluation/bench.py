@@ -55,7 +55,7 @@ class Bench:
 
     @cached_property
     def split(self) -> Split:
-        return split_log(self.data.log, self.plan.settings, self._stage("splitting"))
+        return split_log(self.data.log, self.plan.settings, self._stage("splitting")).with_details(self.data.details)
 
     def evaluate(self, given: Iterable[GivenLists] = ()) -> Outcome:
         """A method that refuses the data is left out, unless all do."""
@@ -76,7 +76,7 @@ class Bench:
 
     @cached_property
     def _validation(self) -> Split:
-        return validation_split(self.split)
+        return validation_split(self.split).with_details(self.data.details)
 
     def _categories(self, split: Split) -> Ragged | None:
         return self.data.categories_of(split.log.item.ids)

@@ -68,13 +68,13 @@ def _rows(fold: Fold, rows: Int32s | Int64s, with_users: bool = False) -> pa.Tab
 def list_rows(method: str, fold_number: int, fold: Fold, answer: FoldLists) -> pa.Table:
     """Each recommendation with its relevance and the rule that contributes most."""
     lists, log = answer.lists, fold.log
-    count = len(lists.values)
+    count, ids = len(lists.values), log.item.ids.take(pa.array(lists.values, mask=lists.values >= len(log.item.ids)))
     columns = {
         "method": pa.repeat(method, count),
         "fold": pa.repeat(fold_number, count),
         "session": log.session.ids.take(fold.users[lists.owners]),
         "rank": lists.places + 1,
-        "item": log.item.ids.take(pa.array(lists.values, mask=lists.values >= len(log.item.ids))),
+        "item": ids if answer.ids is None else answer.ids.dictionary_decode(),
         "score": answer.scores,
         "relevant": lists.found_in(fold.relevant),
     }

@@ -1,9 +1,10 @@
 """A method's lists for one fold, from an index or from predicted ratings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from whyrec.evaluation.clock import working_seconds
 from whyrec.evaluation.ratings.predictors import Predict
@@ -13,8 +14,11 @@ from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards
+from whyrec.model.inventory import Stock
+from whyrec.model.model import Model
+from whyrec.model.requests import ListOptions
 from whyrec.rfer.index import Index
-from whyrec.rfer.retrieval import Filters, Histories, ranks, recommend
+from whyrec.rfer.retrieval import Histories
 from whyrec.rfer.strategy import Strategy
 
 _PAIRS_PER_BLOCK = 4_000_000
@@ -33,7 +37,7 @@ class RuleTrace:
 
     index: Index
     items: Int32s  # the log's code of each of the index's items
-    causes: Int32s | None  # beside the lists' items, the rule that contributes most
+    causes: Int32s | None = None  # beside the lists' items, the rule that contributes most
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class FoldLists:
     ranking: Ranking | None = None
     predictions: Float64s | None = None  # beside the hidden items, unclipped; NaN where there is none
     rules: RuleTrace | None = None
+    ids: pa.Array | None = None  # beside the lists' items, where some may be items that the log lacks
     seconds: dict[str, float] = field(default_factory=dict)
     adjusted_settings: dict[str, Any] = field(default_factory=dict)
 
@@ -50,29 +55,36 @@ class FoldLists:
 def from_index(
     fold: Fold, index: Index, strategy: Strategy, map_shards: MapShards, with_ranking: bool, allow_seen: bool = False
 ) -> FoldLists:
-    """The lists that serving gives for these histories, with no fill."""
-    items = codes_in(fold.log.item.ids, index.vocabulary)
-    known = np.full(fold.item_count, NO_ITEM, np.int32)
-    known[items] = np.arange(len(items))
+    """The lists that serving gives for these histories, with no fill, and with every item available."""
+    excluded = set(getattr(strategy, "exclude_items", ()))
+    model = Model(index, strategy, Stock(each for each in fold.details if each.item not in excluded))
+    vocabulary = pa.array(model.inventory.vocabulary, pa.large_string())
+    options = ListOptions(allow_seen=allow_seen or fold.allow_seen)
+    retriever = model.retriever(
+        options, np.ones(len(vocabulary), np.bool_), matched_only=False, fills=False, keep=False
+    )
+    items = codes_in(fold.log.item.ids, vocabulary, absent=fold.item_count - 1)
+    known = np.append(codes_in(vocabulary, fold.log.item.ids, absent=NO_ITEM), np.int32(NO_ITEM))
     histories, n = _histories(fold, index, known), fold.settings.n
+    trace = RuleTrace(index, items[: len(index.vocabulary)])
 
     def ranking() -> Ranking:
-        return Ranking(*ranks(index, histories, strategy, *fold.hidden.lookup(known), map_shards))
+        return Ranking(*retriever.ranks(histories, *fold.hidden.lookup(known), map_shards))
 
     start = working_seconds()
     if fold.ranks_hidden_items_only:
         places = ranking().ranks
         lists, _ = best_first(fold.hidden, np.where(places < 0, np.nan, -places), n)
-        return FoldLists(lists, rules=RuleTrace(index, items, None), seconds={"recommend": working_seconds() - start})
-    filters = Filters(allow_seen=allow_seen or fold.allow_seen)
-    found = recommend(index, histories, strategy, n, filters, reasons=1, map_shards=map_shards)
+        return FoldLists(lists, rules=trace, seconds={"recommend": working_seconds() - start})
+    found = retriever(histories, n, 1, map_shards)
     seconds = working_seconds() - start
     is_listed = found.items != NO_ITEM
     return FoldLists(
         lists=Ragged.of_lengths(found.lengths, items[found.items[is_listed]]),
         scores=found.scores[is_listed],
         ranking=ranking() if with_ranking else None,
-        rules=RuleTrace(index, items, found.reasons[:, :, 0][is_listed]),
+        rules=replace(trace, causes=found.reasons[:, :, 0][is_listed]),
+        ids=pa.DictionaryArray.from_arrays(found.items[is_listed], vocabulary),
         seconds={"recommend": seconds},
     )
 

@@ -109,6 +109,8 @@ def _data_notes(run: Run, data: Data, erasures: int) -> Iterator[str]:
             yield f"{who} been erased from {now.name} since the run, so its data cannot be had again."
     elif now.categories_digest != then.categories_digest:
         yield "The items have other categories than in the run, which changes calibration. See --items."
+    elif run.format > 1 and now.details_digest != then.details_digest:
+        yield "The items have other titles or attributes than in the run, which changes attribute rules. See --items."
 
 
 def _version_notes(run: Run) -> Iterator[str]:

@@ -27,6 +27,7 @@ class Source(Record):
     items: int
     order: Literal["time", "file", "none"]
     categories_digest: str | None = Field(None, description="SHA-256 of the items' categories, if there are any.")
+    details_digest: str | None = Field(None, description="SHA-256 of their titles, categories and attributes.")
     file_options: dict[str, Any] = Field({}, description="The file options that were given.")
 
 

@@ -1,6 +1,7 @@
 """What a protocol makes of a log: folds, each with its training rows and its test users."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from hashlib import sha256
@@ -10,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.evaluation.run import FilterEffect, SplitSummary
-from whyrec.evaluation.settings import ProtocolSettings, RatingsSettings, RepeatSettings
+from whyrec.evaluation.settings import PaperSettings, ProtocolSettings, RatingsSettings, RepeatSettings
 from whyrec.interactions import MISSING, Interactions
+from whyrec.items import ItemDetails
 from whyrec.metrics.bias import Popularity
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Bools, Float32s, Int32s
@@ -29,10 +31,11 @@ class Fold:
     history_rows: Ragged  # beside users, oldest first; with repeats, if the protocol has them
     hidden_rows: Ragged  # beside users
     cut: int | None = None
+    details: Sequence[ItemDetails] = ()  # of the items on offer, which may be more than the log has
 
     @property
     def item_count(self) -> int:
-        """The spare last code stands for any item that the log lacks, which lists from a file may name."""
+        """The spare last code stands for any item that the log lacks, which a list may hold all the same."""
         return len(self.log.item.ids) + 1
 
     def training(self) -> Interactions:
@@ -98,6 +101,13 @@ class Split:
     @property
     def settings(self) -> ProtocolSettings:
         return self.folds[0].settings
+
+    def with_details(self, details: Sequence[ItemDetails]) -> "Split":
+        """A protocol that drops rare items from the log takes them off offer too."""
+        if details and isinstance(self.settings, PaperSettings | RatingsSettings):
+            kept = set(self.log.item.ids.to_pylist())
+            details = [each for each in details if each.item in kept]
+        return replace(self, folds=[replace(fold, details=details) for fold in self.folds])
 
     def summary(self) -> SplitSummary:
         digest = sha256(self.log.digest().encode())

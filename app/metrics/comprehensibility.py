@@ -35,6 +35,9 @@ def rule_shares(index: Index, is_popular: Bools) -> dict[str, float]:
 
 def flows(index: Index, is_popular: Bools, causes: Int32s, is_relevant: Bools) -> Counter[tuple[str, str]]:
     """The links of the Sankey diagram, from the rule that contributes most to each recommendation."""
+    # Attribute rules are numbered after those of the index.
+    by_attribute, is_own = np.bincount(is_relevant[causes >= len(index)], minlength=2).tolist(), causes < len(index)
+    causes, is_relevant = causes[is_own], is_relevant[is_own]
     lengths, from_popular = _antecedent_facts(index, is_popular)
     rows = np.repeat(np.arange(len(lengths), dtype=np.int32), np.diff(index.rule_starts))[causes]
     shape = (index.antecedents.shape[1] + 1, len(_KINDS), 2)
@@ -47,4 +50,6 @@ def flows(index: Index, is_popular: Bools, causes: Int32s, is_relevant: Bools) -
             ["recommendations", *groups], [*groups, "relevant" if relevant else "not relevant"], strict=True
         ):
             links[link] += count
+    links["recommendations", "attribute rules"] = sum(by_attribute)
+    links["attribute rules", "not relevant"], links["attribute rules", "relevant"] = by_attribute
     return +links

@@ -20,7 +20,7 @@ from whyrec.rfer.kernels.scores import rules_for_item
 from whyrec.rfer.layout import Criteria, Lists, Query, Ranks
 from whyrec.rfer.strategy import Strategy
 
-__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "Term", "ranks", "recommend"]
+__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "Term", "recommend"]
 
 REASONS = 3  # the contributions that a list shows for an item
 _RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
@@ -122,6 +122,19 @@ class Retriever:
         self.run(rank_histories, histories, lists, map_shards)
         return lists
 
+    def ranks(
+        self, histories: Histories, starts: Int64s, items: Int32s, map_shards: MapShards | None = None
+    ) -> tuple[Int64s, Int64s]:
+        """Where `items[starts[h]:starts[h + 1]]` come in the full ranking for history h, and each ranking's length.
+
+        Ranks count from 0. An item that is unknown, seen or without a score gets -1.
+        Of the filters, only allow_seen bars items.
+        """
+        empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
+        asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)
+        self.run(find_ranks, histories, asked, map_shards)
+        return asked.ranks, asked.scored
+
     def matches(self, history: Histories, item: int) -> list[Match]:
         """The item's rules that one history matches, best first. Those that are not ignored add up to its score."""
         index, criteria, profiles = self.index, self._criteria, history.profiles(self.index, _WHOLE_HISTORY)
@@ -219,24 +232,3 @@ def recommend(
 ) -> Lists:
     """The top n for each history, with up to `reasons` rules an item. Items of `fill` complete a short list."""
     return Retriever(index, strategy, filters, fill)(histories, n, reasons, map_shards)
-
-
-def ranks(
-    index: Index,
-    histories: Histories,
-    strategy: Strategy,
-    starts: Int64s,
-    items: Int32s,
-    map_shards: MapShards | None = None,
-    filters: Filters = NO_FILTERS,
-    terms: Sequence[Term] = (),
-) -> tuple[Int64s, Int64s]:
-    """Where `items[starts[h]:starts[h + 1]]` come in the full ranking for history h, and each ranking's length.
-
-    Ranks count from 0. An item that is unknown, seen or without a score gets -1.
-    Of the filters, only allow_seen bars items.
-    """
-    empty = np.empty(len(items), np.int64), np.empty(len(starts) - 1, np.int64)
-    asked = Ranks(frozen(starts, np.int64), frozen(items, np.int32), *empty)
-    Retriever(index, strategy, filters, terms=terms).run(find_ranks, histories, asked, map_shards)
-    return asked.ranks, asked.scored

@@ -13,7 +13,7 @@ from tests.rfer import twin
 from whyrec.miners.shards import MapShards
 from whyrec.rfer import retrieval, rules
 from whyrec.rfer.index import build_index
-from whyrec.rfer.retrieval import Filters, Histories, Retriever, ranks, recommend
+from whyrec.rfer.retrieval import Filters, Histories, Retriever, recommend
 from whyrec.rfer.strategy import Strategy
 
 STRATEGIES = [
@@ -118,8 +118,8 @@ def test_ranks_are_places_in_the_full_ranking(seed):
     this = case(seed, filtered=False)
     asked = np.arange(-1, len(this.index.vocabulary), dtype=np.int32)
     for strategy, history in product(STRATEGIES, this.histories[:2]):
-        places, scored = ranks(
-            this.index, Histories.of(this.index, [history]), strategy, np.array([0, len(asked)]), asked
+        places, scored = Retriever(this.index, strategy).ranks(
+            Histories.of(this.index, [history]), np.array([0, len(asked)]), asked
         )
         order = [found.item for found in this.expected(history, strategy)]
         assert scored.tolist() == [len(order)]
