@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_origin
 import typer
 
 from whyrec.errors import InputError
-from whyrec.ingest.options import FileOptions
+from whyrec.ingest.options import FormatOptions
 from whyrec.validation import validated
 
 _FILE_PANEL = "File options"
@@ -28,7 +28,7 @@ Assignments = Annotated[
 ]
 DetailsFile = Annotated[
     Path | None,
-    typer.Option("--items", help="A file of items' titles, categories and availability.", rich_help_panel=_FILE_PANEL),
+    typer.Option("--items", help="A file of items' titles, categories, stock and attributes.", rich_help_panel=_FILE_PANEL),
 ]
 
 
@@ -69,16 +69,17 @@ def listing(group: typer.Typer) -> Callable[[Callable[[bool], None]], Callable[[
 
 
 def with_file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's parameter `file_options: FileOptions` into one option for each field of that class."""
+    """Turn a command's parameter `file_options` into one option for each field of its class."""
+    settings: type[FormatOptions] = command.__annotations__["file_options"]
 
     @wraps(command)
     def gathering(**arguments: Any) -> None:
-        given = {name: value for name in FileOptions.model_fields if (value := arguments.pop(name)) is not None}
-        command(**arguments, file_options=validated(FileOptions, given))
+        given = {name: value for name in settings.model_fields if (value := arguments.pop(name)) is not None}
+        command(**arguments, file_options=validated(settings, given))
 
     own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "file_options"]
     added = []
-    for name, field in FileOptions.model_fields.items():
+    for name, field in settings.model_fields.items():
         kind: Any = field.annotation
         flags = ["--" + name.replace("_", "-")] if kind is bool else []
         option = typer.Option(*flags, help=field.description, rich_help_panel=_FILE_PANEL, show_default=False)
