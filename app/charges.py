@@ -40,5 +40,10 @@ def notes_on_charges(items: Iterable[str], titles: Mapping[str, str], model: str
     if not found:
         return []
     names = ", ".join(f"{item} ({titles[item]})" if titles.get(item) else item for item in found)
-    words = ["whyrec", "train", *["--model", model] * (model != "default"), *(f"--exclude-item={item}" for item in found)]
+    words = [
+        "whyrec",
+        "train",
+        *["--model", model] * (model != "default"),
+        *(f"--exclude-item={item}" for item in found),
+    ]
     return [f"These look like postage, fees or discounts: {names}. To leave them out, run: {shlex.join(words)}"]

@@ -60,6 +60,8 @@ class Header:
         by_number = {role for role, name in given.items() if name.isdecimal()}
         best, most = None, 0
         for row, cells in enumerate(table.head[:_HEADER_ROWS]):
+            if row and not given and _KNOWN.isdisjoint(map(plain, cells)):
+                continue
             places = cls(table, row).match(names, given)
             named = sum(role not in by_number or plain(cells[place]) in _KNOWN for role, place in places.items())
             # When the columns are chosen by number, a lone word such as "order" in the data makes no header.

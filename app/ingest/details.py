@@ -15,7 +15,6 @@ from whyrec.ingest.cells import attributes, texts
 from whyrec.ingest.cells.numbers import read_numbers
 from whyrec.ingest.cells.times import EMPTY, moment, read_times, settle
 from whyrec.ingest.columns import Header, first_usable
-from whyrec.ingest.formats.json import JsonTable
 from whyrec.ingest.options import DetailsOptions
 from whyrec.ingest.report import DetailsReport
 from whyrec.ingest.rows import Rows
@@ -51,7 +50,12 @@ def read_details(
         if "handle" in rows.parts:
             rows.leave_out(labels.codes == MISSING, "no item", bad=False)  # each further image has a row
         labels, notes = texts.without_points(labels), list[str]()
-        columns = _columns(rows, labels, options, notes, as_text=not table.typed or isinstance(table, JsonTable))
+        columns = _columns(
+            rows,
+            labels,
+            options,
+            notes,
+        )
     rows.refuse_if_unusable()
     free = {name: columns.pop(role) for role, name in layout.names.items() if role.startswith(_ATTRIBUTE)}
     items = []
@@ -155,15 +159,13 @@ def _answers(cells: pa.Array) -> Any:
     return read_numbers(pa.array(said, pa.string()))[words.indices.to_numpy()]
 
 
-def _columns(
-    rows: Rows, items: Labels, options: DetailsOptions, notes: list[str], as_text: bool
-) -> dict[str, list[Any]]:
+def _columns(rows: Rows, items: Labels, options: DetailsOptions, notes: list[str]) -> dict[str, list[Any]]:
     """A value for each row. A cell that cannot be read is reported, and costs its row nothing else."""
     columns = {"item": items.decode().to_pylist()}
     for role in rows.parts:
         if role in ("title", "categories") or role.startswith(_ATTRIBUTE):
             values = [value for part in rows.parts[role] for value in part]
-            is_text = as_text and role.startswith(_ATTRIBUTE) and tuple not in map(type, values)
+            is_text = not rows.typed and role.startswith(_ATTRIBUTE)
             columns[role] = attributes.from_text(values, rows.names[role]) if is_text else values
     if {"available", "published"} & set(rows.parts):
         columns["available"] = _availability(rows, items)

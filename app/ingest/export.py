@@ -9,16 +9,19 @@ from pathlib import Path
 from secrets import token_hex
 from typing import TypeAlias
 
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from whyrec.errors import InputError
-from whyrec.ingest import formulas, sql
+from whyrec.ingest import formulas
 from whyrec.ingest.threads import in_order
+from whyrec.ingest.typed import is_list, relisted
 
 Rows: TypeAlias = pa.Table | pa.RecordBatchReader
 _BATCH_ROWS = 2**18
+_ESCAPED = r'["\\\x00-\x1f]'
 
 
 def check_output(path: Path) -> None:
@@ -84,15 +87,44 @@ def _cells(column: pa.Array) -> pa.Array:
             return _cells(column.dictionary).take(column.indices)
         return _cells(column.dictionary_decode())
     if pa.types.is_nested(column.type):
-        return sql.compute("to_json(value)::VARCHAR", column)
+        return pc.if_else(column.is_valid(), _as_json(column), None)
     if column.type in (pa.string(), pa.large_string(), pa.string_view()):
         return formulas.disarm(column.cast(pa.string()))
     return column
 
 
 def _json_lines(batch: pa.RecordBatch) -> bytes:
-    lines = sql.compute("to_json(value)::VARCHAR || chr(10)", batch.to_struct_array())
+    lines = _joined(_as_json(batch.to_struct_array()), "\n")
     return bytes(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes())
+
+
+def _as_json(values: pa.Array) -> pa.Array:
+    """Each value as JSON text. What Arrow's kernels cannot write, such as a text that needs escapes, orjson does."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        few = len(values.dictionary) < len(values)
+        texts = _as_json(values.dictionary).take(values.indices) if few else _as_json(values.dictionary_decode())
+    elif pa.types.is_struct(kind) and len(kind):
+        keys = [f"{',' if at else '{'}{orjson.dumps(field.name).decode()}:" for at, field in enumerate(kind)]
+        pieces = [piece for key, inner in zip(keys, values.flatten(), strict=True) for piece in (key, _as_json(inner))]
+        texts = pc.if_else(values.is_valid(), _joined(*pieces, "}"), None)
+    elif is_list(values) and not pa.types.is_map(kind):
+        lists = relisted(values, _as_json(values.flatten()))
+        texts = pc.if_else(values.is_valid(), _joined("[", pc.binary_join(lists, ","), "]"), None)
+    elif pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        texts = values.cast(pa.string())
+    elif pa.types.is_floating(kind):
+        texts = pc.if_else(pc.is_finite(values), values, None).cast(pa.string())
+        texts = pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")), _joined(texts, ".0"), texts)
+    elif kind in (pa.string(), pa.large_string()) and not pc.match_substring_regex(values, _ESCAPED).true_count:
+        texts = _joined('"', values.cast(pa.string()), '"')
+    else:
+        texts = pa.array([orjson.dumps(value, default=str) for value in values.to_pylist()], pa.string())
+    return texts.fill_null("null")
+
+
+def _joined(*pieces: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*pieces, "")
 
 
 def _parquet_chunks(rows: Rows) -> Iterator[bytes]:

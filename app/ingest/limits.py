@@ -10,7 +10,6 @@ MAX_DECODED_BYTES = 2**30  # the copies of a row's cell for each item that the r
 MAX_ROWS = 1_000_000_000
 MAX_LINE_BYTES = 16 * 2**20
 MAX_COLUMNS = 16_384
-MAX_JSON_CONTAINERS = 800  # in one record, where the elements of a list count as one
 MAX_SHEET_CELLS = 100_000_000  # empty ones between them included
 MAX_ID_LENGTH = 512  # characters
 MAX_TITLE_LENGTH = 1_000  # characters; the rest is cut off

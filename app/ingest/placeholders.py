@@ -20,6 +20,7 @@ _ZEROS = ["0", "0.0"]
 _GUEST = re.compile(r"guest|anonym|walk.?in|no.?(reply|e?mail|name|customer)|cash.?(sale|customer)|^\D*(0{3,}|9{4,})$")
 _CROWD = 1000  # sessions, which no one customer has among ordinary ones
 _NOTABLE = 50
+_SAMPLE = 2**18
 
 
 def placeholders(role: str, column: Labels, sessions: Labels | None) -> tuple[list[str], int | None]:
@@ -67,9 +68,9 @@ def _counts(column: Labels, sessions: Labels | None) -> Int64s:
         codes = np.full(len(sessions.ids) + 1, MISSING, np.int32)
         codes[sessions.codes] = column.codes
         codes = codes[:-1]
-    counts = np.zeros(len(column.ids) + 1, np.int64)
-    np.add.at(counts, codes, 1)
-    return counts[:-1]
+    # Only ids that stand far out matter, and a long file shows them in a sample.
+    step = len(codes) // _SAMPLE + 1
+    return np.bincount(codes[::step] + 1, minlength=len(column.ids) + 1)[1:] * step
 
 
 def _all_numbered(column: Labels, apart: list[int]) -> bool:

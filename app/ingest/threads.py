@@ -1,4 +1,4 @@
-"""Parts of a file, worked on side by side. Arrow, NumPy and DuckDB release the GIL."""
+"""Parts of a file, worked on side by side. Arrow and NumPy release the GIL."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

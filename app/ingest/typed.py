@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from whyrec.errors import TooLarge
 from whyrec.ingest.limits import MAX_DECODED_BYTES
 
-_DEPTH = 4
+DEPTH = 3  # records within a column
 
 
 def is_list(cells: pa.Array) -> bool:
@@ -33,20 +33,24 @@ def decoded_size(cells: pa.Array) -> int:
     return int(cells.nbytes)
 
 
+def relisted(lists: pa.Array, values: pa.Array) -> pa.Array:
+    """Lists of the same lengths, with other values."""
+    ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0).cast(pa.int32()))
+    return pa.ListArray.from_arrays(pa.concat_arrays([pa.array([0], pa.int32()), ends]), values)
+
+
 def flattened(name: str, cells: pa.Array | pa.ChunkedArray) -> Iterator[tuple[str, pa.Array]]:
     """A record's key is the column `user.id`, and a list of records is a list for each key."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     if isinstance(cells, pa.StructArray):
-        if name.count(".") < _DEPTH:
+        if name.count(".") < DEPTH:
             for field, inner in zip(cells.type, cells.flatten(), strict=True):
                 yield from flattened(f"{name}.{field.name}" if name else field.name, inner)
     elif is_list(cells) and pa.types.is_struct(cells.type.value_type):
-        ends = pc.cumulative_sum(pc.list_value_length(cells).fill_null(0).cast(pa.int32()))
-        offsets = pa.concat_arrays([pa.array([0], pa.int32()), ends])
         for key, inner in flattened(name, cells.flatten()):
             if not is_list(inner):
-                yield key, pa.ListArray.from_arrays(offsets, inner)
+                yield key, relisted(cells, inner)
     elif isinstance(cells.type, pa.UuidType):
         yield name, pa.array([value and str(value) for value in cells.to_pylist()], pa.string())
     elif isinstance(cells, pa.DictionaryArray) and pa.types.is_string_view(cells.type.value_type):

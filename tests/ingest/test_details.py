@@ -75,9 +75,11 @@ def test_an_unreadable_cell_costs_nothing_else(file):
     assert read_details(file("sku,title,available\na,Tea,perhaps\n")).items == [ItemDetails("a", "Tea")]
 
 
-@pytest.mark.parametrize("write", [as_csv, as_json_lines, as_workbook])
+@pytest.mark.parametrize("write", [as_csv, as_workbook, as_json_lines])
 def test_other_columns_are_attributes(file, write):
     rows = [["sku", "price", "zip", "vegan", "colour", "status"], ["a", 12.5, "007", True, "red|blue", "used"]]
+    if write is as_json_lines:
+        rows[1][4] = ["red", "blue"]
     attributes = {"price": 12.5, "zip": "007", "vegan": True, "colour": ("red", "blue"), "status": "used"}
     assert read_details(file(write(rows))).items == [ItemDetails("a", attributes=attributes)]
 

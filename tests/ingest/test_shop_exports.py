@@ -132,6 +132,5 @@ def test_a_count_of_items_is_no_title(read):
     assert read("order,sku,items\n1,a,3\n").items == []
 
 
-def test_a_key_that_looks_like_a_json_path_is_no_column(read):
-    with pytest.raises(InputError, match="no column"):
-        read(lines({"user": 1, "item": "a", "at[*]": 5}), time_column="at[*]")
+def test_a_key_may_hold_any_sign(read):
+    assert times(read(lines({"user": 1, "item": "a", "at[*]": 0}), time_column="at[*]")) == [datetime(1970, 1, 1)]

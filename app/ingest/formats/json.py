@@ -1,31 +1,33 @@
-"""JSON Lines and JSON arrays. Values are read as text, so that a number keeps its digits."""
+"""JSON Lines and JSON arrays. Arrow parses blocks of regular lines, and `json` all else, as it keeps a number's digits."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import json as arrow_json
 
 from whyrec.errors import InputError, TooLarge
-from whyrec.ingest import sql
-from whyrec.ingest.formats.text import Text, check_utf8
-from whyrec.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES, MAX_JSON_CONTAINERS
+from whyrec.ingest.formats.text import Block, Text, check_utf8
+from whyrec.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES
 from whyrec.ingest.table import HEAD_ROWS, PART_ROWS, Batch, Layout, Part
 from whyrec.ingest.threads import in_order
-from whyrec.ingest.typed import head_of
+from whyrec.ingest.typed import DEPTH, flattened, head_of, is_list
 from whyrec.ingest.vocabulary import plain
-from whyrec.miners.arrays import Int64s
 
-_EACH = "[*]"
-_DEPTH = 4
-_NUMBERS = ("time", "rating", "quantity")
-_STRUCTURE = "CASE WHEN json_valid(value) THEN json_structure(value)::VARCHAR END"
 _REMARKS = re.compile(rb"(\s*(//|#|```).*\n)*\s*")
 _OPENING = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"]|[0-9]+\s*[,\]])')
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_EXACT = 2**53  # larger whole numbers lose digits as floats
+_INVALID = object()
+
+Record = dict[str, Any]  # a column's name -> a value, or a list of values
 
 
 class JsonTable:
@@ -37,41 +39,65 @@ class JsonTable:
         self._text = text
         self._array = None if _has_record_lines(_past_remarks(text)) else _array_records(text)
         self.format = text.described("JSON Lines" if self._array is None else "JSON")
+        self._schema, first = None, (self._array or [])[:HEAD_ROWS]
+        if self._array is None:
+            values = [_parsed(line) for line in text.start.split(b"\n")[: 5 * HEAD_ROWS]]
+            values = [value for value in values if value is not _INVALID]
+            with suppress(pa.ArrowException, ValueError, TypeError, OverflowError):
+                self._schema = pa.schema(pa.infer_type(values)) if values and isinstance(values[0], dict) else None
+            first = [_record(value) for value in values[:HEAD_ROWS]]
         # Every record is looked at, as a key may be absent from any number of the first ones.
-        columns: dict[str, tuple[str, dict[str, None]]] = {}
-        for found, _ in in_order((partial(sql.compute, _STRUCTURE, records), None) for records, _, _ in self._slices()):
-            for shape in found.drop_null().unique().to_pylist():
-                if shape.count("{") + shape.count("[") > MAX_JSON_CONTAINERS:
-                    raise TooLarge(f"A record has over {MAX_JSON_CONTAINERS} kinds of objects and lists, the limit.")
-                for name, path in _leaves(json.loads(shape), (), "$"):
-                    columns.setdefault(plain(name), (name, {}))[1][path] = None
-            if len(columns) > MAX_COLUMNS:
-                raise TooLarge(f"The records have over {MAX_COLUMNS:,} different keys, the limit.")
-        self.head = [[name for name, _ in columns.values()]]
-        self._paths = [list(paths) for _, paths in columns.values()]
-        if columns:
-            records, lines, _ = next(self._slices())
-            row = _row({str(place): paths for place, paths in enumerate(self._paths)})
-            self.head = head_of(
-                list(zip(self.head[0], _batch(records[:HEAD_ROWS], lines[:HEAD_ROWS], row).cells.values(), strict=True))
-            )
+        names = _names(self._array or first)
+        if self._array is None:
+            for found, _ in in_order((partial(self._unexpected_names, block), None) for block in text.blocks()):
+                names = _names([names, found])
+        self._spellings: dict[str, list[str]] = {}
+        for name in names:
+            self._spellings.setdefault(plain(name), []).append(name)
+        self.head = head_of([(own[0], _column(first, own)) for own in self._spellings.values()])
 
     def parts(self, layout: Layout) -> Iterator[tuple[Part, float]]:
-        row = _row({role: self._paths[place] for role, place in layout.places.items()})
-        for records, lines, share in self._slices():
-            yield partial(_batch, records, lines, row), share
-
-    def _slices(self) -> Iterator[tuple[pa.Array, Int64s, float]]:
-        if self._array is not None:
-            for begin in range(0, len(self._array), PART_ROWS):
-                records = self._array[begin : begin + PART_ROWS]
-                yield records, np.arange(len(records)) + begin + 1, (begin + len(records)) / len(self._array)
+        names = {role: self._spellings[plain(self.head[0][place])] for role, place in layout.places.items()}
+        if self._array is None:
+            yield from ((partial(self._lines, block, names), block.share) for block in self._text.blocks())
             return
-        for block in self._text.blocks():
-            lines = pc.split_pattern(pa.array([block.data], pa.string()), "\n").flatten()
-            records = pc.ascii_trim(lines, " \t\r,")
-            filled = np.flatnonzero(pc.binary_length(records))
-            yield records.take(filled), filled + block.lines.start, block.share
+        for begin in range(0, len(self._array), PART_ROWS):
+            records = self._array[begin : begin + PART_ROWS]
+            cells = {role: _column(records, own) for role, own in names.items()}
+            end = begin + len(records)
+            yield partial(Batch, cells, range(begin + 1, end + 1)), end / len(self._array)
+
+    def _unexpected_names(self, block: Block) -> Record:
+        if (table := self._regular(block, "error")) is not None:
+            return dict.fromkeys(name for key in table.column_names for name, _ in flattened(key, table[key][:0]))
+        return _names([_record(_parsed(line)) for line in block.data.split(b"\n")])
+
+    def _regular(self, block: Block, unexpected: str, wanted: set[str] | None = None) -> pa.Table | None:
+        """The block's records, if each line holds one, with the keys and types of the file's first lines."""
+        if self._schema is not None:
+            fields = [key for key in self._schema if wanted is None or any(n.startswith(key.name) for n in wanted)]
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                table = arrow_json.read_json(
+                    pa.BufferReader(block.data),
+                    arrow_json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+                    arrow_json.ParseOptions(pa.schema(fields), unexpected_field_behavior=unexpected),
+                )
+                return table if len(table) == len(block.lines) else None
+        return None
+
+    def _lines(self, block: Block, names: dict[str, list[str]]) -> Batch:
+        if (table := self._regular(block, "ignore", {own[0] for own in names.values()})) is not None:
+            flat = {name: cells for key in table.column_names for name, cells in flattened(key, table[key])}
+            if all(len(own) == 1 and own[0] in flat and _is_exact(flat[own[0]]) for own in names.values()):
+                return Batch({role: flat[own[0]] for role, own in names.items()}, block.lines)
+        filled = {
+            at: line for at, line in enumerate(block.data.split(b"\n"), block.lines.start) if line.strip(b" \t\r,")
+        }
+        values, lines = [*map(_parsed, filled.values())], np.array(list(filled), np.int64)
+        valid = np.array([value is not _INVALID for value in values], np.bool_)
+        records = [*map(_record, compress(values, valid))]
+        cells = {role: _column(records, own) for role, own in names.items()}
+        return Batch(cells, lines[valid], [("invalid JSON", line) for line in lines[~valid].tolist()])
 
 
 def is_json(text: Text) -> bool:
@@ -91,83 +117,75 @@ def _has_record_lines(start: bytes) -> bool:
     return any(line[:1] + line[-1:] == ends for line in others) or (bool(others) and first.endswith(ends[1:]))
 
 
-def _array_records(text: Text) -> pa.Array:
+def _array_records(text: Text) -> list[Record]:
     """The elements of an array, which an object may wrap; any other object is one record."""
-    import duckdb
-
     if text.size >= MAX_DOCUMENT_BYTES:
         raise TooLarge(f"A JSON array may hold {MAX_DOCUMENT_BYTES // 2**30} GiB. Save the data as JSON Lines.")
-    data = text.rewound().read()
-    check_utf8(data, 1)
-    document = pa.array([data], pa.large_string())
+    check_utf8(data := text.rewound().read(), 1)
     try:
-        if data.lstrip()[:1] == b"[":
-            records = _inside(document, "$[*]")
-            return records if records[:1].to_pylist() and records[0].as_py()[0] in "[{" else document
-        members = _inside(document, "$.*")
-        arrays = members.filter(pc.starts_with(members, "[{"))
-        if not len(arrays):
-            return document
-        longest = arrays.take([np.argmax(pc.binary_length(arrays))])
-        return _inside(longest, "$[*]")
-    except duckdb.InvalidInputException as error:
-        cause = str(error).removeprefix("Invalid Input Error: ").split("Input:")[0].strip()
-        raise InputError(f"The file is not valid JSON. {cause}") from None
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The file is not valid JSON. {error}.") from None
+    if isinstance(document, dict):
+        arrays = [each for each in document.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
+        return [*map(_record, max(arrays, key=len, default=[document]))]
+    return [*map(_record, document if document and isinstance(document[0], dict | list) else [document])]
 
 
-def _inside(document: pa.Array, path: str) -> pa.Array:
-    return sql.compute(f"json_extract(value, '{path}')::VARCHAR[]", document).flatten()
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line.strip(b" \t\r,").decode())
+    except (ValueError, RecursionError):
+        return _INVALID
 
 
-def _leaves(shape: Any, keys: tuple[str, ...], path: str) -> Iterator[tuple[str, str]]:
-    """The name and JSONPath of each value, or list of values, in a record's structure."""
-    if isinstance(shape, dict):
-        for key, inner in shape.items():
-            if key and key.isprintable() and not {'"', "\\", "*"} & set(key) and len(keys) < _DEPTH:
-                yield from _leaves(inner, (*keys, key), f'{path}."{key}"')
-    elif isinstance(shape, list):
-        if _EACH not in path:
-            yield from _leaves(shape[0], keys, path + _EACH)
-    elif path != "$" and shape != "NULL":
-        yield ".".join(keys) or "items", path
+def _record(value: Any, name: str = "", in_list: bool = False) -> Record:
+    """An element that lacks a key keeps its place, so that the lists of an order's lines stay side by side."""
+    if isinstance(value, dict):
+        if not name and not {dict, list} & {*map(type, value.values())}:
+            return value
+        record: Record = {}
+        for key, inner in value.items() if name.count(".") < DEPTH else ():
+            record |= _record(inner, f"{name}.{key}" if name else key, in_list)
+        return record
+    if isinstance(value, list):
+        elements = [] if in_list else [_record(element, name, True) for element in value]
+        return {key or "items": [element.get(key) for element in elements] for key in _names(elements)}
+    return {name: value} if name or in_list else {}
 
 
-def _row(paths: dict[str, list[str]]) -> str:
-    """SQL for a record's cells, or null if it is invalid. Each JSON function parses anew, so one fetches all values."""
-    single = [path for own in paths.values() for path in own if _EACH not in path] or ["$"]
-    texts = {path: f"texts[{place}]" for place, path in enumerate(single, 1)}
-    fields = ", ".join(f'"{role}" := {_cell(role, own, texts)}' for role, own in paths.items())
-    fetched = f"json_extract_string(value, [{', '.join(map(sql.literal, single))}])"
-    return f"CASE WHEN json_valid(value) THEN list_transform([{fetched}], lambda texts: struct_pack({fields}))[1] END"
+def _names(records: list[Record]) -> Record:
+    names: Record = {}
+    for record in records:
+        if not record.keys() <= names.keys():
+            names |= {name: None for name in record if name.isprintable()}
+            if len(names) > MAX_COLUMNS:
+                raise TooLarge(f"The records have over {MAX_COLUMNS:,} different keys, the limit.")
+    return names
 
 
-def _cell(role: str, paths: list[str], texts: dict[str, str]) -> str:
-    """SQL for a column's value: a list if any record has a list there."""
-    values = [_value(role, texts[path], "value", path) for path in paths if _EACH not in path]
-    lists = [_list(role, *path.split(_EACH, 1)) for path in paths if _EACH in path]
-    if lists:
-        values = [f"list_filter([{value}], lambda text: text <> '[]')" for value in values]
-    return f"coalesce({', '.join(lists + values)})"
+def _column(records: list[Record], spellings: list[str]) -> pa.Array:
+    """A list for each record, if any of them has one."""
+    values = [record.get(spellings[0]) for record in records]
+    for name in spellings[1:]:
+        values = [record.get(name) if value is None else value for record, value in zip(records, values, strict=True)]
+    if list not in map(type, values):
+        return _array(values)
+    lists = [value if isinstance(value, list) else [value] * (value is not None) for value in values]
+    ends = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    return pa.ListArray.from_arrays(ends, _array([value for each in lists for value in each]))
 
 
-def _list(role: str, outer: str, inner: str) -> str:
-    """An element that lacks the key keeps its place, so that the lists of an order's lines stay side by side."""
-    value = _value(role, f"json_extract_string(element, {sql.literal('$' + inner)})", "element", "$" + inner)
-    return f"nullif(list_transform(json_extract(value, {sql.literal(outer + _EACH)}), lambda element: {value}), [])"
+def _array(values: list[Any]) -> pa.Array:
+    """Values of several types become text. As an id, the number 7.0 means 7 and the number NaN none."""
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        if _is_exact(cells := pa.array(values)):
+            return cells
+    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
+    texts = [None if value is None or value != value else _SURROGATE.sub("?", str(value)) for value in whole]
+    return pa.array(texts, pa.string())
 
 
-def _value(role: str, text: str, document: str, path: str) -> str:
-    """As an id, the number 7.0 means 7 and the number NaN none, while the texts "7.0" and "NaN" are kept."""
-    if role in _NUMBERS:
-        return text
-    is_number = f"json_type({document}, {sql.literal(path)}) = 'DOUBLE'"
-    tidied = f"CASE WHEN NOT {is_number} THEN {text} WHEN {text} <> 'NaN' THEN ({text})[:-3] END"
-    return f"CASE WHEN ends_with({text}, '.0') OR {text} = 'NaN' THEN {tidied} ELSE {text} END"
-
-
-def _batch(records: pa.Array, lines: Int64s, row: str) -> Batch:
-    rows = sql.compute(row, records)
-    valid = np.asarray(rows.is_valid())
-    rows = rows.filter(valid)
-    cells = {field.name: rows.field(field.name) for field in rows.type}
-    return Batch(cells, lines[valid], [("invalid JSON", line) for line in lines[~valid].tolist()])
+def _is_exact(cells: pa.Array) -> bool:
+    cells = cells.flatten() if is_list(cells) else cells
+    return not pa.types.is_floating(cells.type) or (pc.max(pc.abs(cells)).as_py() or 0) < _EXACT
