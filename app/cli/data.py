@@ -10,7 +10,7 @@ from whyrec.cli import options
 from whyrec.cli.output import progress_bar, remark, report, table
 from whyrec.cli.stored import opened_store
 from whyrec.errors import InputError
-from whyrec.ingest.options import FileOptions
+from whyrec.ingest.options import DetailsOptions, FileOptions
 from whyrec.store.names import check_name
 from whyrec.validation import validated
 
@@ -136,28 +136,35 @@ def list_datasets(as_json: options.Json = False) -> None:
 
 
 @dataset_commands.command("items")
+@options.with_file_options
 def merge_items(
     file: Annotated[Path, typer.Argument(help="A file of items' titles, categories, attributes and availability.")],
+    *,
     dataset: _OwnDataset = None,
     replace: Annotated[bool, typer.Option("--replace", help="Make all items that it lacks unavailable.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --replace: even if that is most of them.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how the file reads.")] = False,
     as_json: options.Json = False,
+    file_options: DetailsOptions,
 ) -> None:
     """Merge item details into a dataset. They hold at once, without training."""
     from whyrec.ingest.details import read_details
     from whyrec.ingest.report import counted
     from whyrec.store import imports, items, models
 
-    details = read_details(file).items
+    read = read_details(file, file_options, sample=dry_run)
+    details, summary = read.items, read.report.model_dump(mode="json")
+    if dry_run:
+        return report(summary, as_json, [*read.report.lines(), "Nothing was stored."])
     with opened_store() as store:
         dataset = dataset or models.dataset_of(store)
         if replace:
             count, gone = items.replace_feed(store, dataset, details, imports.item_ids(store, dataset), force=force)
         else:
             count, gone = items.merge(store, dataset, details), 0
-    lines = [f"Merged the details of {counted(count, 'item')} into {dataset}."]
+    lines = [*read.report.lines(), f"Merged the details of {counted(count, 'item')} into {dataset}."]
     lines += [f"No longer in the feed, and now unavailable: {counted(gone, 'item')}."] * replace
-    report({"dataset": dataset, "items": count, "withdrawn": gone}, as_json, lines)
+    return report(summary | {"dataset": dataset, "items": count, "withdrawn": gone}, as_json, lines)
 
 
 @dataset_commands.command("imports")

@@ -28,7 +28,7 @@ Assignments = Annotated[
 ]
 DetailsFile = Annotated[
     Path | None,
-    typer.Option("--items", help="A file of items' titles, categories, stock and attributes.", rich_help_panel=_FILE_PANEL),
+    typer.Option("--items", help="A file of items' titles, stock and attributes.", rich_help_panel=_FILE_PANEL),
 ]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import TypeAlias
 
+import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +22,6 @@ from whyrec.ingest.typed import is_list, relisted
 
 Rows: TypeAlias = pa.Table | pa.RecordBatchReader
 _BATCH_ROWS = 2**18
-_ESCAPED = r'["\\\x00-\x1f]'
 
 
 def check_output(path: Path) -> None:
@@ -116,11 +116,16 @@ def _as_json(values: pa.Array) -> pa.Array:
     elif pa.types.is_floating(kind):
         texts = pc.if_else(pc.is_finite(values), values, None).cast(pa.string())
         texts = pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-")), _joined(texts, ".0"), texts)
-    elif kind in (pa.string(), pa.large_string()) and not pc.match_substring_regex(values, _ESCAPED).true_count:
+    elif kind in (pa.string(), pa.large_string()) and not _needs_escapes(values):
         texts = _joined('"', values.cast(pa.string()), '"')
     else:
         texts = pa.array([orjson.dumps(value, default=str) for value in values.to_pylist()], pa.string())
     return texts.fill_null("null")
+
+
+def _needs_escapes(texts: pa.Array) -> bool:
+    data = np.frombuffer(pa.concat_arrays([texts]).buffers()[2] or b"", np.uint8)
+    return bool(((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any())
 
 
 def _joined(*pieces: pa.Array | str) -> pa.Array:

@@ -197,3 +197,12 @@ def test_imports_are_listed_and_removed_and_a_feed_withdraws_what_it_lacks(whyre
     assert "--force" in whyrec("datasets", "items", feed, "--replace", code=2).err
     assert whyrec("datasets", "items", feed, "--replace", "--force", "--json").json["withdrawn"] == 3
     assert {row.item for row in items.changed(sqlite_store, "default") if row.available is False} == set("CDE")
+
+
+def test_item_files_take_column_options_and_a_dry_run(whyrec, log, tmp_path):
+    whyrec("import", log)
+    (path := tmp_path / "items.csv").write_text("ref,left\nA,0\n")
+    words = ("datasets", "items", path, "--item-column", "ref", "--available-column", "left", "--json")
+    assert whyrec(*words, "--dry-run").json["unavailable"] == 1
+    assert whyrec("datasets", "--json").json["datasets"][0]["item_details"] == 0
+    assert whyrec(*words).json["items"] == 1

@@ -59,7 +59,7 @@ def item_lists(cells: list[str], expected: bool, one_row_each: bool | None) -> I
     if distinct and all(re.fullmatch(r"\[(['\"]).+\1\]", cell) for cell in distinct):
         return ItemLists()
     doubtful = None
-    for separator in _SEPARATORS:
+    for separator in (each for each in _SEPARATORS if any(each in cell for cell in distinct)):
         lists = [[entry.strip() for entry in cell.split(separator)] for cell in distinct]
         counted = all(_COUNTED.fullmatch(entry) for entries in lists for entry in entries)
         lists = [[_uncounted(entry) if counted else entry for entry in entries if entry] for entries in lists]

@@ -19,6 +19,7 @@ from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part, line_numbers
 from whyrec.miners.arrays import Int64s
 
 _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_HEAD_LINES = 20 * HEAD_ROWS  # some are blank, and some rows take several
 _STAND_IN = "\x1f"  # for a separator of several bytes, as the parsers take one
 _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE)
 _NUMBERED_BASKETS = re.compile(rb"(?:[-0-9 \r\n]++|^[@#%].*+)*+", re.MULTILINE)  # whatever their remarks hold
@@ -40,7 +41,7 @@ class DelimitedTable:
         self._text, self._separator, self._first_line = text, separator.encode(), first_line
         self.delimiter = separator if len(self._separator) == 1 else _STAND_IN
         self._quoted = self.delimiter == separator
-        lines = self._with_delimiter(text.start).splitlines(keepends=True)[first_line - 1 :]
+        lines = self._with_delimiter(text.start).splitlines(keepends=True)[first_line - 1 : _HEAD_LINES]
         records = self._records([line.decode(errors="replace") for line in lines], range(first_line, 2**62))
         head = list(islice(((line, cells) for line, cells in records if cells), HEAD_ROWS))
         self._head_lines = [line for line, _ in head]

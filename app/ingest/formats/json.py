@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays. Arrow parses blocks of regular lines, and `json` all else, as it keeps a number's digits."""
+"""JSON Lines and JSON arrays. Arrow parses blocks of regular lines. `json` parses the rest, and keeps long numbers."""
 
 import json
 import re
@@ -173,7 +173,8 @@ def _column(records: list[Record], spellings: list[str]) -> pa.Array:
         return _array(values)
     lists = [value if isinstance(value, list) else [value] * (value is not None) for value in values]
     ends = np.cumsum([0, *map(len, lists)], dtype=np.int32)
-    return pa.ListArray.from_arrays(ends, _array([value for each in lists for value in each]))
+    absent = pa.array([value is None for value in values], pa.bool_())
+    return pa.ListArray.from_arrays(ends, _array([value for each in lists for value in each]), mask=absent)
 
 
 def _array(values: list[Any]) -> pa.Array:
