@@ -65,7 +65,7 @@ def test_a_frame_gives_the_lists_that_the_service_gives(model, whyrec, home, tmp
     with Store.open(Config(home=home)) as store, Shop(store, tmp_path) as shop:
         api = shop.replica()
         for options in OPTIONS:
-            for history in {"items": ["cups", "jam"]}, {"items": ["tray"]}:
+            for history in {"items": ["cups", "jam"]}, {"user": "u7"}, {"user": "u9", "items": ["tray"]}:
                 served = api.ok("POST", "/recommend", history | options)
                 assert served["recommendations"]
                 for one in model, loaded:

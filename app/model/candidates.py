@@ -85,7 +85,7 @@ class Candidates:
                 chosen = ~self._without(slot.item for slot in best)
                 yield from self._boostable(_Search(histories, matched_only=True, among=chosen))
                 unseen = self._without(() if request.allow_seen else self._history.items)
-                search = search._replace(among=unseen & ~chosen)
+                search = search._replace(among=unseen)
             yield from self._boostable(search)
             if not request.fill:
                 return

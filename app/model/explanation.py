@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,29 +79,15 @@ class Inquiry:
     def _stops(self) -> list[Filter]:
         return ItemFilter(self.model.inventory, self.request, self.hindsight).stops([self.item])[0]
 
-    @cached_property
-    def _obstacles(self) -> list[Filter]:
-        """All that may be keeping the item out."""
-        ignored = {match.ignored for match in self._matches(by_anchor=False)}
-        options = [name for name, lifted in _LIFTED.items() if getattr(self.request, name) != lifted]
-        rules: list[Filter] = ["blocked"] if "blocked" in ignored else []
-        return [*self._stops, *rules, *(name for name in options if name != "min_support" or ignored - {None})]
-
     def _causes(self) -> list[Filter]:
-        """Obstacles whose lifting lists the item, none of which could stay."""
-        length = self.request.offset + self.request.n
-        # A pin can hold the item back to a later page, and the anchor can hold it out while a filter does too.
-        tries: list[list[Filter]] = [
-            [name for name in self._obstacles if name not in ("pins", "anchor")],
-            self._obstacles,
-        ]
-        for causes in tries:
-            if causes and self._place(causes, length)[0]:
-                for cause in reversed(causes):
-                    rest = [other for other in causes if other != cause]
-                    if cause not in self._stops and rest and self._place(rest, length)[0]:
-                        causes = rest
-                return causes
+        """The fewest obstacles whose lifting lists the item. The filters that stop it are always among them."""
+        request, ignored = self.request, {match.ignored for match in self._matches(by_anchor=False)}
+        obstacles: list[Filter] = ["blocked"] if "blocked" in ignored else []
+        obstacles += [name for name, lifted in _LIFTED.items() if getattr(request, name) != lifted]
+        for size in range(0 if self._stops else 1, len(obstacles) + 1):
+            for lifted in combinations(obstacles, size):
+                if self._place(causes := [*self._stops, *lifted], request.offset + request.n)[0]:
+                    return causes
         return []
 
     def _place(self, lifted: Collection[Filter] = (), length: int = _LAST_RANK) -> tuple[int | None, Slot | None]:

@@ -95,6 +95,12 @@ class Bounds(Body):
     same_as: Literal["anchor"] | None = Field(None, description="The item shares a value with the anchor.")
     differs_from: Literal["anchor"] | None = Field(None, description="The item shares no value with the anchor.")
 
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if self.min is None and self.max is None and not (self.same_as or self.differs_from):
+            raise ValueError("Give min, max, same_as or differs_from")
+        return self
+
 
 def _shape(wanted: Any) -> str:
     return "bounds" if isinstance(wanted, dict | Bounds) else "values" if isinstance(wanted, list | tuple) else "value"
