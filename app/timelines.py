@@ -102,7 +102,7 @@ class Timeline(NamedTuple):
     in_hand: Bools | None = None  # live events that have just arrived, or are of the named session; None when none is
 
     def take(self, rows: Bools | Int64s) -> "Timeline":
-        return Timeline(*self[:3], *(None if column is None else column[rows] for column in self[3:]))  # type: ignore[arg-type, index]
+        return Timeline(*self[:3], *(None if column is None else column[rows] for column in self[3:]))  # type: ignore[arg-type]
 
     def with_hand_last(self) -> tuple["Timeline", int]:
         """The rows that are in hand after the others, and their number."""

@@ -18,11 +18,11 @@ commands.add_typer(group, name="users")
 def history(user: str, model: options.Model = "default", as_json: options.Json = False) -> None:
     """Show the items that a model takes as this user's history, oldest first."""
     from whyrec.store import items, models, snapshots
-    from whyrec.store.histories import Histories
+    from whyrec.store.histories import DatasetHistories
 
     with opened_store() as store:
         dataset = models.get(store, model).dataset
-        [found] = Histories(store, snapshots.take(store).datasets[dataset]).of([user])
+        [found] = DatasetHistories(store, snapshots.take(store).datasets[dataset]).of([user])
         titles = items.titles(store, dataset, found)
     lines = table(["item", "title" * bool(titles)], [(item, titles.get(item)) for item in found])
     result = {"user": user, "dataset": dataset, "items": found}

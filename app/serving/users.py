@@ -8,7 +8,7 @@ from typing import NamedTuple
 from whyrec.errors import Unavailable
 from whyrec.model.history import NO_HISTORY, History
 from whyrec.store.database import Store
-from whyrec.store.histories import Histories
+from whyrec.store.histories import DatasetHistories
 from whyrec.store.snapshots import DatasetState, Snapshot
 
 
@@ -28,7 +28,7 @@ NO_PAST = Past()
 class Users:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._opened: dict[str, Histories] = {}
+        self._opened: dict[str, DatasetHistories] = {}
         self._opening = threading.Lock()
 
     def are_at_hand(self, dataset: DatasetState | None) -> bool:
@@ -56,15 +56,17 @@ class Users:
         for name in in_use:
             self._open(snapshot.datasets[name]).warm()
 
-    def _open(self, dataset: DatasetState) -> Histories:
+    def _open(self, dataset: DatasetState) -> DatasetHistories:
         if opened := self._current(dataset):
             return opened
         with self._store.holding(self._opening):
             earlier = self._opened.get(dataset.name)
-            opened = self._opened[dataset.name] = self._current(dataset) or Histories(self._store, dataset, earlier)
+            opened = self._opened[dataset.name] = self._current(dataset) or DatasetHistories(
+                self._store, dataset, earlier
+            )
             return opened
 
-    def _current(self, dataset: DatasetState) -> Histories | None:
+    def _current(self, dataset: DatasetState) -> DatasetHistories | None:
         opened = self._opened.get(dataset.name)
         if opened is None or (opened.state is not dataset and not opened.state.has_rows_of(dataset)):
             return None

@@ -21,7 +21,7 @@ TIME = "CASE WHEN time < received THEN time ELSE received END"
 TYPE = "CASE WHEN quantity < 0 THEN 'return' ELSE type END"
 COUNTS = "coalesce(quantity, 1) <> 0"
 
-_HISTORY = f"SELECT {TIME}, number, received, item, session, {TYPE}, abs(quantity), user_id FROM events"
+_HISTORY = f"SELECT {TIME}, number, received, item, session, {TYPE}, abs(quantity)"
 _COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt", "type", "quantity", "value")
 _ROWS_PER_DELETE = 10_000
 _DAY = 86_400 * MICROSECONDS
@@ -124,17 +124,19 @@ def own_session(user: str, has_users: bool) -> str:
 
 
 def of_each(store: Store, dataset: str, column: Literal["user_id", "session"], ids: Sequence[str]) -> list[list[Any]]:
-    """Each one's events in no order, as rows of time, number, arrival, item, session, type, quantity and user.
+    """Each one's events, as rows of time, number, arrival, item, session, type, quantity and, for a session, user.
 
     Of those before the last `MAX_LIVE_HISTORY`, each item's last of each type is given, so that no flood hides it.
     """
     theirs = f"WHERE {column} = ? AND dataset = ? AND {COUNTS}"
-    latest = f"{_HISTORY} {theirs} ORDER BY number DESC LIMIT {MAX_LIVE_HISTORY}"
+    # A user's rows are cached in Redis, which must not learn their id.
+    selecting = f"{_HISTORY}, {'user_id' if column == 'session' else 'NULL'} FROM events"
+    latest = f"{selecting} {theirs} ORDER BY number DESC LIMIT {MAX_LIVE_HISTORY}"
     found = store.fetch_each(latest, [(id, dataset) for id in ids])
     for id, rows in zip(ids, found, strict=True):
         if len(rows) == MAX_LIVE_HISTORY:
             last = f"SELECT max(number) FROM events {theirs} AND number < ? GROUP BY item, type, quantity < 0"
-            older = f"{_HISTORY} WHERE number IN ({last}) ORDER BY number DESC LIMIT {MAX_LIVE_HISTORY}"
+            older = f"{selecting} WHERE number IN ({last}) ORDER BY number DESC LIMIT {MAX_LIVE_HISTORY}"
             rows += store.fetch(older, (id, dataset, rows[-1][1]))
     return found
 

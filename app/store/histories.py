@@ -25,10 +25,10 @@ _NEWEST_FRESH_SECONDS = 1.0
 Asker = tuple[str | None, str | None]  # a user, a session, or both
 
 
-class Histories:
+class DatasetHistories:
     """A dataset's histories. Make a new one when a snapshot brings another state: it takes over what is still open."""
 
-    def __init__(self, store: Store, state: DatasetState, earlier: "Histories | None" = None) -> None:
+    def __init__(self, store: Store, state: DatasetState, earlier: "DatasetHistories | None" = None) -> None:
         self._store, self.state = store, state
         self._items: Vocabulary = earlier._items if earlier else Vocabulary()
         self._types: Vocabulary = earlier._types if earlier else Vocabulary([""])
@@ -87,10 +87,10 @@ class Histories:
 
     def _timeline(self, user: str | None, of_user: list[Any], of_session: list[Any]) -> Timeline:
         now = max(self._newest_import, self._newest_event)
-        places = [(part, rows, at) for part, at in self._parts if user is not None and (rows := part.rows_of(user))]
+        places = [(part, found, at) for part, at in self._parts if user is not None and (found := part.rows_of(user))]
         live = self._live(user, of_user, of_session) if of_user or of_session else None
         is_mixed = len(places) + (live is not None) > 1 or bool(self._hidden_sessions)
-        stretches = [part.stretch(rows, at, labelled=is_mixed) for part, rows, at in places]
+        stretches = [part.stretch(found, at, labelled=is_mixed) for part, found, at in places]
         in_hand = None
         if live:
             (arrived, in_hand), now = live, max(now, int(live[0].times[-1]))
@@ -148,6 +148,10 @@ class Histories:
         """An imported row stays in place of its event. Returns the rows, those in hand and those that are kept."""
         split = len(rows.items) - len(hand)
         in_hand = np.concatenate([np.zeros(split, np.bool_), hand])
+        # Most events are newer than every import, and of a session that none has.
+        is_near = rows.times[split] - overlaps.LIVE_TOLERANCE <= self._newest_import
+        if not (is_near or any(label in rows.sessions[:split] for label in set(rows.sessions[split:].tolist()))):
+            return rows, in_hand, None
         is_live_item = np.zeros(len(self._items.ids), np.bool_)
         is_live_item[rows.items[split:]] = True
         near = np.flatnonzero(is_live_item[rows.items])

@@ -1,12 +1,12 @@
 """Item details. Each row carries the revision that last changed it, so that replicas read only what is new."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from types import MappingProxyType
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Row, insert, literal, select, update
+from sqlalchemy import Connection, insert, literal, select, update
 
 from whyrec.errors import Conflict, InputError
 from whyrec.items import MAX_ATTRIBUTES, Attribute, ItemDetails, merged
@@ -142,7 +142,7 @@ def listed(store: Store, dataset: str, wanted: Collection[str], limit: int, offs
         return [_details(row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 
-def _details(row: Row[Any]) -> ItemDetails:
+def _details(row: Sequence[Any]) -> ItemDetails:
     item, title, categories, available, until, attributes = row
     return ItemDetails(
         item,

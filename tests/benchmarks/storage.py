@@ -22,7 +22,7 @@ from whyrec.serving.loading import Loader
 from whyrec.store import bundles, catalogs, events, interactions, snapshots
 from whyrec.store.database import Store
 from whyrec.store.events import Event
-from whyrec.store.histories import Histories
+from whyrec.store.histories import DatasetHistories
 from whyrec.workflows.imports import ImportRequest, run_import
 from whyrec.workflows.trainings import TrainRequest, run_training
 
@@ -215,7 +215,7 @@ def second_process(folder, store, version, empty_url):
 
 def history_lookup(store, log):
     users = log.session.ids.take(np.random.default_rng(0).integers(len(log.session.ids), size=20_000)).to_pylist()
-    histories = Histories(store, snapshots.take(store).datasets["default"])
+    histories = DatasetHistories(store, snapshots.take(store).datasets["default"])
     ours = best_of(lambda: [histories.of([user]) for user in users])
     with driver(store) as connection:
         theirs = best_of(

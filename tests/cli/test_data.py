@@ -31,15 +31,15 @@ def test_importing_again_needs_append_or_replace(whyrec, log):
     whyrec("import", log)
     assert "--append" in whyrec("import", log, code=2).err
     assert "not both" in whyrec("import", log, "--append", "--replace", code=2).err
-    whyrec("import", log, "--append")
-    assert imported(whyrec) == {"default": 38}
+    whyrec("import", write_csv(log.with_name("more.csv"), {"zoe": "AB"}), "--append")
+    assert imported(whyrec) == {"default": 21}
     whyrec("import", log, "--replace")
     assert imported(whyrec) == {"default": 19}
 
 
-def test_appending_another_order_says_what_is_lost(whyrec, log):
+def test_appending_another_order_says_which_holds(whyrec, log):
     whyrec("import", log, "--order", "file")
-    assert "together they have order none" in whyrec("import", log, "--append", "--order", "none").out
+    assert "keeps the order file" in whyrec("import", log, "--append", "--order", "none").out
 
 
 def test_a_dry_run_stores_nothing(whyrec, log):

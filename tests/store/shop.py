@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from whyrec.interactions import Interactions, Labels
 from whyrec.store import interactions, snapshots, versions
-from whyrec.store.histories import Histories
+from whyrec.store.histories import DatasetHistories
 from whyrec.workflows.trainings import TrainRequest, run_training
 
 BASKETS = {"ann": "ABC", "bob": "ABD", "cy": "ABCD", "di": "BCE", "ed": "ACE", "flo": "ABE"}
@@ -40,7 +40,7 @@ def train(store, **request):
 def histories(store, dataset="default"):
     """As a replica that has just polled sees them."""
     snapshots.poll(store)
-    return Histories(store, snapshots.take(store).datasets[dataset])
+    return DatasetHistories(store, snapshots.take(store).datasets[dataset])
 
 
 def history(store, user, dataset="default"):

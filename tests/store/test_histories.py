@@ -7,7 +7,7 @@ from tests.store.shop import baskets, execute, histories, history, log, put
 from whyrec.interactions import Labels
 from whyrec.store import cache, events, snapshots, tables
 from whyrec.store.events import Event
-from whyrec.store.histories import Histories
+from whyrec.store.histories import DatasetHistories
 from whyrec.timelines import Recoding, Vocabulary
 
 SECOND = 1_000_000
@@ -77,7 +77,7 @@ def test_a_new_import_is_the_only_one_to_be_opened(sqlite_store, monkeypatch):
     monkeypatch.setattr(cache, "mapped", lambda store, bundle: opened.append(bundle) or mapped(store, bundle))
     put(sqlite_store, baskets({"ann": "B"}), "append")
     state = snapshots.take(sqlite_store).datasets["default"]
-    assert Histories(sqlite_store, state, earlier).of(["ann"]) == [["A", "B"]]
+    assert DatasetHistories(sqlite_store, state, earlier).of(["ann"]) == [["A", "B"]]
     assert opened == [state.bundles[1]]
 
 
