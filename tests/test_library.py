@@ -1,9 +1,11 @@
 """`import whyrec`, as a notebook uses it."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -181,6 +183,18 @@ def test_a_model_moves_into_an_installation_and_out_again(model, whyrec, tmp_pat
 
     whyrec("models", "export", tmp_path / "exported")
     assert [one.item for one in library.load(tmp_path / "exported").recommend("cups").recommendations] == listed()
+
+
+def test_the_manuals_examples_run_in_a_project_with_its_own_app(tmp_path):
+    pl.from_arrow(orders()).write_parquet(tmp_path / "orders.parquet")
+    pd.DataFrame(ITEMS).to_csv(tmp_path / "items.csv", index=False)
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app" / "__init__.py").write_text("raise RuntimeError")
+    page = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
+    first, *others = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert len(first.splitlines()) < 10
+    program = "\n".join([first, 'model = whyrec.fit("orders.parquet", "items.csv")', *others])
+    assert "teapot: recommended" in subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
 
 
 def test_the_library_leaves_its_host_alone(tmp_path, home):
