@@ -43,7 +43,8 @@ def fit(
     recipe = validated(Recipe, {"method": method, "preset": preset, "settings": settings})
     resolved = recipe.resolve()
     log = read(data, items, reading)
-    trained = train(method, resolved, log.interactions, map_shards)
+    details = merged(log.items)
+    trained = train(method, resolved, log.interactions, map_shards, details)
     training = files.Training(
         method=method,
         recipe={
@@ -55,7 +56,7 @@ def fit(
         data_hash=log.interactions.digest(),
         interactions=len(trained.sessions.items),
     )
-    model = Model(trained.index, trained.settings, Stock(merged(log.items)), training, UserLog(log.interactions))
+    model = Model(trained.index, trained.settings, Stock(details), training, UserLog(log.interactions))
     model.report = log.report
     return model
 

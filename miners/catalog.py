@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Bools, Float32s, Int32s, UInt8s, UInt32s
+from whyrec.miners.attributes import AttributeRules
 from whyrec.miners.sessions import Sessions
 
 NO_ITEM = -1
@@ -63,6 +64,7 @@ class Catalog:
     item_people: UInt32s = field(default_factory=lambda: np.empty(0, np.uint32))  # [items], if rules count people
     reading: Reading = field(default_factory=Reading)
     recurrences: dict[int, Recurrence] = field(default_factory=dict)  # for the scopes AGAIN and REORDER
+    attributes: AttributeRules | None = None
 
     def __len__(self) -> int:
         return len(self.consequents)

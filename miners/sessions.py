@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whyrec.miners.arrays import Int32s, Int64s, UInt8s, UInt32s
+from whyrec.miners.attributes import Attributes
 
 MAX_TYPES = 7
 
@@ -35,6 +36,7 @@ class Sessions:
     times: Int64s | None = None  # beside items, in microseconds since 1970 UTC
     people: Int32s | None = None  # [sessions], each one's person, from 0; None when nobody has two sessions
     events: Events | None = None  # None when they would tell no more than the other fields
+    attributes: Attributes | None = None
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -71,4 +71,4 @@ def _items_of(model: ServedModel, rule: str) -> tuple[list[str], str]:
     if number is None:
         raise NotFound(f"Version {model.version} of model {model.name!r} has no rule {rule}.")
     facts = rules.describe(model.index, [number])
-    return rules.antecedent_ids(model.index, facts.antecedents[0]), model.index.vocabulary[facts.consequents[0]]
+    return rules.antecedent_ids(model.index, facts.antecedents[0]), model.index.labels[facts.consequents[0]]

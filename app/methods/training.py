@@ -1,8 +1,9 @@
 """From interactions to an index, the same for a model and for an evaluation."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ import pyarrow.compute as pc
 from whyrec import durations
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions
+from whyrec.items import ItemDetails
+from whyrec.methods.blend import Blend
 from whyrec.methods.events import events_of
 from whyrec.methods.registry import MethodSettings, method_named
 from whyrec.miners.arrays import Float64s
@@ -18,6 +21,7 @@ from whyrec.miners.blend.settings import BlendSettings
 from whyrec.miners.catalog import NO_ITEM, Catalog
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards, running_total
+from whyrec.rfer.attributes.values import attributes_of
 from whyrec.rfer.index import Index, Wording, build_index
 from whyrec.rfer.retrieval import Filters, Histories, recommend
 
@@ -43,9 +47,15 @@ class Trained:
     seconds: dict[str, float]
 
 
-def train(method: str, settings: MethodSettings, interactions: Interactions, map_shards: MapShards) -> Trained:
+def train(
+    method: str,
+    settings: MethodSettings,
+    interactions: Interactions,
+    map_shards: MapShards,
+    items: Collection[ItemDetails] = (),
+) -> Trained:
     """Refuses data and settings that leave no rule."""
-    mined = mine(method, settings, interactions, map_shards)
+    mined = mine(method, settings, interactions, map_shards, items)
     _require_rules(mined)
     start = perf_counter()
     wording = Wording("sessions" if mined.sessions.ordered else "baskets", method_named(method).counts_later_items)
@@ -53,9 +63,17 @@ def train(method: str, settings: MethodSettings, interactions: Interactions, map
     return Trained(index, mined.sessions, mined.settings, {"mine": mined.seconds, "index": perf_counter() - start})
 
 
-def mine(method: str, settings: MethodSettings, interactions: Interactions, map_shards: MapShards) -> Mined:
+def mine(
+    method: str,
+    settings: MethodSettings,
+    interactions: Interactions,
+    map_shards: MapShards,
+    items: Collection[ItemDetails] = (),
+) -> Mined:
     sessions = training_sessions(interactions, settings)
     start = perf_counter()
+    if items and uses_attributes(settings):
+        sessions = replace(sessions, attributes=attributes_of(sessions.vocabulary, items, settings.exclude_attributes))
     catalog = method_named(method).miner.mine(sessions, settings, map_shards)
     if settings.default_rules != "off" and NO_ITEM not in catalog.antecedents[:, 0]:
         catalog = catalog.with_default_rules()
@@ -63,6 +81,11 @@ def mine(method: str, settings: MethodSettings, interactions: Interactions, map_
     if not sessions.ordered:
         used["history"] = "all"
     return Mined(catalog, sessions, settings.model_copy(update=used), perf_counter() - start)
+
+
+def uses_attributes(settings: object) -> TypeGuard[BlendSettings]:
+    """Whether training reads item details. Attribute rules can only add to a sum."""
+    return isinstance(settings, Blend) and settings.attribute_rules and settings.ranking == "sum"
 
 
 def training_sessions(interactions: Interactions, settings: MethodSettings) -> Sessions:

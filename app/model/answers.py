@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from whyrec.items import Attribute
 
 Source = Literal["rule", "popular", "trending", "pinned"]
-Kind = Literal["with", "again", "popular", "boost"]
+Kind = Literal["with", "again", "attribute", "popular", "boost"]
 Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
 Filter = Literal[
     "available",
@@ -30,13 +30,22 @@ _REASONS_IN_REPR = 10
 
 class Reason(BaseModel):
     rule: str = Field(description="The rule's id, the same in every version.", examples=["9f2c41d07a6b"])
-    kind: Kind = Field(description="A rule `with` a condition, the same item `again`, its `popular`ity, or a `boost`.")
+    kind: Kind = Field(
+        description="A rule `with` a condition, the same item `again`, an `attribute`, its `popular`ity, or a `boost`."
+    )
     name: str | None = Field(None, exclude_if=lambda name: name is None, description="Only a boost has one.")
     event: str | None = Field(None, exclude_if=not_, description="The event type that the condition asks for.")
     earlier: bool = Field(
         False, exclude_if=not_, description="The condition lies in an earlier session, and the counts are of people."
     )
-    antecedent: list[str] = Field(description="The rule's condition.", examples=[["cups", "saucers"]])
+    attribute: str | None = Field(None, exclude_if=not_, description="An attribute rule's, or `title` for a word.")
+    value: str | None = Field(None, exclude_if=not_, description="That attribute's value, band or word.")
+    side: Literal["both", "antecedent", "consequent"] | None = Field(
+        None, exclude_if=not_, description="Which has the value: the history's item, the listed item, or both."
+    )
+    antecedent: list[str] = Field(
+        description="The rule's condition, or the latest item that meets it.", examples=[["cups", "saucers"]]
+    )
     support: int = Field(description="Sessions with the antecedent and the item.", examples=[31])
     confidence: float = Field(description="Their share of the sessions with the antecedent.", examples=[0.62])
     contribution: float = Field(description="What the rule adds to the score.", examples=[0.62])

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.interactions import Interactions
+from whyrec.miners.arrays import Int32s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards, running_total
 from whyrec.model.candidates import is_by_rule
@@ -18,6 +19,7 @@ from whyrec.model.filters import ItemFilter
 from whyrec.model.history import History
 from whyrec.model.requests import ListRequest
 from whyrec.model.sentences import Phrases
+from whyrec.model.slots import Term
 from whyrec.model.users import UserLog
 from whyrec.progress import Progress, silent
 from whyrec.rfer import rules
@@ -49,6 +51,7 @@ _SCHEMA = pa.schema(
         "because": pa.list_(_REASON),
     }
 )
+_VALUE = [pa.field(name, pa.string()) for name in ("attribute", "value", "side")]
 _WORDS = [pa.field(name, pa.large_string()) for name in ("title", "source", "reason")]
 
 
@@ -90,7 +93,9 @@ def list_rows(
 
     `in_words` adds each item's title, source and reason, and a column for each of the request's `fields`.
     """
-    reason = pa.struct([*_REASON, *[pa.field("name", pa.large_string())] * bool(request.boosts)])
+    reason = pa.struct(
+        [*_REASON, *_VALUE * bool(model.kin), *[pa.field("name", pa.large_string())] * bool(request.boosts)]
+    )
     plain = pa.schema([_SCHEMA.field(0).with_name(batch.column), *list(_SCHEMA)[1:-1], ("because", pa.list_(reason))])
     worded = pa.schema([*plain, *_WORDS]) if in_words else plain
     attributes = [_Attribute.of(model, name, worded) for name in dict.fromkeys(request.fields) if in_words]
@@ -105,8 +110,9 @@ def list_rows(
         mask = ItemFilter(model.inventory, request).mask()
         retriever = model.retriever(request, mask, not request.fill, request.fill, False)
         lists = retriever(encoded, min(depth, len(vocabulary)), REASONS, map_shards)
-        rows = _rows(model.index, vocabulary, names, lists)
-        return [*rows.columns, *(_words(model, request, lists) if in_words else ())]
+        sources = model.antecedents(encoded, lists) if model.kin else None
+        rows = _rows(model.index, vocabulary, names, lists, sources)
+        return [*rows, *(_words(model, request, lists, sources) if in_words else ())]
 
     def arranged(names: pa.Array) -> list[pa.Array]:
         rows = []
@@ -154,15 +160,22 @@ class _Attribute(NamedTuple):
         return self.values.take(pc.index_in(items, self.items))
 
 
-def _words(model: "Model", request: ListRequest, lists: Lists) -> list[pa.Array]:
+def _words(model: "Model", request: ListRequest, lists: Lists, antecedents: Int32s | None) -> list[pa.Array]:
     """Titles, sources and reasons. Each item is put in words once for each rule that leads it."""
     listed = lists.items != NO_ITEM
     numbers, popular_first = lists.reasons[listed], lists.reasons[listed][:, 0] < model.default_rule_count
+    first = len(model.index)
+    if antecedents is not None:
+        # An attribute rule's words depend on the history's item alone, so that item takes the rule's place.
+        numbers = np.where(numbers < first, numbers, first + antecedents[listed])
     by_rule = is_by_rule(lists.by_rule[listed], popular_first, lists.contributions[listed][:, 0], lists.scores[listed])
     leads = np.where(by_rule, np.where(popular_first, numbers[:, 1], numbers[:, 0]), NO_RULE)
     keys, places = np.unique(lists.items[listed].astype(np.int64) << 32 | leads + 1, return_inverse=True)
     items = [model.index.vocabulary[code] for code in (keys >> 32).tolist()]
-    terms = [(rule - 1, 0.0) for rule in (keys & 0xFFFFFFFF).tolist()]
+    terms: list[Term] = [
+        (rule, 0.0) if rule < first else (first, 0.0, model.index.vocabulary[rule - first])
+        for rule in ((keys & 0xFFFFFFFF) - 1).tolist()
+    ]
     kept, phrases = model.reasons.including([terms]), Phrases(request.wording or {})
     sources = ["rule" if term[0] != NO_RULE else "popular" for term in terms]
     sentences = [
@@ -173,10 +186,16 @@ def _words(model: "Model", request: ListRequest, lists: Lists) -> list[pa.Array]
     return [pa.array(list(column), pa.large_string()).take(places) for column in columns]
 
 
-def _rows(index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists) -> pa.RecordBatch:
+def _rows(
+    index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists, antecedents: Int32s | None
+) -> list[pa.Array]:
+    """`antecedents` are those of `Model.antecedents`, where the model has attribute rules."""
     listed, counted = lists.items != NO_ITEM, lists.reasons != NO_RULE
     owners, ranks = np.nonzero(listed)
     facts = rules.describe(index, lists.reasons[counted])
+    values = [] if antecedents is None else rules.value_columns(index, facts)
+    if antecedents is not None:
+        np.copyto(facts.antecedents[:, 0], antecedents[counted], where=antecedents[counted] != NO_ITEM)
     reasons = pa.StructArray.from_arrays(
         [
             rules.rule_ids(facts.ids),
@@ -185,15 +204,15 @@ def _rows(index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists) 
             facts.supports.astype(np.int64),
             facts.confidences.astype(np.float32),
             lists.contributions[counted],
+            *values,
         ],
-        fields=list(_REASON),
+        fields=[*_REASON, *_VALUE[: len(values)]],
     )
     offsets = running_total(counted.sum(axis=2)[listed]).astype(np.int32)
-    columns = [
+    return [
         sessions.take(owners),
         ranks.astype(np.int32) + 1,
         vocabulary.take(lists.items[listed]),
         lists.scores[listed],
         pa.ListArray.from_arrays(offsets, reasons),
     ]
-    return pa.record_batch(columns, schema=_SCHEMA)

@@ -1,7 +1,7 @@
 """The rules that a model must not use."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -27,15 +27,26 @@ class Blocks:
 
     def __init__(self, index: Index, blocks: Sequence[RuleBlock] = (), earlier: "Blocks | None" = None) -> None:
         """The rules that `earlier` found in the same index are not looked for again."""
-        self.all = blocks
+        self.all, self._index = blocks, index
         known = earlier._rules_by_id if earlier else {}
         self._rules_by_id: dict[str, Int64s] = {
             block.id: known[block.id] if block.id in known else _rules_under(index, block) for block in blocks
         }
         self.rules = np.unique(np.concatenate([*self._rules_by_id.values()])) if blocks else None
+        # Attribute rules serve many pairs of items, so retrieval parts the two itself.
+        self.parted: dict[str, set[str]] = {}
+        for one, other in ((block.antecedent[0], block.consequent) for block in blocks if block.kind == "pair"):
+            self.parted.setdefault(one, set()).add(other)
+            self.parted.setdefault(other, set()).add(one)
 
-    def on(self, rule: int) -> RuleBlock | None:
-        return next((block for block in self.all if rule in self._rules_by_id[block.id]), None)
+    def on(self, rule: int, between: Collection[str] = ()) -> RuleBlock | None:
+        """`between` has the two items that an attribute rule would have joined."""
+        for block in self.all:
+            if rule in self._rules_by_id[block.id] or (
+                block.kind == "pair" and {*block.antecedent, block.consequent} == {*between}
+            ):
+                return block
+        return None
 
     def touching(self, history: Sequence[str]) -> list[RuleBlock]:
         """Those that may stop a rule that this history matches."""
@@ -47,7 +58,8 @@ class Blocks:
     def _by_item(self) -> dict[str | None, list[RuleBlock]]:
         by_item: dict[str | None, list[RuleBlock]] = defaultdict(list)
         for block in self.all:
-            by_item[block.antecedent[0] if block.antecedent else None].append(block)
+            is_of_item = block.antecedent and (block.kind == "pair" or block.antecedent[0] in self._index.codes)
+            by_item[block.antecedent[0] if is_of_item else None].append(block)
             if block.kind == "pair":
                 by_item[block.consequent].append(block)
         return by_item

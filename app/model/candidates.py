@@ -11,7 +11,7 @@ from whyrec.model.filters import ItemFilter, conditions_of
 from whyrec.model.history import History
 from whyrec.model.inventory import Condition, Conditions
 from whyrec.model.requests import ListRequest
-from whyrec.model.slots import Caps, Pool, Slot, Stage, arrange, shown
+from whyrec.model.slots import Caps, Pool, Slot, Stage, Term, arrange, shown
 from whyrec.rfer.retrieval import REASONS, Histories
 
 if TYPE_CHECKING:
@@ -52,8 +52,9 @@ class Candidates:
         request = self._request
         if request.is_arranged:
             return list(islice(self.arranged(length, rising), length))
-        search = _Search(self._history.encoded(self._model.index), not request.fill, request.fill)
-        return list(self._retrieve(search, self._filter.mask(), length))
+        mask = self._filter.mask()
+        search = _Search(self._model.encoded(self._history, len(mask)), not request.fill, request.fill)
+        return list(self._retrieve(search, mask, length))
 
     def arranged(self, expected: int, rising: Sequence[str] = ()) -> Iterator[Slot]:
         """The whole list, of which about `expected` places will be read."""
@@ -74,11 +75,12 @@ class Candidates:
 
     def _stages(self) -> Iterator[Stage]:
         request, model = self._request, self._model
-        histories = self._history.encoded(model.index)
+        item_count = len(self._filter.mask())
+        histories = model.encoded(self._history, item_count)
         if request.anchor is None:
             search = _Search(histories, not request.fill, request.fill)
         else:
-            search = _Search(History([request.anchor]).encoded(model.index), matched_only=True, by_anchor=True)
+            search = _Search(model.encoded(History([request.anchor]), item_count), matched_only=True, by_anchor=True)
             if len(self._history.items) > 1:
                 unbarred = self._without(self._history.barred(request.allow_seen))
                 best = self._retrieve(search, self._filter.mask() & unbarred, ANCHOR_CANDIDATES, is_kept=False)
@@ -152,7 +154,13 @@ class Candidates:
         lists = retriever(search.histories, depth, REASONS)
         length, default_rules = lists.lengths.item(0), model.default_rule_count
         codes = lists.items[0, :length].tolist()
-        terms = zip(lists.reasons.ravel().tolist(), lists.contributions.ravel().tolist(), strict=True)
+        terms: Iterator[Term] = zip(lists.reasons.ravel().tolist(), lists.contributions.ravel().tolist(), strict=True)
+        if model.kin:
+            sources = model.antecedents(search.histories, lists).ravel().tolist()
+            terms = (
+                term if code < 0 else (term[0], term[1], vocabulary[code])
+                for term, code in zip(terms, sources, strict=True)
+            )
         by_item = zip(*[terms] * REASONS, strict=True)
         for code, score, matched, own in zip(codes, shown(lists.scores[0]), lists.by_rule[0].tolist(), by_item):  # noqa: B905
             by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)

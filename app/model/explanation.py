@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from whyrec.miners.catalog import NO_ITEM
 from whyrec.model import sentences
 from whyrec.model.answers import BlockNote, Filter, FullReason, Ignored, Status, Verdict
-from whyrec.model.blocks import Blocks
+from whyrec.model.blocks import Blocks, RuleBlock
 from whyrec.model.candidates import Candidates
 from whyrec.model.filters import Hindsight, ItemFilter
 from whyrec.model.history import History
 from whyrec.model.reasons import boost_fields, rule_fields
 from whyrec.model.requests import MAX_N, MAX_OFFSET, ListRequest
-from whyrec.model.slots import Slot, boosted
+from whyrec.model.slots import Slot, Term, boosted
 from whyrec.rfer.index import NO_AGE
 from whyrec.rfer.retrieval import Match
 
@@ -96,7 +97,7 @@ class Inquiry:
             return None, None
         model, spared = self.model, self.item if self._stops else None
         if "blocked" in lifted:
-            stopping = [model.blocks.on(match.rule) for match in self._matches(by_anchor=False)]
+            stopping = [self._block_on(match) for match in self._matches(by_anchor=False)]
             model = copy(model)
             model.blocks = Blocks(
                 model.index, [block for block in model.blocks.all if block not in stopping], model.blocks
@@ -163,12 +164,21 @@ class Inquiry:
         return self._answer(status, text, rank, slot)
 
     def _matches(self, by_anchor: bool) -> list[Match]:
-        model, code = self.model, self.model.index.codes.get(self.item)
+        model, code = self.model, (self.model.inventory if self.model.kin else self.model.index).codes.get(self.item)
         if code is None:
             return []
         history = History([self.request.anchor or ""]) if by_anchor else self.history
-        retriever = model.retriever(self.request, np.ones(len(model.inventory.mask()), np.bool_), False, False, False)
-        return retriever.matches(history.encoded(model.index), code)
+        everything = np.ones(len(model.inventory.mask()), np.bool_)
+        retriever = model.retriever(self.request, everything, False, False, False)
+        return retriever.matches(model.encoded(history, len(everything)), code)
+
+    def _term(self, match: Match) -> Term:
+        if match.antecedent == NO_ITEM:
+            return match.rule, match.contribution
+        return match.rule, match.contribution, self.model.inventory.vocabulary[match.antecedent]
+
+    def _block_on(self, match: Match) -> RuleBlock | None:
+        return self.model.blocks.on(match.rule, [*self._term(match)[2:], self.item])
 
     def _answer(
         self, status: Status, text: str, rank: int | None = None, slot: Slot | None = None, cause: Filter | None = None
@@ -197,7 +207,7 @@ class Inquiry:
         because, other_rules = self._reasons(counted), self._reasons(others[:OTHER_RULES])
         for reason, match in zip(other_rules, others, strict=False):
             reason.ignored = match.ignored if is_scored or match.ignored not in (None, "weaker") else unscored
-            if match.ignored == "blocked" and (block := model.blocks.on(match.rule)):
+            if match.ignored == "blocked" and (block := self._block_on(match)):
                 reason.block = BlockNote(id=block.id, note=block.note)
         score = None
         if slot:
@@ -241,14 +251,14 @@ class Inquiry:
 
     def _reasons(self, matches: Sequence[Match]) -> list[FullReason]:
         model = self.model
-        found = rule_fields(model.index, [(match.rule, match.contribution) for match in matches], in_full=True)
+        found = rule_fields(model.index, list(map(self._term, matches)), in_full=True)
         return [
             FullReason(
                 **fields,
                 age=None if match.age == NO_AGE else match.age,
                 times=match.times,
                 days=None if match.days is None else round(match.days, 2),
-                text=sentences.rule_sentence(fields | match._asdict(), self.item, model.index, model.name_of),
+                text=sentences.rule_sentence(match._asdict() | fields, self.item, model.index, model.name_of),
             )
             for fields, match in zip(found, matches, strict=True)
         ]

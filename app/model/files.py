@@ -20,6 +20,8 @@ from pydantic import BaseModel
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions, Labels
 from whyrec.items import ItemDetails
+from whyrec.miners.blend.attributes.expansion import CHANNELS
+from whyrec.miners.blend.attributes.items import OTHER_INPUTS
 from whyrec.model.blocks import RuleBlock
 from whyrec.rfer.index import Index
 from whyrec.rfer.strategy import Strategy
@@ -108,6 +110,25 @@ def _checked(index: Index) -> Index:
         (index.rule_starts, 0, rules),
         (np.diff(index.rule_starts), 0, rules),
     ]
+    if (own := index.attributes) is not None:
+        values, (_, to_items, to_values, _) = len(own.values), own.shape_starts
+        lengths += [
+            [len(own.starts), 2 * values + items + 1],
+            [len(own.supports), len(own.strengths), len(own)],
+            [len(own.value_supports), len(own.value_weights), values],
+            [len(own.item_supports), len(own.item_logs), items],
+            [own.strengths.shape[1], own.age_weights.shape[1], CHANNELS],
+            [len(own.inner), len(own.direct), own.bounds.shape[1], own.item_logs.shape[1] + OTHER_INPUTS],
+            [own.outer.shape[1], own.direct.shape[1], 2 * CHANNELS],
+            [own.inner.shape[1], len(own.outer)],
+            [len(own.bounds), 2 * (len(own.age_weights) > 0), 2],
+        ]
+        ranges += [
+            (own.consequents[to_items:to_values], 0, items - 1),
+            (np.delete(own.consequents, slice(to_items, to_values)), 0, values - 1),
+            (own.starts, 0, len(own)),
+            (np.diff(own.starts), 0, len(own)),
+        ]
     is_within = all(low <= array.min(initial=low) and array.max(initial=low) <= high for array, low, high in ranges)
     if not is_within or any(len(set(equal)) > 1 for equal in lengths):
         raise ValueError("The index's arrays do not fit together")

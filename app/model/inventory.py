@@ -6,7 +6,7 @@ codes when it is next used. An `available_until` that passes is such a change to
 
 import threading
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
@@ -165,6 +165,7 @@ class Inventory:
                 self._ends[self.codes[item]] = _end(details)
         self.now = time.time()  # the moment that the masks describe
         self._columns: dict[str, _Column] = {}
+        self.followers: list[Callable[[list[tuple[int, ItemDetails]]], None]] = []  # each hears what `update` took up
         self._lock = threading.RLock()
         self._begin_anew()
 
@@ -179,9 +180,8 @@ class Inventory:
     def update(self, items: Iterable[str]) -> None:
         """Take up what the stock now says of these items."""
         with self._lock:
-            for item in items:
-                if item in self.excluded:
-                    continue
+            changed = [item for item in items if item not in self.excluded]
+            for item in changed:
                 code = self.codes[item] if item in self.codes else self._add(item)
                 end = _end(self.stock.details[item])
                 if end != self._ends[code] and self.now < end < inf:
@@ -190,10 +190,16 @@ class Inventory:
                 for name, column in self._columns.items():
                     column.write(code, self.stock.values(item, name))
                 self.changes.append(code)
+            for follower in self.followers:
+                follower(self.coded(changed))
             self._expire()
             # By now the changes have cost more than new masks will.
             if len(self.changes) > len(self._ends):
                 self._begin_anew()
+
+    def coded(self, items: Iterable[str]) -> list[tuple[int, ItemDetails]]:
+        """The code and details of each of these items of the stock that has a code."""
+        return [(self.codes[item], self.stock.details[item]) for item in items if item in self.codes]
 
     def _add(self, item: str) -> int:
         code = len(self.vocabulary)

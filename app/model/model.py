@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from whyrec.errors import InputError, NotFound
 from whyrec.ingest.options import in_keywords, split_keywords
 from whyrec.ingest.report import Report
-from whyrec.miners.arrays import Bools
+from whyrec.miners.arrays import Bools, Int32s
 from whyrec.miners.shards import MapShards
 from whyrec.model import files
 from whyrec.model.answers import Answer, Verdict
@@ -32,8 +32,10 @@ from whyrec.model.requests import ListOptions, ListRequest
 from whyrec.model.sentences import DEFAULT_PHRASES, Phrases
 from whyrec.model.slots import Slot, boosted
 from whyrec.model.users import UserLog
+from whyrec.rfer.attributes.kin import Kin
+from whyrec.rfer.attributes.matches import AttributeMatcher, Partings, antecedents
 from whyrec.rfer.index import NO_RULE, Index
-from whyrec.rfer.retrieval import Filters, Retriever
+from whyrec.rfer.retrieval import Filters, Histories, Lists, Retriever, window_of
 from whyrec.rfer.strategy import Strategy
 from whyrec.validation import validated
 
@@ -60,6 +62,8 @@ class Model:
         self.index, self.strategy, self.name, self.version = index, strategy, name, version
         self.stock = stock or Stock()
         self.inventory = Inventory(index.codes, self.stock, frozenset(excluded_items))
+        self.kin = None if index.attributes is None else Kin(index, self.inventory.coded(self.stock.details))
+        self.inventory.followers += [self.kin.update] if self.kin else []
         self.blocks = Blocks(index)
         self.reasons = Reasons(index)
         self.default_rule_count = int(index.rule_starts[1])
@@ -168,12 +172,30 @@ class Model:
             min_support=options.min_support,
             matched_only=matched_only,
         )
-        retriever = Retriever(self.index, self.strategy, filters, self.index.fill if fills else None)
+        terms = [AttributeMatcher(self.kin, filters, self._partings(blocks))] if self.kin else []
+        retriever = Retriever(self.index, self.strategy, filters, self.index.fill if fills else None, terms)
         if keep:
             if len(self._retrievers) >= _KEPT_RETRIEVERS:
                 self._retrievers.clear()
             self._retrievers[key] = mask, retriever  # holding the mask keeps its id from being used again
         return retriever
+
+    def _partings(self, blocks: Blocks) -> Partings:
+        return Partings(blocks.parted, self.inventory.vocabulary, self.inventory.codes)
+
+    def encoded(self, history: History, item_count: int) -> Histories:
+        """Attribute rules also know the items that are newer than the version, among the first `item_count`."""
+        histories = history.encoded(self.index)
+        for place in (histories.items < 0).nonzero()[0].tolist() if self.kin else ():
+            if (code := self.inventory.codes.get(history.items[place], item_count)) < item_count:
+                histories.items[place] = code
+        return histories
+
+    def antecedents(self, histories: Histories, lists: Lists) -> Int32s:
+        """Beside the lists' reasons: the item that meets an attribute rule's condition, or else NO_ITEM."""
+        assert self.kin is not None
+        profiles = histories.profiles(self.index, window_of(self.index, self.strategy))
+        return antecedents(self.kin, self._partings(self.blocks), profiles, lists)
 
     def slots(self, request: ListRequest, history: History, rising: Sequence[str] = ()) -> list[Slot]:
         """The list, from rank 1 to the end of the page. `rising` has the items that may trend, the fastest first."""

@@ -18,8 +18,7 @@ _KEPT_TERMS = 2**16
 
 def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> list[dict[str, Any]]:
     """For each term, the fields of a `Reason`. `in_full` adds the counts of a `FullReason`."""
-    numbers, contributions = zip(*terms, strict=True) if terms else ((), ())
-    facts = rules.describe(index, numbers)
+    facts, contributions = rules.describe(index, [term[0] for term in terms]), [term[1] for term in terms]
     natures = [{name: value for name, value in nature._asdict().items() if value} for nature in rules.natures(index)]
     found = [
         {
@@ -40,6 +39,10 @@ def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> l
             strict=True,
         )
     ]
+    for place, term in enumerate(terms):
+        if term[0] >= len(index):
+            name, value, side = rules.value_of(index, facts.antecedents.item(place, 0), facts.consequents.item(place))
+            found[place].update(antecedent=list(term[2:]), attribute=name, value=value, side=side)
     if in_full:
         for fields, support, lift in zip(found, facts.antecedent_supports.tolist(), shown(facts.lifts), strict=True):
             fields.update(antecedent_support=support, lift=lift)
@@ -82,6 +85,7 @@ class Reasons:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._kept: dict[Term, KeptReason] = {}
+        self._fields: dict[int, dict[str, Any]] = {}  # by rule, as an attribute rule seldom contributes the same twice
 
     def of(self, terms: Sequence[Term]) -> list[KeptReason]:
         kept = self.including([terms])
@@ -90,10 +94,15 @@ class Reasons:
     def including(self, groups: Iterable[Sequence[Term]]) -> dict[Term, KeptReason]:
         """A mapping that has these terms, and keeps them whatever other threads ask for."""
         if len(self._kept) > _KEPT_TERMS:
-            self._kept = {}
-        kept = self._kept
+            self._kept, self._fields = {}, {}
+        kept, known = self._kept, self._fields
         if missing := [term for terms in groups for term in terms if term not in kept and term[0] != NO_RULE]:
-            for term, fields in zip(missing, rule_fields(self._index, missing), strict=True):
+            if unknown := [term for term in missing if term[0] not in known]:
+                known.update(zip([term[0] for term in unknown], rule_fields(self._index, unknown), strict=True))
+            for term, contribution in zip(missing, shown([term[1] for term in missing]), strict=True):
+                fields = known[term[0]] | {"contribution": contribution}
+                if term[0] >= len(self._index):
+                    fields["antecedent"] = term[2:]
                 # Not orjson, each of whose results holds on to a page of memory.
                 kept[term] = KeptReason(orjson.Fragment(to_json(fields)), fields["kind"], tuple(fields["antecedent"]))
         return kept

@@ -64,6 +64,7 @@ Value = Annotated[str, Field(max_length=MAX_ATTRIBUTE_TEXT_LENGTH)] | StrictBool
 DEFAULT_WORDING = {
     "with": "People who chose {antecedent} also chose {item}.",
     "again": "You chose {item} before.",
+    "attribute": "{item} goes with {antecedent}.",
     "popular": "{item} is a popular choice.",
     "trending": "{item} is trending now.",
     "pinned": "{item} is featured.",

@@ -6,10 +6,12 @@ from typing import Any
 
 from whyrec.model.answers import FullReason
 from whyrec.model.requests import DEFAULT_WORDING, PLACEHOLDER
+from whyrec.rfer.attributes.values import CATEGORY, WORD
 from whyrec.rfer.index import Index
 
 Namer = Callable[[str], str]  # an item's title, or else its id
 
+_NOUNS = {CATEGORY: "category", WORD: "title word"}
 _POSITIONS = {"item": "{0}", "antecedent": "{1}"}
 
 
@@ -56,6 +58,8 @@ def rule_sentence(reason: Mapping[str, Any], item: str, index: Index, name: Name
     goal = _typed("", index.reading.goal)
     if not reason["antecedent"]:
         return f"Of all {holders.removesuffix(' with')}, {support:,} had {name(item)}{goal}."
+    if reason["kind"] == "attribute":
+        return _attribute_sentence(reason, holders, item, name)
     if reason["kind"] == "again":
         again = "did so again" if reason.get("earlier") and not goal else f"had it again{goal}"
         # The counts are withheld for an item that too few people had.
@@ -63,6 +67,22 @@ def rule_sentence(reason: Mapping[str, Any], item: str, index: Index, name: Name
         return f"You {had} {name(item)} {_how_often(reason['times'], reason['days'])}.{others}"
     condition = _typed(listed([name(other) for other in reason["antecedent"]]), reason.get("event"))
     return f"Of {holders} {condition}, {support:,} {'later' if wording.later else 'also'} {had} {name(item)}{goal}."
+
+
+def _attribute_sentence(reason: Mapping[str, Any], holders: str, item: str, name: Namer) -> str:
+    """Such as: Of 900 sessions with the brand Regency, 410 had another of that brand."""
+    noun, support, source = (
+        _NOUNS.get(reason["attribute"], reason["attribute"]),
+        reason["support"],
+        name(reason["antecedent"][0]),
+    )
+    value = f'the {noun} "{reason["value"]}"' if reason["attribute"] == WORD else f"the {noun} {reason['value']}"
+    if reason["side"] == "antecedent":
+        return f"Of {holders} {value}, {support:,} also had {name(item)}. {source} has that {noun}."
+    if reason["side"] == "consequent":
+        return f"Of {holders} {source}, {support:,} had another item with {value}. {name(item)} has that {noun}."
+    another = f"another {'with' if reason['attribute'] == WORD else 'of'} that {noun}"
+    return f"Of {holders} {value}, {support:,} had {another}. {source} and {name(item)} share it."
 
 
 def _typed(text: str, event: str | None) -> str:

@@ -14,7 +14,8 @@ from whyrec.model.answers import Source
 from whyrec.model.requests import ListOptions
 from whyrec.rfer.index import NO_RULE
 
-Term = tuple[int, float]  # a rule's number, or NO_RULE, and its contribution
+# A rule's number, or NO_RULE, and its contribution. For an attribute rule, the item that meets its condition follows.
+Term = tuple[int, float] | tuple[int, float, str]
 
 
 def shown(values: ArrayLike) -> list[float]:

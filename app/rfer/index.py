@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UInt32s, UInt64s
-from whyrec.miners.catalog import ANY, TYPED, Catalog, Reading, Recurrence
+from whyrec.miners.attributes import TO_ITEM, AttributeRules
+from whyrec.miners.catalog import ANY, NO_ITEM, TYPED, Catalog, Reading, Recurrence
 from whyrec.miners.shards import MapShards
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -61,6 +62,7 @@ class Index:
     item_people: UInt32s = field(default_factory=lambda: np.empty(0, np.uint32))  # [items], if rules count people
     reading: Reading = field(default_factory=Reading)
     recurrences: dict[int, Recurrence] = field(default_factory=dict)  # by scope
+    attributes: AttributeRules | None = None  # their numbers follow those of its own rules
     per_thread: threading.local = field(default_factory=threading.local, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -89,7 +91,12 @@ class Index:
             for scope, parts in self.recurrences.items()
             for name, array in parts._asdict().items()
         }
-        return {"header": np.frombuffer(header, np.uint8), **self._columns(), **networks}
+        return {
+            "header": np.frombuffer(header, np.uint8),
+            **self._columns(),
+            **networks,
+            **(self.attributes.arrays() if self.attributes else {}),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Index":
@@ -101,6 +108,7 @@ class Index:
             scope: Recurrence(*(columns.pop(f"again{scope}.{name}") for name in Recurrence._fields)) for scope in scopes
         }
         reading = Reading(by_order, usual_gap, tuple(type_names), *rest)
+        columns["attributes"] = AttributeRules.taken_from(columns)
         return cls(vocabulary, session_count, Wording(*wording), reading=reading, recurrences=recurrences, **columns)
 
     @cached_property
@@ -134,9 +142,46 @@ class Index:
         return frozen(_digests(names) * (np.arange(len(names)) != ANY), np.uint64)
 
     @cached_property
+    def of_attributes(self) -> "Index | None":
+        """The attribute rules as an index in which values follow the items.
+
+        It serves to describe and browse them. Its antecedents are not in order, so it cannot serve retrieval.
+        """
+        if (rules := self.attributes) is None:
+            return None
+        items, values = np.arange(len(self.vocabulary)), np.arange(len(rules.values)) + len(self.vocabulary)
+        antecedents = np.concatenate([[NO_ITEM], values, values, items]).astype(np.int32)
+        consequents = rules.consequents + np.uint32(len(items))
+        consequents[slice(*rules.shape_starts[TO_ITEM : TO_ITEM + 2])] -= len(items)
+        holders = np.concatenate([rules.item_supports, rules.value_supports])
+        return Index(
+            vocabulary=self.vocabulary + rules.labels,
+            session_count=self.session_count,
+            wording=self.wording,
+            item_supports=holders,
+            # The tab keeps a value's digest apart from that of an item whose id is its label.
+            item_digests=np.append(self.item_digests, _digests([f"{name}\t{text}" for name, text in rules.values])),
+            fill=self.fill,
+            first_item_starts=np.full(len(holders) + 1, len(antecedents)),
+            antecedents=antecedents[:, None],
+            antecedent_supports=holders[antecedents],
+            rule_starts=np.append(0, rules.starts),
+            consequents=consequents,
+            supports=rules.supports,
+            strengths=rules.strengths,
+            age_weights=rules.age_weights.T,
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        """The items' ids by code, and after them the labels of any attribute values."""
+        return (self.of_attributes or self).vocabulary
+
+    @cached_property
     def rule_count(self) -> int:
-        """Without the `again` rules that have no support to show."""
-        return int(np.count_nonzero(self.supports)) if self.recurrences else len(self)
+        """Of all kinds, without the rules that have no support to show."""
+        own = int(np.count_nonzero(self.supports)) if self.recurrences else len(self)
+        return own + (int(np.count_nonzero(self.attributes.supports)) if self.attributes else 0)
 
     @cached_property
     def weights_by_age(self) -> Float64s:
@@ -210,4 +255,5 @@ def build_index(
         item_people=catalog.item_people,
         reading=catalog.reading,
         recurrences=dict(catalog.recurrences),
+        attributes=catalog.attributes,
     )

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s
-from whyrec.miners.catalog import AGAIN, ANY, REORDER, TYPED
+from whyrec.miners.catalog import AGAIN, ANY, NO_ITEM, REORDER, TYPED
 from whyrec.miners.histories import Additions, Profiles, joined
 from whyrec.miners.shards import MapShards
 from whyrec.rfer import layout, rules
@@ -53,6 +53,7 @@ class Match(NamedTuple):
     ignored: Literal["weaker", "outside_window", "blocked", "min_support"] | None  # why it is no part of the score
     times: int | None = None  # for an `again` rule: how often the history had the item
     days: float | None = None  # and how long ago it last did, where that is known
+    antecedent: int = NO_ITEM  # for an attribute rule: the latest item of the history that meets its condition
 
 
 class Term(Protocol):

@@ -15,6 +15,8 @@ from whyrec.rfer.index import NO_AGE, Index
 from whyrec.rfer.kernels.contribution import write_contributions
 from whyrec.rfer.kernels.ids import write_ids
 
+ValueSide = Literal["both", "antecedent", "consequent"]
+
 _ID_DIGITS = 12
 _RULES_PER_SCAN = 1_000_000
 
@@ -36,17 +38,22 @@ class RuleFacts(NamedTuple):
 class Nature(NamedTuple):
     """What users see of a rule's scope."""
 
-    kind: Literal["with", "again", "popular"]
+    kind: Literal["with", "again", "attribute", "popular"]
     event: str | None = None  # the type that the antecedent's event must have
     earlier: bool = False  # the antecedent lies in an earlier session, and the counts are of people
 
 
 def natures(index: Index) -> list[Nature]:
-    """By scope. The last one is a default rule's."""
+    """By scope. The last two are an attribute rule's and a default rule's."""
     plain = [
         Nature("again" if scope in (AGAIN, REORDER) else "with", None, scope in OF_PEOPLE) for scope in range(TYPED + 1)
     ]
-    return [*plain, *(Nature("with", name) for name in index.reading.type_names), Nature("popular")]
+    return [
+        *plain,
+        *(Nature("with", name) for name in index.reading.type_names),
+        Nature("attribute"),
+        Nature("popular"),
+    ]
 
 
 def nature_codes(facts: RuleFacts) -> Int64s:
@@ -60,6 +67,23 @@ def nature_columns(index: Index, facts: RuleFacts) -> list[pa.Array]:
     codes = nature_codes(facts) % len(known)
     types = pa.string(), pa.string(), pa.bool_()
     return [pa.array(column, type_).take(codes) for column, type_ in zip(zip(*known, strict=True), types, strict=True)]
+
+
+def value_of(index: Index, antecedent: int, consequent: int) -> tuple[str, str, ValueSide]:
+    """From an attribute rule's codes: its attribute, the value, and the side of the rule that it is on."""
+    assert index.attributes is not None
+    side: ValueSide = "both" if antecedent == consequent else "antecedent" if antecedent > consequent else "consequent"
+    return *index.attributes.values[max(antecedent, consequent) - len(index.vocabulary)], side
+
+
+def value_columns(index: Index, facts: RuleFacts) -> list[pa.Array]:
+    """`value_of` for whole columns. A rule of another kind has nulls."""
+    keys, places = np.unique(facts.ids, return_index=True, return_inverse=True)[1:]
+    found = [
+        value_of(index, *codes) if max(codes) >= len(index.vocabulary) else (None, None, None)
+        for codes in zip(facts.antecedents[keys, 0].tolist(), facts.consequents[keys].tolist(), strict=True)
+    ]
+    return [pa.array([fields[column] for fields in found], pa.string()).take(places) for column in range(3)]
 
 
 def rule_id(digest: int) -> str:
@@ -109,7 +133,18 @@ def contributions(index: Index, numbers: Int64s, ages: ArrayLike = 0) -> Float64
 
 
 def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
+    """An attribute rule's antecedent and consequent are codes into `index.labels`."""
     rules = np.asarray(numbers, np.int64)
+    if index.attributes is None or (is_own := rules < len(index)).all():
+        return _describe(index, rules)
+    assert index.of_attributes is not None
+    own, others = _describe(index, rules[is_own]), _describe(index.of_attributes, rules[~is_own] - len(index))
+    others.scopes[:] = len(natures(index)) - 2
+    places = np.argsort(np.argsort(~is_own, kind="stable"))
+    return RuleFacts(*(np.concatenate(parts)[places] for parts in zip(own, others, strict=True)))
+
+
+def _describe(index: Index, rules: Int64s) -> RuleFacts:
     rows, ids = identify(index, rules)
     consequents, supports, antecedent_supports = (
         index.consequents[rules],
@@ -131,20 +166,29 @@ def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
 
 
 def antecedent_ids(index: Index, codes: Iterable[int]) -> list[str]:
-    return [index.vocabulary[code] for code in codes if code != NO_ITEM]
+    return [index.labels[code] for code in codes if code != NO_ITEM]
 
 
 def find_rules(index: Index, antecedent: Sequence[str], consequent: str) -> Int64s:
     """The numbers, ascending, of the rules with these items: at most one of each scope."""
     width, plain = index.antecedents.shape[1], index.antecedents[: index.scope_starts[ANY + 1]]
     if len(antecedent) > width or not all(item in index.codes for item in [*antecedent, consequent]):
-        return np.empty(0, np.int64)
+        return _find_attribute_rule(index, antecedent, consequent)
     wanted = sorted(index.codes[item] for item in antecedent) + [NO_ITEM] * (width - len(antecedent))
     row = bisect_left(plain, wanted, key=np.ndarray.tolist)
     rows = np.flatnonzero((plain[row : row + 1] == wanted).all(axis=1)) + row
     if len(antecedent) == 1:
         rows = np.append(rows, _scoped_rows(index, wanted[0]))
     return _rules_with_consequent(index, rows, index.codes[consequent])
+
+
+def _find_attribute_rule(index: Index, antecedent: Sequence[str], consequent: str) -> Int64s:
+    """From the labels of its values."""
+    rules = index.of_attributes
+    if rules is None or len(antecedent) != 1 or not all(label in rules.codes for label in [*antecedent, consequent]):
+        return np.empty(0, np.int64)
+    rows = np.flatnonzero(rules.antecedents[:, 0] == rules.codes[antecedent[0]])
+    return len(index) + _rules_with_consequent(rules, rows, rules.codes[consequent])
 
 
 def _scoped_rows(index: Index, item: int) -> Int64s:
@@ -160,6 +204,8 @@ def find_rule_by_id(index: Index, wanted: str) -> int | None:
             _, ids = identify(index, np.arange(first, min(first + _RULES_PER_SCAN, len(index))))
             if len(found := np.flatnonzero(ids == int(wanted, 16))):
                 return first + int(found[0])
+        if index.of_attributes and (number := find_rule_by_id(index.of_attributes, wanted)) is not None:
+            return len(index) + number
     return None
 
 

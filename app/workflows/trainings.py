@@ -1,6 +1,6 @@
 """Training a model's next version, on a stored dataset or on a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -14,7 +14,7 @@ from whyrec.errors import Gone, InputError
 from whyrec.ingest.options import FileOptions
 from whyrec.ingest.report import Report
 from whyrec.interactions import Interactions
-from whyrec.items import ItemDetails
+from whyrec.items import ItemDetails, merged
 from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
@@ -183,7 +183,7 @@ def train_file(
         revision = Revision(number=current_revision(connection), imports=[], last_event=0)
     admitted = imports.admit(store, plan.dataset, "replace", read, path.name)
     log = admitted.standing
-    with _mined(store, plan, log, revision, perf_counter() - started, progress) as (draft, catalog):
+    with _mined(store, plan, log, revision, perf_counter() - started, progress, details) as (draft, catalog):
         draft = _titled(draft, {row.item: row.title for row in details if row.title})
         version = _publish_with_data(store, plan, draft, catalog, admitted, details, progress)
     versions.drop_unused(store)
@@ -219,14 +219,22 @@ def _publish_with_data(
 
 @contextmanager
 def _mined(
-    store: Store, plan: _Training, log: Interactions, revision: Revision, read_seconds: float, progress: Progress
+    store: Store,
+    plan: _Training,
+    log: Interactions,
+    revision: Revision,
+    read_seconds: float,
+    progress: Progress,
+    details: Sequence[ItemDetails] = (),
 ) -> Iterator[tuple[Draft, str]]:
-    """Mine, and stage the catalog for the block to publish."""
-    from whyrec.methods.training import most_recommended, train
+    """Mine, and stage the catalog for the block to publish. `details` go on top of the dataset's."""
+    from whyrec.methods.training import most_recommended, train, uses_attributes
     from whyrec.workflows.checks import profile_of
 
     progress("mining", 0.0)
-    trained = train(plan.recipe.method, plan.settings(), log, store.config.map_shards("mining", progress))
+    settings = plan.settings()
+    known = merged([*items.changed(store, plan.dataset), *details]) if uses_attributes(settings) else []
+    trained = train(plan.recipe.method, settings, log, store.config.map_shards("mining", progress), known)
     started = perf_counter()
     with ThreadPoolExecutor() as pool:
         # These run while the database waits for the disk.

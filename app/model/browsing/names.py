@@ -23,6 +23,11 @@ class NamedIndex:
         return self.titles.get(item) or item
 
     @cached_property
+    def of_attributes(self) -> "NamedIndex | None":
+        """Its attribute rules, in which a value is found by the words of its label."""
+        return NamedIndex(self.index.of_attributes, self.titles) if self.index.of_attributes else None
+
+    @cached_property
     def _texts(self) -> pa.Array:
         title = self.titles.get
         return pc.utf8_lower(

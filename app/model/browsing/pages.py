@@ -63,6 +63,8 @@ def page(named: NamedIndex, query: RuleQuery, limit: int, edge: int | None = Non
 
 
 def _measure(named: NamedIndex, query: RuleQuery, number: int) -> float:
+    if number >= len(named.index) and named.of_attributes:
+        return _measure(named.of_attributes, query, number - len(named.index))
     if not (0 <= number < len(named.index) and named.index.supports[number]):
         raise InputError("The cursor is not from this version's rules. Start again from the first page.")
     numbers, values = next(scan(named, RuleFilter(), query.sort, around=number))

@@ -8,7 +8,7 @@ from whyrec.miners.settings import MAX_COUNT, Settings
 
 Side = Literal["either", "antecedent", "consequent"]
 Conditions = Literal["any", "none", "some", "one", "several"]
-Kind = Literal["any", "with", "again", "popular"]
+Kind = Literal["any", "with", "again", "attribute", "popular"]
 Measure = Literal["score", "support", "confidence", "lift"]
 
 

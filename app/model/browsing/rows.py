@@ -37,7 +37,7 @@ class Rule(BaseModel):
     confidence: float
     lift: float
     score: float = Field(description="What the rule contributes when its antecedent is the latest in a history.")
-    kind: str = Field(description="`with`, `again` or `popular`.")
+    kind: str = Field(description="`with`, `again`, `attribute` or `popular`.")
     event: str | None = Field(None, description="The event type that the condition asks for.")
     earlier: bool = Field(False, description="The condition lies in an earlier session, and the counts are of people.")
 
@@ -57,7 +57,7 @@ def records(index: Index, numbers: ArrayLike) -> list[Rule]:
         Rule(
             rule=rules.rule_id(digest),
             antecedent=rules.antecedent_ids(index, antecedent),
-            consequent=index.vocabulary[consequent],
+            consequent=index.labels[consequent],
             support=support,
             antecedent_support=antecedent_support,
             confidence=confidence,
@@ -73,7 +73,7 @@ def records(index: Index, numbers: ArrayLike) -> list[Rule]:
 
 def export(named: NamedIndex, query: RuleFilter) -> pa.RecordBatchReader:
     """Every matching rule, in the catalog's order: by antecedent, and the best first within each."""
-    vocabulary = pa.array(named.index.vocabulary, pa.string())
+    vocabulary = pa.array(named.index.labels, pa.string())
     batches = (_batch(named.index, vocabulary, numbers) for numbers, _ in scan(named, query))
     return pa.RecordBatchReader.from_batches(_EXPORT, batches)
 

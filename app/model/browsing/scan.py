@@ -42,6 +42,17 @@ def scan(
 
     With `around`, only the rules that share that rule's antecedent are looked at.
     """
+    parts = [(0, named, query)]
+    if named.of_attributes and around is None and query.kind in ("any", "attribute"):
+        parts.append((len(named.index), named.of_attributes, query.model_copy(update={"kind": "any"})))
+    for first, part, wanted in reversed(parts) if backwards else parts:
+        for numbers, values in _scan(part, wanted, measure, backwards, around):
+            yield numbers + first if first else numbers, values
+
+
+def _scan(
+    named: NamedIndex, query: RuleFilter, measure: Measure, backwards: bool, around: int | None
+) -> Iterator[tuple[Int64s, Float64s]]:
     index = named.index
     rules, sieve = columns(index), _sieve(named, query, measure)
     if around is None:

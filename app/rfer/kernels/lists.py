@@ -24,8 +24,12 @@ from whyrec.rfer.layout import ADD, COMPLETE, SUM, Criteria, Lists, Query, RuleT
 
 @lean
 def _note(lists: Lists, history: int, rank: Whole, rule: Whole, contribution: float) -> None:
+    note(lists.reasons[history, rank], lists.contributions[history, rank], rule, contribution)
+
+
+@lean
+def note(rules: Int32s, contributions: Float32s, rule: Whole, contribution: float) -> None:
     """Keep an item's largest contributions, largest first; equal ones in the order of the index."""
-    rules, contributions = lists.reasons[history, rank], lists.contributions[history, rank]
     rounded = np.float32(contribution)
     for place in range(len(rules)):
         if rules[place] == NO_RULE or (rounded, rules[place]) > (contributions[place], np.int32(rule)):
