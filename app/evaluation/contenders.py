@@ -59,7 +59,7 @@ class RuleMethod(Contender):
 
     def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
         start = working_seconds()
-        trained = training.train(self.name, self.settings, fold.training(), map_shards)
+        trained = training.train(self.name, self.settings, fold.training(), map_shards, fold.details)
         seconds = working_seconds() - start
         answer = _trained_in(seconds, from_index(fold, trained.index, trained.settings, map_shards, with_ranking))
         adjusted = {name: value for name, value in trained.settings if value != getattr(self.settings, name)}

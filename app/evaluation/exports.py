@@ -82,7 +82,7 @@ def list_rows(method: str, fold_number: int, fold: Fold, answer: FoldLists) -> p
         facts = rules.describe(answer.rules.index, answer.rules.causes)
         columns |= {
             "rule": rules.rule_ids(facts.ids),
-            "antecedent": rules.antecedent_lists(facts.antecedents, log.item.ids.take(answer.rules.items)),
+            "antecedent": rules.antecedent_lists(facts.antecedents, pa.array(answer.rules.index.labels, _TEXT)),
             "support": facts.supports,
             "confidence": facts.confidences.astype(np.float32),
         }

@@ -105,6 +105,6 @@ def _answers(contenders: list[Contender], fold: Fold, map_shards: MapShards, wit
         if mined and restrict and can_restrict(method) and not mined.catalog.adjusted_settings:
             catalog = restrict(mined.catalog, mined.sessions, method.settings)
         else:
-            mined = training.mine(method.name, method.settings, fold.training(), map_shards)
+            mined = training.mine(method.name, method.settings, fold.training(), map_shards, fold.details)
             catalog = mined.catalog
         yield from_index(fold, build_index(catalog, map_shards), mined.settings, map_shards, with_ranking)
