@@ -66,13 +66,13 @@ def real_log(data, name):
     return read_log(data / f"{name}.parquet", FileOptions()).interactions
 
 
-def generated_log(share=1.0, seed=0):
+def generated_log(share=1.0, seed=0, item_count=34_000):
     """A log of the size of paper 1's largest set, or a share of its sessions, over the same 34,000 items.
 
     Popularity follows a power law. Most of a session stays near one place in the catalog, and lengths have a long tail.
     """
     random = np.random.default_rng(seed)
-    session_count, item_count, row_count = round(1_200_000 * share), 34_000, round(10_000_000 * share)
+    session_count, row_count = round(1_200_000 * share), round(10_000_000 * share)
     eagerness = np.minimum(random.lognormal(0, 1.05, session_count), 250)
     lengths = 2 + random.multinomial(row_count - 2 * session_count, eagerness / eagerness.sum())
     sessions = np.repeat(np.arange(session_count, dtype=np.int32), lengths)

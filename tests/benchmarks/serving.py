@@ -101,7 +101,7 @@ def empty_server():
 
 
 @contextmanager
-def served(folder, log, **urls):
+def served(folder, log, details=None, **urls):
     """A store that holds the log and the default method's model, and a server on it."""
     columns = {"session": log.session.decode(), "item": log.item.decode()}
     timed = {"time": pa.array(log.time, pa.timestamp("us"))} if log.time is not None else {}
@@ -110,7 +110,9 @@ def served(folder, log, **urls):
     with Store.open(Config(home=folder / "home", **urls)) as store:
         run_import(store, ImportRequest(), folder / "log.parquet")
         named = enumerate(log.item.ids.to_pylist())
-        details = [ItemDetails(item, f"The title of item {item}", (f"c{code % CATEGORIES}",)) for code, item in named]
+        details = details or [
+            ItemDetails(item, f"The title of item {item}", (f"c{code % CATEGORIES}",)) for code, item in named
+        ]
         items.merge(store, "default", details)
         run_training(store, TrainRequest())
         variables = {f"WHYREC_{name.upper()}": url for name, url in urls.items()}
@@ -137,7 +139,7 @@ def rates(path, name, ours, against, theirs, target, unit="requests/s"):
 def against_empty(folder, name, log, api, empty_url):
     bodies = [{"items": history, "n": 10} for _, history in sampled_sessions(log)]
     ours, empty = in_turns(folder, (api.url, bodies), (empty_url, bodies))
-    yield rates(f"`POST /recommend`, `{DEFAULT_METHOD}`", name, ours.rate, "an empty FastAPI route", empty.rate, 0.6)
+    yield rates(f"`POST /recommend`, `{DEFAULT_METHOD}`", name, ours.rate, "an empty FastAPI route", empty.rate, 0.7)
     yield Row.cost("its p99", name, ours.p99, "an empty FastAPI route", empty.p99, 3, "ms")
 
 

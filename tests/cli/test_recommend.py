@@ -106,3 +106,33 @@ def test_a_terminal_that_lacks_a_letter_gets_its_escape(whyrec, tmp_path, monkey
     monkeypatch.setattr("sys.stdout", terminal)
     whyrec("recommend", "a")
     assert rb"\xe9" in terminal.buffer.getvalue()
+
+
+def test_list_options_have_flags_and_take_json(trained, whyrec, tmp_path):
+    (tmp_path / "items.csv").write_text(
+        "item,title,brand,price\nb,Bowl,Oak,3\nc,Cup,Elm,9\nd,Dish,Oak,5\ne,Ewer,Oak,40\n"
+    )
+    whyrec("datasets", "items", tmp_path / "items.csv")
+    flags = ["--where", "price<=10", "--max-per", "brand=1", "--boost", "brand=Elm:4", "--pin", "d=3"]
+    as_json = ["--where", '{"price": {"max": 10}}', "--max-per", '{"brand": 1}', "--pins", '[{"item": "d", "rank": 3}]']
+    as_json += ["--boosts", '[{"where": {"brand": "Elm"}, "factor": 4}]']
+    answer = whyrec("recommend", "a", *flags, "--json").json
+    assert [(one["item"], one["score"]) for one in answer["recommendations"]] == [("c", 1), ("d", 0)]
+    assert whyrec("recommend", "a", *as_json, "--json").json == answer
+    assert "max_per" in whyrec("explain", "b", "--history", "a", *flags).out
+    assert "NAME=VALUE" in whyrec("recommend", "a", "--where", "price<3", code=2).err
+
+
+def test_a_mailing_has_each_users_list_in_words(trained, whyrec, tmp_path):
+    (tmp_path / "items.csv").write_text("item,title,price\nb,=Bowl,3\nc,Cup,9\n")
+    whyrec("datasets", "items", tmp_path / "items.csv")
+    output = tmp_path / "mailing.jsonl"
+    count = whyrec("recommend", "--all-users", "--output", output, "-n", 2, "--field", "price", "--json").json
+    rows = [json.loads(line) for line in output.read_text().splitlines()]
+    users = list(dict.fromkeys(row["user"] for row in rows))
+    assert len(users) == count["histories"] > 1
+    assert [(row["item"], row["title"], row["reason"], row["price"]) for row in rows] == [
+        (one["item"], one["title"], one["reason"], one["attributes"]["price"])
+        for user in users
+        for one in whyrec("recommend", "--user", user, "-n", 2, "--field", "price", "--json").json["recommendations"]
+    ]
