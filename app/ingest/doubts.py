@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from whyrec.ingest.cells.numbers import read_numbers
 from whyrec.ingest.vocabulary import plain
 from whyrec.interactions import MISSING, Labels
 from whyrec.undoing import Effect, effect_of
@@ -40,7 +40,7 @@ def doubt_about(role: str, labels: dict[str, Labels], name: str) -> Doubt | None
         return Doubt("has one value on nearly all rows")
     is_sure = groups is not None and len(groups.ids) >= _SURE_SESSIONS
     if role == "item" and groups is not None and _numbers_lines(column, groups, labels.get("title")):
-        return Doubt("numbers the lines of each session", grave=is_sure)
+        return Doubt("numbers the lines of each session", grave=is_sure or plain(name).endswith("no"))
     # In a short file, real items need not recur, but an id that only says "item" is as likely that of a line.
     must_recur = role == "session" or filled >= _SURE_ROWS or plain(name).startswith(("item", "line"))
     if role != "user" and must_recur and filled > 2 and len(column.ids) > 0.999 * filled:
@@ -70,22 +70,21 @@ def _numbers_lines(items: Labels, sessions: Labels, titles: Labels | None) -> bo
     """Whether each session holds the first few of some numbers, once each, and no title goes with a number."""
     if not 1 < len(items.ids) <= _MOST_LINES or len(sessions.ids) < 2:
         return False
-    if pc.match_substring_regex(items.ids, r"^[0-9]{1,9}$").false_count:
+    if 2 * pc.match_substring_regex(items.ids, r"^\pN{1,9}(\.0+)?$").true_count < len(items.ids):
         return False
-    numbers = items.ids.cast(pa.int64()).to_numpy()
-    first = int(numbers.argmin())
-    if numbers[first] not in (0, 1, 10, 100, 1000, 10000) or np.sum(items.codes == first) < 0.8 * len(sessions.ids):
+    numbers = read_numbers(items.ids)
+    if np.fmin.reduce(numbers) not in (0, 1, 10, 100, 1000, 10000):
         return False
-    known = (items.codes != MISSING) & (sessions.codes != MISSING)
+    # A stray row, such as one of units, must not hide the pattern.
+    known = np.append(np.isfinite(numbers), False)[items.codes] & (sessions.codes != MISSING)
     highest, codes = np.zeros(len(sessions.ids), np.int64), sessions.codes[known]
     np.maximum.at(highest, codes, np.argsort(np.argsort(numbers))[items.codes[known]] + 1)
     lengths = np.bincount(codes, minlength=len(sessions.ids))
-    is_counted = np.mean(highest == lengths) >= 0.8
+    counted = np.sum((highest == lengths) & (lengths > 0)) / max(np.count_nonzero(lengths), 1)
+    if titles is not None and len(titles.ids):
+        return bool(counted >= 0.5 and _varies_by(items, titles))
     # Where all sessions are alike, they may as well hold the same few items.
-    return bool(
-        is_counted
-        and (_varies_by(items, titles) if titles else len(sessions.ids) < _SURE_SESSIONS or np.ptp(lengths) > 1)
-    )
+    return bool(counted >= 0.8 and (len(sessions.ids) < _SURE_SESSIONS or np.ptp(lengths) > 1))
 
 
 def _varies_by(items: Labels, values: Labels) -> bool:

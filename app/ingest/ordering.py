@@ -34,8 +34,10 @@ def by_steps(
     """The times and the chosen rows, with a column of offsets or positions ordering each session if times do not."""
     chosen = np.arange(len(steps)) if rows is None else rows
     codes, count, own = sessions.codes[chosen], len(sessions.ids), steps[chosen]
-    if not np.isfinite(own).all() or own.min() < 0 or own.max() > _LONGEST_OFFSET:
+    usable = (own >= 0) & (own <= _LONGEST_OFFSET)
+    if usable.mean() < 0.8:
         return times, rows
+    own[~usable] = 0
     by_step = np.lexsort((own, codes))
     together = np.diff(codes[by_step]) == 0
     if not together.any() or np.mean(np.diff(own[by_step])[together] > 0) < 0.9:

@@ -41,6 +41,7 @@ def matrix(yes, no, key=None):
 
 LOGS = {
     "line number": as_csv(long("order,item_no,product_name", lambda at, o, n, i: [o, n, i])),
+    "line number as floats": as_csv(long("order,Item #,item name", lambda at, o, n, i: [o, float(n), i])),
     "line number in tens": as_parquet(long("order,item_id,product_id", lambda at, o, n, i: [o, 10 * n, i])),
     "row key": as_json_lines(long("order_id,item_id,sku", lambda at, o, n, i: [o, at, i])),
     "row key as session": as_csv(long("order_id,invoice,sku", lambda at, o, n, i: [at, o, i])),
