@@ -15,7 +15,7 @@ _KEYS = {"", "id", "index", "unnamed0", "rowlabels", *LOG["session"], *LOG["user
 _ITEMS = re.compile(r"(line)?(item|product|sku|article|basket|transaction)s?(list|ids?|names?)?[0-9]*")
 _NAMELESS = re.compile(r"(v|x|c|col|column|field|unnamed)[0-9]+")
 _PADDINGS = ("na", "none", "n/a", "0", "0.0", "-1", "-", "?")
-_AMOUNT = re.compile(r"-?[0-9]+([.,][0-9]+)?")
+_AMOUNT = re.compile(r"-?\d+([.,]\d+)?(e[-+]?\d+)?")
 
 
 def basket_layout(table: Table, has_header: bool | None, separator: str | None) -> tuple[Header, Layout]:
@@ -25,9 +25,12 @@ def basket_layout(table: Table, has_header: bool | None, separator: str | None) 
                 return header, layout
             if len({*map(plain, header.labels)} - {""}) > 2:
                 break
-    header = Header(table, 0)
-    if not (table.typed or has_header or (has_header is None and _names_columns(header))):
-        header = Header(table, None)
+    header = Header(table, 0 if table.typed or has_header else None)
+    for row in range(min(_TITLE_ROWS, len(table.head)) if has_header is None and not table.typed else 0):
+        if _names_columns(Header(table, row)):
+            header = Header(table, row)
+        if header.row is not None or any(table.head[row][1:]) or " " not in table.head[row][0]:
+            break  # only a title may stand above a header
     rows = [[cell.strip() for cell in row] for row in header.below]
     is_grid = len({*map(len, rows)}) == 1
     if is_grid and len(rows[0]) > 2 and has_header is None and _all_marks(rows) and _repeating(rows):
@@ -92,9 +95,9 @@ def _names_columns(header: Header) -> bool:
     """Whether the first row is a header, such as `Items`, `Order, Item 1, Item 2` or a data frame's `0, 1, 2`."""
     names = [plain(label) for label in header.labels]
     cells = [cell.strip() for row in header.below for cell in row]
-    if [name for name in names if name] == [str(number) for number in range(header.width - (not names[0]))]:
+    if (filled := [name for name in names if name]) == [str(number) for number in range(len(filled))]:
         is_padded = all(len(row) == header.width for row in header.below) and not all(map(str.isdecimal, cells))
-        return header.width > 1 and is_padded
+        return len(filled) > 1 and is_padded
     below = {*map(plain, cells)}
     for pattern, holds in ((_ITEMS, any), (_NAMELESS, all)):
         if holds(pattern.fullmatch(name) for name in names if name) and not any(map(pattern.fullmatch, below)):

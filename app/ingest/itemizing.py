@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from whyrec.ingest.cells import texts
 from whyrec.ingest.cells.numbers import read_numbers
-from whyrec.ingest.table import Batch, Layout, line_numbers, side_by_side
+from whyrec.ingest.table import FENCE, Batch, Layout, line_numbers, side_by_side
 from whyrec.ingest.typed import is_list
 from whyrec.ingest.vocabulary import TOTALS, UNMARKED, plain
 from whyrec.miners.arrays import Bools, Int64s
@@ -59,7 +59,7 @@ def _as_lists(cells: dict[str, pa.Array], layout: Layout) -> dict[str, pa.Array]
 
 
 def _filled(items: pa.Array, layout: Layout) -> Bools:
-    padding = ["", *texts.NULLS * (not layout.places or "item 2" in layout.places)]
+    padding = ["", FENCE, *texts.NULLS * (not layout.places or "item 2" in layout.places)]
     padding += [spelling for word in layout.padding for spelling in (word, word.upper(), word.title())]
     return ~np.asarray(pc.is_in(pc.utf8_trim_whitespace(items).fill_null(""), pa.array(padding)))
 

@@ -110,7 +110,7 @@ def _lists(header: Header, places: dict[str, int], options: FileOptions, one_row
         return None if options.item_separator == "none" else ItemLists(options.item_separator.replace(r"\n", "\n"))
     cells = header.cells(places["item"])
     if "item 2" in places:
-        lists = item_lists(cells, False, False)
+        lists = item_lists(cells + header.cells(places["item 2"]), False, False)
         return lists if lists and lists.keys else None
     is_plural = bool(_PLURAL.fullmatch(plain(header.labels[places["item"]])))
     return item_lists(cells, options.baskets or is_plural, one_row_each)

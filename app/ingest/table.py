@@ -13,6 +13,7 @@ from whyrec.miners.arrays import Int64s
 
 HEAD_ROWS = 200
 PART_ROWS = 2**17
+FENCE = "```"  # ends a table that was copied from Markdown
 _CHOSEN = FileOptions.roles() | DetailsOptions.roles()
 
 

@@ -75,6 +75,8 @@ BASKETS = {
     "R matrix": ",".join(GOODS) + "\n" + matrix("TRUE", "FALSE", "").partition("\n")[2],
     "R lists": wide(",V1,V2,V3,V4", lambda at, items: [at, *padded(items, "NA")]),
     "data frame": wide(",0,1,2,3", lambda at, items: [at, *padded(items)]),
+    "titled data frame": "Sales report\n" + wide("0,1,2,3,", lambda at, items: [*padded(items), ""]),
+    "remarks": "```csv\n# Source: till\n" + matrix("Y", "N") + "```\n",
     "padding": wide("", lambda at, items: padded(items, "None")),
     "row numbers": wide("", lambda at, items: [at, *items]),
     "serial ids": wide("", lambda at, items: [f"T{at}", *items]),

@@ -54,7 +54,9 @@ def item_lists(cells: list[str], expected: bool, one_row_each: bool | None) -> I
     distinct = set(cells)
     several = [cell for cell in distinct if len(_elements(cell)) > 1]
     bare = [cell for cell in distinct if "," in cell and not _BRACKETS.fullmatch(cell)]
-    if len(several) > 9 * len(bare) and (expected or len(several) > 1 or 2 * len(several) >= len(distinct) > 1):
+    if len(several) > (1 if expected else 3) * len(bare) and (
+        expected or len(several) > 1 or 2 * len(several) >= len(distinct) > 1
+    ):
         return ItemLists()
     if distinct and all(re.fullmatch(r"\[(['\"]).+\1\]", cell) for cell in distinct):
         return ItemLists()

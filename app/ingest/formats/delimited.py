@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 
 from whyrec.ingest.formats.text import BLOCK_BYTES, Block, Text
 from whyrec.ingest.limits import MAX_LINE_BYTES
-from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part, line_numbers
+from whyrec.ingest.table import FENCE, HEAD_ROWS, Batch, Layout, Part, line_numbers
 from whyrec.miners.arrays import Int64s
 
 _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -25,6 +25,7 @@ _EXCEL_HINT = re.compile(rb'"?sep=([\t -~])"?\r?\n', re.IGNORECASE)
 _NUMBERED_BASKETS = re.compile(rb"(?:[-0-9 \r\n]++|^[@#%].*+)*+", re.MULTILINE)  # whatever their remarks hold
 _BRACKETED_BASKETS = re.compile(rb"(?:\w*+\s*\n)?(?:[\[{(][^\n]*[\]})](?:\s*\n|\Z))++")
 _WHOLE_LINES = "\x1e\x1e"  # a separator that no line holds
+_REMARKS = re.compile(rb"\A(?:(?:# |```).*\n)+")
 _SPMF_MARKS = r"^[@#%].*|(?:(?:^| +)-[12])+(?: |\r?$)"  # remarks, and the ends of itemsets and sequences
 _UNCLOSED = "an unclosed quote"
 csv.field_size_limit(MAX_LINE_BYTES + 2 * BLOCK_BYTES)
@@ -43,7 +44,7 @@ class DelimitedTable:
         self._quoted = self.delimiter == separator
         lines = self._with_delimiter(text.start).splitlines(keepends=True)[first_line - 1 : _HEAD_LINES]
         records = self._records([line.decode(errors="replace") for line in lines], range(first_line, 2**62))
-        head = list(islice(((line, cells) for line, cells in records if cells), HEAD_ROWS))
+        head = list(islice(((line, cells) for line, cells in records if cells and cells != [FENCE]), HEAD_ROWS))
         self._head_lines = [line for line, _ in head]
         self.head = [cells for _, cells in head]
 
@@ -170,8 +171,9 @@ def delimited_tables(text: Text, separator: str | None, baskets: bool) -> list[D
         given = " "
     if baskets and not given and _BRACKETED_BASKETS.fullmatch(text.start.rstrip()):
         given = _WHOLE_LINES
+    first_line = 2 if hint else 1 + baskets * (text.start.count(b"\n") - _REMARKS.sub(b"", text.start).count(b"\n"))
     separators = [given] if given else [each for each in _SEPARATORS if each.encode() in text.start] or [","]
-    tables = [DelimitedTable(text, each, 2 if hint else 1) for each in separators]
+    tables = [DelimitedTable(text, each, first_line) for each in separators]
     tables.sort(key=lambda table: table.regularity(baskets), reverse=True)
     # Split at its spaces, a title such as "Customer product report" would pass for a header.
     return tables[:1] + [table for table in tables[1:] if table.delimiter != " "]
