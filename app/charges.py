@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrec.interactions import Labels
 
-_CANDIDATES = 2000  # a rarer item is seldom recommended
+_CANDIDATES = 900  # a rarer item is seldom recommended
 _SHOWN = 20
 _CHARGE = re.compile(
     r"postage|shipping|delivery|carriage|freight|handling|fees?|(sur)?charges?|discounts?|coupons?|commission|tax|vat"

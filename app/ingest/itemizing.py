@@ -68,7 +68,7 @@ def _marked(cells: pa.Array, rows: Int64s, places: Int64s, layout: Layout) -> Bo
     """The cells of a matrix that hold a mark or a count above zero. A pivot table's row of totals is no basket."""
     distinct = cells.fill_null("").dictionary_encode()
     words, codes = pc.utf8_lower(pc.utf8_trim_whitespace(distinct.dictionary)), distinct.indices.to_numpy()
-    marks = ~np.asarray(pc.is_in(words, pa.array(UNMARKED))) & ~(read_numbers(words) <= 0)
+    marks = ~np.asarray(pc.is_in(words, pa.array([*UNMARKED, FENCE]))) & ~(read_numbers(words) <= 0)
     totals = np.array([word[:1].isalpha() and plain(word) in TOTALS for word in words.to_pylist()], np.bool_)
     marked: Bools = marks[codes] & (places < len(layout.marked)) & ~np.isin(rows, rows[totals[codes] & (places == 0)])
     return marked

@@ -184,7 +184,6 @@ def train_file(
     admitted = imports.admit(store, plan.dataset, "replace", read, path.name)
     log = admitted.standing
     with _mined(store, plan, log, revision, perf_counter() - started, progress, details) as (draft, catalog):
-        draft = _titled(draft, {row.item: row.title for row in details if row.title})
         version = _publish_with_data(store, plan, draft, catalog, admitted, details, progress)
     versions.drop_unused(store)
     return TrainedVersion.of(version, report_of(read, admitted))
@@ -228,6 +227,7 @@ def _mined(
     details: Sequence[ItemDetails] = (),
 ) -> Iterator[tuple[Draft, str]]:
     """Mine, and stage the catalog for the block to publish. `details` go on top of the dataset's."""
+    from whyrec import charges
     from whyrec.methods.training import most_recommended, train, uses_attributes
     from whyrec.workflows.checks import profile_of
 
@@ -262,7 +262,11 @@ def _mined(
                 profile=profile.result(),
             )
             draft = _checked(store, plan, draft, trained.sessions)
-            yield _titled(draft, items.titles(store, plan.dataset, [item for item, _ in favourites.result()])), catalog
+            common = [item for item in charges.commonest(log.item) if item not in plan.excluded]
+            titles = items.titles(store, plan.dataset, [*common, *(item for item, _ in favourites.result())])
+            titles |= {row.item: row.title for row in details if row.title}
+            notes = draft.notes + charges.notes_on_charges(common, titles, plan.model)
+            yield _titled(draft, titles).model_copy(update={"notes": notes}), catalog
 
 
 def _checked(store: Store, plan: _Training, draft: Draft, sessions: "Sessions") -> Draft:

@@ -206,3 +206,12 @@ def test_item_files_take_column_options_and_a_dry_run(whyrec, log, tmp_path):
     assert whyrec(*words, "--dry-run").json["unavailable"] == 1
     assert whyrec("datasets", "--json").json["datasets"][0]["item_details"] == 0
     assert whyrec(*words).json["items"] == 1
+
+
+def test_training_points_out_postage_and_its_command_leaves_it_out(whyrec, tmp_path):
+    lines = (f"{order},{line}\n" for order in range(4) for line in ("T,Tea", "C,Cup", "POST,POSTAGE"))
+    (path := tmp_path / "log.csv").write_text("order,sku,description\n" + "".join(lines))
+    command = whyrec("train", path, *AR).out.partition("run: whyrec ")[2].splitlines()[0]
+    result = whyrec(*command.split(), "--json").json
+    assert {entry["item"] for entry in result["most_recommended"]} == {"T", "C"}
+    assert "postage" not in " ".join(result["notes"])
