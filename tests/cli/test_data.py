@@ -213,5 +213,5 @@ def test_training_points_out_postage_and_its_command_leaves_it_out(whyrec, tmp_p
     (path := tmp_path / "log.csv").write_text("order,sku,description\n" + "".join(lines))
     command = whyrec("train", path, *AR).out.partition("run: whyrec ")[2].splitlines()[0]
     result = whyrec(*command.split(), "--json").json
-    assert {entry["item"] for entry in result["most_recommended"]} == {"T", "C"}
+    assert (result["items"], result["settings"]["exclude_items"]) == (2, ["POST"])
     assert "postage" not in " ".join(result["notes"])

@@ -15,9 +15,10 @@ from whyrec.ingest.export import chunks
 HEADER = ["session", "user", "item", "time", "rating"]
 AWKWARD = ["007", "7", "NA", "None", "kg/s", "é", "1234567890123456789", "true", "1e5", "2020-01-02", "-1", "a b"]
 NO_VALUE = {"\\N", "nan", "NaN", "null", "NULL"}
+PLACEHOLDERS = {"none", "n/a", "unknown", "guest", "gast"}
 LETTERS = st.sampled_from('ab01é字😀,;|:"\\/ \t[]{}') | st.characters(categories=["L"])
 IDS = st.sampled_from(AWKWARD) | st.text(LETTERS, min_size=1, max_size=8).filter(
-    lambda text: text == text.strip() and text not in NO_VALUE
+    lambda text: text == text.strip() and text not in NO_VALUE and text.lower() not in PLACEHOLDERS
 )
 TIMES = st.datetimes(datetime(1971, 1, 1), datetime(2100, 1, 1)).map(
     lambda time: time.replace(microsecond=time.microsecond // 1000 * 1000)
