@@ -46,7 +46,7 @@ def placeholders(role: str, column: Labels, sessions: Labels | None) -> tuple[li
             # Ids that are counted from 0 are often counted from the busiest.
             is_placeholder = count >= max(5 * next_most, 10 if sessions else _NOTABLE) and len(others) >= 5
         elif code in doubtful and name not in _ZEROS and _all_numbered(column, [*doubtful, *sure]):
-            is_placeholder = count > max(next_most, 1)
+            is_placeholder = count > next_most and count >= (3 if sessions else 10)
         elif code in doubtful or is_named:
             is_placeholder = count >= max(2 * next_most, 2 if sessions and name in _ZEROS else 10)
         else:

@@ -16,6 +16,7 @@ HEADER = ["session", "user", "item", "time", "rating"]
 AWKWARD = ["007", "7", "NA", "None", "kg/s", "é", "1234567890123456789", "true", "1e5", "2020-01-02", "-1", "a b"]
 NO_VALUE = {"\\N", "nan", "NaN", "null", "NULL"}
 PLACEHOLDERS = {"none", "n/a", "unknown", "guest", "gast"}
+DOUBTFUL = ["0", "-1", "-", "--", "NA", "None"]  # placeholders where they fill much of a file
 LETTERS = st.sampled_from('ab01é字😀,;|:"\\/ \t[]{}') | st.characters(categories=["L"])
 IDS = st.sampled_from(AWKWARD) | st.text(LETTERS, min_size=1, max_size=8).filter(
     lambda text: text == text.strip() and text not in NO_VALUE and text.lower() not in PLACEHOLDERS
@@ -59,14 +60,14 @@ WRITERS = {
 @settings(max_examples=25)
 @given(rows=tables(IDS))
 def test_a_table_survives_every_format(read, name, rows):
-    assert_holds(read(WRITERS[name]([HEADER, *rows])), rows)
+    assert_holds(read(WRITERS[name]([HEADER, *rows]), real_id=DOUBTFUL), rows)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
 @settings(max_examples=15)
 @given(rows=tables(IDS | st.text("'=+-@1a", min_size=1, max_size=4)))
 def test_what_is_exported_reads_back_unchanged(read, suffix, rows):
-    assert_holds(read(exported(suffix, [HEADER, *rows])), rows)
+    assert_holds(read(exported(suffix, [HEADER, *rows]), real_id=DOUBTFUL), rows)
 
 
 @given(
