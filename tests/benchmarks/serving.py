@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -21,6 +22,7 @@ from tests.benchmarks.harness import Row, generated_log, real_log
 from tests.services import PostgresServer, RedisServer, free_port
 from tests.stack.processes import ADMIN_KEY, Api, eventually
 from whyrec.config import Config
+from whyrec.interactions import Labels
 from whyrec.items import ItemDetails
 from whyrec.methods.registry import DEFAULT_METHOD
 from whyrec.store import items
@@ -104,6 +106,7 @@ def empty_server():
 def served(folder, log, details=None, **urls):
     """A store that holds the log and the default method's model, and a server on it."""
     columns = {"session": log.session.decode(), "item": log.item.decode()}
+    columns |= {"user": log.user.decode()} if log.user else {}
     timed = {"time": pa.array(log.time, pa.timestamp("us"))} if log.time is not None else {}
     folder.mkdir()
     pq.write_table(pa.table(columns | timed), folder / "log.parquet")
@@ -167,6 +170,16 @@ def by_user(folder, name, log, api):
     return rates("by user, with a category and a receipt", name, ours.rate, "the plain call", theirs.rate, 0.6)
 
 
+def by_customer(folder, log):
+    """The log's sessions are dealt out among customers, who get about 500 rows each, as a grocer's have."""
+    log = replace(log, user=Labels.encode(pa.array(log.session.codes % (len(log) // 500)).cast(pa.string())))
+    with served(folder / "customers", log) as (_, api):
+        plain = [{"items": history} for _, history in sampled_sessions(log)]
+        personal = [{"user": user} for user in log.user.ids.to_pylist()]
+        ours, theirs = in_turns(folder, (api.url, personal), (api.url, plain))
+    return rates("by user, with 500 rows each", "generated, 1M", ours.rate, "the plain call", theirs.rate, 0.6)
+
+
 def events_against_insert(name, store, api):
     """The bare insert is the driver's `executemany` into the same table, with a commit for each batch."""
     random, numbers = np.random.default_rng(0), count()
@@ -204,6 +217,7 @@ def measure(data):
             yield long_against_short(folder, "generated, 1M", log, api)
             yield by_user(folder, "generated, 1M; SQLite", log, api)
             yield events_against_insert("SQLite", store, api)
+        yield by_customer(folder, log)
         with PostgresServer(durable=True) as postgres, RedisServer() as redis:
             urls = {"database_url": postgres.new_database(), "redis_url": redis.url}
             with served(folder / "postgres", log, **urls) as (store, api):
