@@ -40,4 +40,5 @@ FOLDERS := $(shell find app miners migrations -type d -not -name __pycache__ -no
 $(VENV)/%.installed: pyproject.toml constraints.txt $(FOLDERS) | $(VENV)/bin/uv
 	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV)/bin/python --constraint constraints.txt \
 		--reinstall-package whyrec --config-settings-package whyrec:editable_mode=strict --editable '.$(EXTRAS_$*)'
+	$(VENV)/bin/python -m compileall -q build
 	touch $@

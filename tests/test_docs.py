@@ -4,7 +4,7 @@ from pathlib import Path
 from typer.main import get_command
 
 from tests import reference
-from whyrec.cli.main import cli
+from whyrec.cli.main import program
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +21,7 @@ def test_the_settings_page_is_current():
 
 
 def test_the_command_page_names_every_command():
-    page, commands = (ROOT / "docs" / "cli.md").read_text(), list(command_lines(get_command(cli)))
+    page, commands = (ROOT / "docs" / "cli.md").read_text(), list(command_lines(get_command(program())))
     assert "whyrec keys create" in commands
     assert [line for line in commands if line not in page and not line.endswith(" list")] == []
 

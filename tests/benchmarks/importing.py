@@ -61,7 +61,7 @@ def measure(data):
                 query = f"SELECT {columns.format(sessions=rows // 8)} FROM range({rows}) AS rows(row)"
                 with duckdb.connect() as connection:
                     connection.execute("SET enable_progress_bar = false").sql(query).write_csv(str(path))
-                ours[rows] = cost(["-m", "whyrec.cli.main", "import", path], home)
+                ours[rows] = cost(["-m", "whyrec", "import", path], home)
                 if rows != ROWS // 10:
                     theirs[rows] = cost(["-c", DUCKDB, path], home)
             (seconds, peak), (idle_seconds, idle_peak) = ours[ROWS], ours[10]

@@ -61,9 +61,7 @@ def through_the_command(name, log, implicit_seconds):
         variables |= {"WHYREC_HOME": f"{folder}/home", "WHYREC_THREADS": str(THREADS)}
 
         def whyrec(*words):
-            subprocess.run(
-                [sys.executable, "-m", "whyrec.cli.main", *words], env=variables, check=True, capture_output=True
-            )
+            subprocess.run([sys.executable, "-m", "whyrec", *words], env=variables, check=True, capture_output=True)
 
         whyrec("train", histories, "--method", "ibcf")
         ours = best_of(lambda: whyrec("recommend", "--batch", histories, "--output", output, "-n", str(N)), 2)

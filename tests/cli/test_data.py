@@ -176,9 +176,9 @@ def test_a_user_is_shown_and_erased(whyrec, log):
 def test_listing_loads_no_heavy_library(sqlite_store):
     program = """
 import sys
-from whyrec.cli.main import cli
+from whyrec.cli.main import program
 for command in ("keys", "models", "datasets"):
-    cli([command], standalone_mode=False)
+    program()([command], standalone_mode=False)
 print(sorted({"numba", "numpy", "pyarrow", "duckdb", "alembic", "redis"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()[-1] == "[]"

@@ -5,7 +5,7 @@ from whyrec.cli.output import table
 
 
 def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "whyrec.cli.main", "train", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "whyrec", "train", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded

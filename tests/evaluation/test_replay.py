@@ -35,7 +35,7 @@ def test_a_replay_gives_identical_figures_under_another_thread_count_and_hash_se
     words = [file]
     if url := store.config.database_url:
         elsewhere["WHYREC_DATABASE_URL"], words = url.get_secret_value(), []
-    command = [sys.executable, "-m", "whyrec.cli.main", "replay", manifest, *words, "--json"]
+    command = [sys.executable, "-m", "whyrec", "replay", manifest, *words, "--json"]
     done = subprocess.run(command, env=os.environ | elsewhere, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     for run, replay in zip(runs, json.loads(done.stdout)["runs"], strict=True):
