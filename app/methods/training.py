@@ -15,8 +15,8 @@ from whyrec.interactions import Interactions
 from whyrec.items import ItemDetails
 from whyrec.methods.blend import Blend
 from whyrec.methods.events import events_of
+from whyrec.methods.popularity import recent_counts, recent_popularity
 from whyrec.methods.registry import MethodSettings, method_named
-from whyrec.miners.arrays import Float64s
 from whyrec.miners.blend.settings import BlendSettings
 from whyrec.miners.catalog import NO_ITEM, Catalog
 from whyrec.miners.sessions import Sessions
@@ -27,7 +27,6 @@ from whyrec.rfer.retrieval import Filters, Histories, recommend
 
 _SAMPLED_SESSIONS = 1_000
 _SAMPLED_ITEMS = 20
-_SAMPLED_TIMES = 500_000
 _RULE_FILTERS = ("min_support", "min_confidence", "min_antecedent_support", "beta")
 
 
@@ -60,6 +59,8 @@ def train(
     start = perf_counter()
     wording = Wording("sessions" if mined.sessions.ordered else "baskets", method_named(method).counts_later_items)
     index = build_index(mined.catalog, map_shards, wording, recent_popularity(mined.sessions))
+    if isinstance(settings, BlendSettings) and settings.fade:
+        index = replace(index, recent_counts=recent_counts(mined.sessions))
     return Trained(index, mined.sessions, mined.settings, {"mine": mined.seconds, "index": perf_counter() - start})
 
 
@@ -113,16 +114,6 @@ def training_sessions(interactions: Interactions, settings: MethodSettings) -> S
     if isinstance(settings, BlendSettings):
         return replace(sessions, events=events_of(interactions, sessions, settings.goal))
     return sessions
-
-
-def recent_popularity(sessions: Sessions) -> Float64s | None:
-    """Counts in which an interaction's weight halves with each tenth of the log that came after it."""
-    if sessions.times is None:
-        return None
-    sample = slice(None, None, 1 + len(sessions.items) // _SAMPLED_TIMES)
-    _, moments, counts = np.unique(sessions.times[sample], return_inverse=True, return_counts=True)
-    weights = 0.5 ** (10 * (1 - np.cumsum(counts) / len(moments)))
-    return np.bincount(sessions.items[sample], weights[moments], len(sessions.vocabulary)).astype(np.float64)
 
 
 def _require_rules(mined: Mined) -> None:

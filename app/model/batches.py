@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -14,9 +14,12 @@ from whyrec.interactions import Interactions
 from whyrec.miners.arrays import Int32s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards, running_total
-from whyrec.model.candidates import is_by_rule
+from whyrec.model.candidates import Candidates, is_by_rule
 from whyrec.model.filters import ItemFilter
 from whyrec.model.history import History
+from whyrec.model.ranker import Ranker
+from whyrec.model.reasons import Reasons
+from whyrec.model.recommendations import answer_fields, sentence
 from whyrec.model.requests import ListRequest
 from whyrec.model.sentences import Phrases
 from whyrec.model.slots import Term
@@ -25,9 +28,6 @@ from whyrec.progress import Progress, silent
 from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE, Index
 from whyrec.rfer.retrieval import REASONS, Histories, Lists
-
-if TYPE_CHECKING:
-    from whyrec.model.model import Model
 
 _ROWS_PER_BATCH = 2**17
 _REASON = pa.struct(
@@ -80,7 +80,7 @@ class Batch(NamedTuple):
 
 
 def list_rows(
-    model: "Model",
+    model: Ranker,
     request: ListRequest,
     batch: Batch,
     map_shards: MapShards,
@@ -117,7 +117,8 @@ def list_rows(
     def arranged(names: pa.Array) -> list[pa.Array]:
         rows = []
         for name, history in zip(names.to_pylist(), islice(remaining, len(names)), strict=True):
-            answer = model.answer(request, model.slots(request, history.then(request.in_hand), rising))
+            slots = Candidates(model, request, history.then(request.in_hand)).slots(depth, rising)
+            answer = answer_fields(model, request, slots, for_json=False)
             places = enumerate(answer["recommendations"], request.offset + 1)
             rows += [{batch.column: name, "rank": rank, **recommendation} for rank, recommendation in places]
         return list(pa.RecordBatch.from_pylist(rows, worded).columns)
@@ -145,7 +146,7 @@ class _Attribute(NamedTuple):
     values: pa.Array
 
     @classmethod
-    def of(cls, model: "Model", name: str, others: pa.Schema) -> "_Attribute":
+    def of(cls, model: Ranker, name: str, others: pa.Schema) -> "_Attribute":
         """Values of mixed types become text."""
         stock = model.stock
         found = {item: value for item in list(stock.details) if (value := stock.attribute(item, name)) is not None}
@@ -160,7 +161,7 @@ class _Attribute(NamedTuple):
         return self.values.take(pc.index_in(items, self.items))
 
 
-def _words(model: "Model", request: ListRequest, lists: Lists, antecedents: Int32s | None) -> list[pa.Array]:
+def _words(model: Ranker, request: ListRequest, lists: Lists, antecedents: Int32s | None) -> list[pa.Array]:
     """Titles, sources and reasons. Each item is put in words once for each rule that leads it."""
     listed = lists.items != NO_ITEM
     numbers, popular_first = lists.reasons[listed], lists.reasons[listed][:, 0] < model.default_rule_count
@@ -176,10 +177,10 @@ def _words(model: "Model", request: ListRequest, lists: Lists, antecedents: Int3
         (rule, 0.0) if rule < first else (first, 0.0, model.index.vocabulary[rule - first])
         for rule in ((keys & 0xFFFFFFFF) - 1).tolist()
     ]
-    kept, phrases = model.reasons.including([terms]), Phrases(request.wording or {})
+    kept, phrases = Reasons(model.index).including(terms), Phrases(request.wording or {})
     sources = ["rule" if term[0] != NO_RULE else "popular" for term in terms]
     sentences = [
-        model.sentence(item, source, [kept[term]] if source == "rule" else [], phrases)
+        sentence(model, phrases, item, source, (kept[term[0]], term) if source == "rule" else None)
         for item, source, term in zip(items, sources, terms, strict=True)
     ]
     columns = map(model.title, items), sources, sentences
@@ -189,7 +190,7 @@ def _words(model: "Model", request: ListRequest, lists: Lists, antecedents: Int3
 def _rows(
     index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists, antecedents: Int32s | None
 ) -> list[pa.Array]:
-    """`antecedents` are those of `Model.antecedents`, where the model has attribute rules."""
+    """`antecedents` are those of `Ranker.antecedents`, where the model has attribute rules."""
     listed, counted = lists.items != NO_ITEM, lists.reasons != NO_RULE
     owners, ranks = np.nonzero(listed)
     facts = rules.describe(index, lists.reasons[counted])

@@ -1,8 +1,9 @@
 """One request's candidates, retrieved only as deep as its list is read."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from whyrec.miners.arrays import Bools
 from whyrec.model.filters import ItemFilter, conditions_of
 from whyrec.model.history import History
 from whyrec.model.inventory import Condition, Conditions
+from whyrec.model.ranker import Ranker
 from whyrec.model.requests import ListRequest
-from whyrec.model.slots import Caps, Pool, Slot, Stage, Term, arrange, shown
+from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, Term, arrange, shown
+from whyrec.rfer.index import NO_RULE
 from whyrec.rfer.retrieval import REASONS, Histories
-
-if TYPE_CHECKING:
-    from whyrec.model.model import Model
 
 # How many of an anchor's best items the history reorders. Among more, a long history would drown the anchor.
 ANCHOR_CANDIDATES = 20
@@ -44,8 +44,11 @@ class Candidates:
 
     __slots__ = ("_depth", "_filter", "_history", "_model", "_request", "caps")
 
-    def __init__(self, model: "Model", request: ListRequest, history: History, item_filter: ItemFilter) -> None:
-        self._model, self._request, self._history, self._filter = model, request, history, item_filter
+    def __init__(
+        self, model: Ranker, request: ListRequest, history: History, item_filter: ItemFilter | None = None
+    ) -> None:
+        self._model, self._request, self._history = model, request, history
+        self._filter = item_filter or ItemFilter(model.inventory, request)
 
     def slots(self, length: int, rising: Sequence[str] = ()) -> list[Slot]:
         """The first places of the list."""
@@ -60,7 +63,9 @@ class Candidates:
         """The whole list, of which about `expected` places will be read."""
         request, item_filter = self._request, self._filter
         self.caps = Caps(request.max_per or {}, self._model.stock.values)
-        self._depth = expected * (2 if request.max_per else 1) + len(request.pins) + request.trending
+        self._depth = (
+            expected * (1 + bool(request.max_per) + bool(request.boosts)) + len(request.pins) + request.trending
+        )
         pins: dict[int, str] = {}
         if request.pins:
             shown_pins = set(item_filter.passing([pin.item for pin in request.pins]))
@@ -108,24 +113,40 @@ class Candidates:
                     if not place or self._filter.mask(*part[1:]).any()
                 ]
             scored = search._replace(fills=False)
-            pools = [Pool(boosts, self._deepening(scored, *terms)) for boosts, *terms in combinations]  # type: ignore[arg-type]
+            # One round for all pools is often enough for a page.
+            shared = list(self._retrieve(scored, self._mask(scored), self._depth, search.among is None))
+            pools = [
+                Pool(boosts, self._pool(scored, self._mask(scored, met, failed), shared))
+                for boosts, met, failed in combinations
+            ]
             strategy = model.strategy
             yield Stage(
                 pools, self._tier if strategy.ranking == "longest" or strategy.default_rules == "complete" else None
             )
-        yield Stage([Pool((), self._deepening(search))])
+        yield Stage([Pool((), self._deepening(search, self._mask(search), set()))])
 
     def _tier(self, slot: Slot) -> int:
         """What a strategy ranks by before the score: the length of the rule, or whether it has a condition."""
-        length = max((len(reason.antecedent) for reason in self._model.reasons.of(slot.terms)), default=0)
+        kept = self._model.reasons.including(slot.terms)
+        length = max((len(kept[term[0]].antecedent) for term in slot.terms if term[0] != NO_RULE), default=0)
         return length if self._model.strategy.ranking == "longest" else min(length, 1)
 
-    def _deepening(self, search: _Search, also: Conditions = (), unless: tuple[Conditions, ...] = ()) -> Iterator[Slot]:
-        """All that a search finds. Each further round goes deeper, and passes over what the earlier ones gave."""
-        mask, given = self._filter.mask(also, unless), set[str]()
-        if search.among is not None:
-            mask = mask[: len(search.among)] & search.among
-        is_kept, depth = search.among is None, self._depth
+    def _mask(self, search: _Search, also: Conditions = (), unless: tuple[Conditions, ...] = ()) -> Bools:
+        mask = self._filter.mask(also, unless)
+        return mask if search.among is None else mask[: len(search.among)] & search.among
+
+    def _pool(self, search: _Search, mask: Bools, shared: list[Slot]) -> Iterator[Slot]:
+        """The pool's part of the shared round, and then its own rounds."""
+        codes, is_in = self._model.inventory.codes, mask.data
+        own = [slot for slot in shared if is_in[codes[slot.item]]]
+        yield from own
+        if len(shared) == self._depth:
+            yield replace(shared[-1], item=BOUND)
+            yield from self._deepening(search, mask, {slot.item for slot in own})
+
+    def _deepening(self, search: _Search, mask: Bools, given: set[str]) -> Iterator[Slot]:
+        """All that a search finds, but for the items already given. Each further round goes deeper."""
+        is_kept, depth = search.among is None, self._depth + len(given)
         for turn in count():
             if turn and depth > _DEEPEST_UNNARROWED:
                 full = (Condition(name, frozenset(values), negated=True) for name, values in self.caps.full.items())
@@ -153,16 +174,16 @@ class Candidates:
         retriever = model.retriever(self._request, mask, search.matched_only, search.fills, is_kept)
         lists = retriever(search.histories, depth, REASONS)
         length, default_rules = lists.lengths.item(0), model.default_rule_count
-        codes = lists.items[0, :length].tolist()
-        terms: Iterator[Term] = zip(lists.reasons.ravel().tolist(), lists.contributions.ravel().tolist(), strict=True)
+        codes = lists.items.tolist()[0][:length]
+        terms: Iterator[Term] = zip(lists.reasons.ravel().tolist(), shown(lists.contributions.ravel()), strict=True)
         if model.kin:
             sources = model.antecedents(search.histories, lists).ravel().tolist()
             terms = (
                 term if code < 0 else (term[0], term[1], vocabulary[code])
                 for term, code in zip(terms, sources, strict=True)
             )
-        by_item = zip(*[terms] * REASONS, strict=True)
-        for code, score, matched, own in zip(codes, shown(lists.scores[0]), lists.by_rule[0].tolist(), by_item):  # noqa: B905
+        columns = codes, shown(lists.scores)[0], lists.by_rule.tolist()[0], zip(*[terms] * REASONS, strict=True)
+        for code, score, matched, own in zip(*columns, strict=False):
             by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
             yield Slot(vocabulary[code], score, "rule" if by_rule else "popular", own, (), search.by_anchor)
         if search.fills and length < depth:

@@ -1,29 +1,26 @@
 """Why an item is in a list, or why it is not. A cause is named only if lifting it would list the item."""
 
 from collections.abc import Collection, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.model import sentences
 from whyrec.model.answers import BlockNote, Filter, FullReason, Ignored, Status, Verdict
-from whyrec.model.blocks import Blocks, RuleBlock
+from whyrec.model.blocks import RuleBlock
 from whyrec.model.candidates import Candidates
 from whyrec.model.filters import Hindsight, ItemFilter
 from whyrec.model.history import History
+from whyrec.model.ranker import Ranker
 from whyrec.model.reasons import boost_fields, rule_fields
 from whyrec.model.requests import MAX_N, MAX_OFFSET, ListRequest
 from whyrec.model.slots import Slot, Term, boosted
 from whyrec.rfer.index import NO_AGE
 from whyrec.rfer.retrieval import Match
-
-if TYPE_CHECKING:
-    from whyrec.model.model import Model
 
 OTHER_RULES = 10
 _LAST_RANK = MAX_OFFSET + MAX_N  # no page reaches further
@@ -49,7 +46,7 @@ _LIFTED: dict[Filter, Any] = {"min_support": 0, "min_score": None, "max_per": No
 class Inquiry:
     """One item, and the request whose list it is looked for in."""
 
-    model: "Model"
+    model: Ranker
     request: ListRequest
     history: History
     item: str
@@ -98,10 +95,7 @@ class Inquiry:
         model, spared = self.model, self.item if self._stops else None
         if "blocked" in lifted:
             stopping = [self._block_on(match) for match in self._matches(by_anchor=False)]
-            model = copy(model)
-            model.blocks = Blocks(
-                model.index, [block for block in model.blocks.all if block not in stopping], model.blocks
-            )
+            model = model.under([block for block in model.blocks.all if block not in stopping])
         request = self.request.model_copy(update={name: _LIFTED[name] for name in lifted if name in _LIFTED})
         item_filter = ItemFilter(model.inventory, self.request, self.hindsight, spared)
         slots = Candidates(model, request, self.history, item_filter).arranged(request.offset + request.n, self.rising)
@@ -217,7 +211,7 @@ class Inquiry:
             if status == "recommended":
                 text = self._headline(slot, because)
             elif status == "outranked":
-                text = f"{text} {sentences.evidence(because, slot.source == 'rule')}".strip()
+                text = f"{text} {self._evidence(slot, because)}".strip()
         if cause == "blocked" and (notes := [one.block.note for one in other_rules if one.block and one.block.note]):
             text += f" The block's note: {notes[0]}"
         return Verdict(
@@ -235,8 +229,12 @@ class Inquiry:
             other_rules=other_rules,
         )
 
+    def _evidence(self, slot: Slot, because: list[FullReason]) -> str:
+        recent = sentences.recent_sentence(self.item, self.model.index, self.model.name_of)
+        return sentences.evidence(because, slot.source == "rule", recent)
+
     def _headline(self, slot: Slot, because: list[FullReason]) -> str:
-        name, evidence = self.model.name_of(self.item), sentences.evidence(because, slot.source == "rule")
+        name, evidence = self.model.name_of(self.item), self._evidence(slot, because)
         if slot.source == "rule":
             return evidence
         if slot.source != "popular":

@@ -1,7 +1,6 @@
 """The one object that gives whole answers. The service, the command line, the dashboard and the library all call it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,37 +12,28 @@ import pyarrow.compute as pc
 from whyrec.errors import InputError, NotFound
 from whyrec.ingest.options import in_keywords, split_keywords
 from whyrec.ingest.report import Report
-from whyrec.miners.arrays import Bools, Int32s
 from whyrec.miners.shards import MapShards
 from whyrec.model import files
 from whyrec.model.answers import Answer, Verdict
 from whyrec.model.batches import Batch, list_rows
-from whyrec.model.blocks import Blocks
 from whyrec.model.browsing import rows as rule_rows
 from whyrec.model.browsing.names import NamedIndex
 from whyrec.model.browsing.query import RuleQuery
 from whyrec.model.candidates import Candidates
 from whyrec.model.explanation import Inquiry
-from whyrec.model.filters import ItemFilter
 from whyrec.model.history import History
-from whyrec.model.inventory import Inventory, Stock
-from whyrec.model.reasons import KeptReason, Reasons, boost_fields, rule_fields
-from whyrec.model.requests import ListOptions, ListRequest
-from whyrec.model.sentences import DEFAULT_PHRASES, Phrases
-from whyrec.model.slots import Slot, boosted
+from whyrec.model.inventory import Stock
+from whyrec.model.ranker import Ranker
+from whyrec.model.recommendations import answer_fields
+from whyrec.model.requests import ListRequest
+from whyrec.model.slots import Slot
 from whyrec.model.users import UserLog
-from whyrec.rfer.attributes.kin import Kin
-from whyrec.rfer.attributes.matches import AttributeMatcher, Partings, antecedents
-from whyrec.rfer.index import NO_RULE, Index
-from whyrec.rfer.retrieval import Filters, Histories, Lists, Retriever, window_of
+from whyrec.rfer.index import Index
 from whyrec.rfer.strategy import Strategy
 from whyrec.validation import validated
 
-_KEPT_RETRIEVERS = 64
-_POPULAR_SHARE, _FEWEST_POPULAR = 0.2, 10  # how far down the fill a shopper may be told that an item is popular
 
-
-class Model:
+class Model(Ranker):
     """An index and its strategy, with item details and blocks. It is safe to share between threads."""
 
     def __init__(
@@ -56,20 +46,10 @@ class Model:
         name: str = "default",
         version: int = 1,
     ) -> None:
+        excluded_items = training.settings.get("exclude_items", ()) if training else ()
+        super().__init__(index, strategy, stock or Stock(), excluded_items, name, version)
         self.training, self.users = training, users
         self.report: Report | None = None  # of the data that `fit` read
-        excluded_items = training.settings.get("exclude_items", ()) if training else ()
-        self.index, self.strategy, self.name, self.version = index, strategy, name, version
-        self.stock = stock or Stock()
-        self.inventory = Inventory(index.codes, self.stock, frozenset(excluded_items))
-        self.kin = None if index.attributes is None else Kin(index, self.inventory.coded(self.stock.details))
-        self.inventory.followers += [self.kin.update] if self.kin else []
-        self.blocks = Blocks(index)
-        self.reasons = Reasons(index)
-        self.default_rule_count = int(index.rule_starts[1])
-        popular = index.fill[: max(_FEWEST_POPULAR, int(len(index.fill) * _POPULAR_SHARE))]
-        self._popular = frozenset(map(index.vocabulary.__getitem__, popular.tolist()))
-        self._retrievers: dict[tuple[object, ...], tuple[Bools, Retriever]] = {}
         self._named = -1, NamedIndex(index, {})
 
     def __repr__(self) -> str:
@@ -145,12 +125,6 @@ class Model:
     def _history(self, request: ListRequest) -> History:
         return (History() if request.user is None else self._users().history(request.user)).then(request.in_hand)
 
-    def title(self, item: str) -> str | None:
-        return self.stock.titles.get(item)
-
-    def name_of(self, item: str) -> str:
-        return self.stock.titles.get(item, item)
-
     @property
     def named(self) -> NamedIndex:
         """What rule queries work on. It is kept until a title changes, as searching needs them all in lower case."""
@@ -158,97 +132,16 @@ class Model:
             self._named = self.stock.title_changes, NamedIndex(self.index, self.stock.titles)
         return self._named[1]
 
-    def retriever(self, options: ListOptions, mask: Bools, matched_only: bool, fills: bool, keep: bool) -> Retriever:
-        """`keep` is for a mask that outlasts the request."""
-        blocks = self.blocks
-        key = id(mask), blocks, matched_only, fills, options.allow_seen, options.min_score, options.min_support
-        if kept := self._retrievers.get(key):
-            return kept[1]
-        filters = Filters(
-            allowed_items=mask,
-            blocked_rules=blocks.rules,
-            allow_seen=options.allow_seen,
-            min_score=options.min_score,
-            min_support=options.min_support,
-            matched_only=matched_only,
-        )
-        terms = [AttributeMatcher(self.kin, filters, self._partings(blocks))] if self.kin else []
-        retriever = Retriever(self.index, self.strategy, filters, self.index.fill if fills else None, terms)
-        if keep:
-            if len(self._retrievers) >= _KEPT_RETRIEVERS:
-                self._retrievers.clear()
-            self._retrievers[key] = mask, retriever  # holding the mask keeps its id from being used again
-        return retriever
-
-    def _partings(self, blocks: Blocks) -> Partings:
-        return Partings(blocks.parted, self.inventory.vocabulary, self.inventory.codes)
-
-    def encoded(self, history: History, item_count: int) -> Histories:
-        """Attribute rules also know the items that are newer than the version, among the first `item_count`."""
-        histories = history.encoded(self.index)
-        for place in (histories.items < 0).nonzero()[0].tolist() if self.kin else ():
-            if (code := self.inventory.codes.get(history.items[place], item_count)) < item_count:
-                histories.items[place] = code
-        return histories
-
-    def antecedents(self, histories: Histories, lists: Lists) -> Int32s:
-        """Beside the lists' reasons: the item that meets an attribute rule's condition, or else NO_ITEM."""
-        assert self.kin is not None
-        profiles = histories.profiles(self.index, window_of(self.index, self.strategy))
-        return antecedents(self.kin, self._partings(self.blocks), profiles, lists)
-
     def slots(self, request: ListRequest, history: History, rising: Sequence[str] = ()) -> list[Slot]:
         """The list, from rank 1 to the end of the page. `rising` has the items that may trend, the fastest first."""
-        candidates = Candidates(self, request, history, ItemFilter(self.inventory, request))
-        return candidates.slots(request.offset + request.n, rising)
+        return Candidates(self, request, history).slots(request.offset + request.n, rising)
 
     def verdict(self, item: str, request: ListRequest, history: History, rising: Sequence[str] = ()) -> Verdict:
         return Inquiry(self, request, history, item, rising).verdict(self.slots(request, history, rising))
 
     def answer(self, request: ListRequest, slots: Sequence[Slot], for_json: bool = False) -> dict[str, Any]:
-        """The fields of an `Answer`. With `for_json`, its reasons are fragments that only orjson can write."""
-        page, titles, codes = slots[request.offset :], self.stock.titles, self.inventory.codes
-        kept = self.reasons.including([slot.terms for slot in page])
-        phrases = Phrases(request.wording) if request.wording else DEFAULT_PHRASES
-        boosts = [boost_fields(boost) for boost in request.boosts]
-        recommendations = []
-        for slot in page:
-            terms = [term for term in slot.terms if term[0] != NO_RULE]
-            reasons = [kept[term] for term in terms]
-            because: list[Any] = [reason.json for reason in reasons] if for_json else rule_fields(self.index, terms)
-            title, score = titles.get(slot.item), slot.score
-            if slot.boosts:
-                score, added = boosted(slot, request)
-                entries = [*zip(map(itemgetter(1), terms), because, strict=True)]
-                entries += [(by, boosts[at] | {"contribution": by}) for at, by in zip(slot.boosts, added, strict=True)]
-                because = [entry for _, entry in sorted(entries, key=itemgetter(0), reverse=True)]
-            recommendation: dict[str, Any] = {
-                "item": slot.item,
-                "title": title,
-                "score": score,
-                "source": slot.source,
-                "reason": self.sentence(slot.item, slot.source, reasons, phrases),
-                "because": because,
-            }
-            if request.fields:
-                recommendation["attributes"] = {name: self.stock.attribute(slot.item, name) for name in request.fields}
-            recommendations.append(recommendation)
-        unknown = [item for item in request.in_hand if item not in codes]
-        return {
-            "model": self.name,
-            "version": self.version,
-            "unknown_items": unknown and list(dict.fromkeys(unknown)),
-            "recommendations": recommendations,
-        }
-
-    def sentence(self, item: str, source: str, reasons: Sequence[KeptReason], phrases: Phrases) -> str:
-        """An item's `reason`, which names what carries it."""
-        titles = self.stock.titles
-        if source == "rule":
-            lead = reasons[0] if reasons[0].kind != "popular" else reasons[1]
-            return phrases.sentence(lead.kind, titles.get(item, item), lead.antecedent, titles)
-        phrase = "other" if source == "popular" and item not in self._popular else source
-        return phrases.sentence(phrase, titles.get(item, item), (), titles)
+        """The fields of an `Answer`. With `for_json`, some reasons are fragments that only orjson can write."""
+        return answer_fields(self, request, slots, for_json)
 
 
 def _ids(values: Any) -> list[str]:

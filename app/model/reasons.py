@@ -1,8 +1,9 @@
 """The entries of `because`: a rule's facts, or a boost, with what it adds to a score."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 from pydantic_core import to_json
@@ -13,7 +14,7 @@ from whyrec.model.slots import Term, shown
 from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE, Index
 
-_KEPT_TERMS = 2**16
+_KEPT_RULES = 2**16  # about a kilobyte each
 
 
 def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> list[dict[str, Any]]:
@@ -71,38 +72,35 @@ def boost_fields(boost: Boost) -> dict[str, Any]:
     return {"rule": digest, "kind": "boost", "name": name, "antecedent": [], "support": 0, "confidence": 0.0}
 
 
-class KeptReason(NamedTuple):
-    """A reason as JSON, and what a shopper's sentence needs of it."""
+@dataclass(frozen=True, slots=True)
+class KeptReason:
+    """A rule's fields, and their JSON for the first term that it came in: most rules contribute the same again."""
 
-    json: orjson.Fragment
+    fields: dict[str, Any]
     kind: Kind
     antecedent: Sequence[str]
+    term: Term
+    json: orjson.Fragment
+
+    def fields_for(self, term: Term) -> dict[str, Any]:
+        return {**self.fields, "antecedent": term[2:] or self.antecedent, "contribution": term[1]}
 
 
 class Reasons:
-    """The reasons that one index has given lately. Encoding them anew would take longer than retrieval does."""
+    """The rules that one index has given as reasons lately. Describing them anew takes longer than retrieval does."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._kept: dict[Term, KeptReason] = {}
-        self._fields: dict[int, dict[str, Any]] = {}  # by rule, as an attribute rule seldom contributes the same twice
+        self.kept: dict[int, KeptReason] = {}
 
-    def of(self, terms: Sequence[Term]) -> list[KeptReason]:
-        kept = self.including([terms])
-        return [kept[term] for term in terms if term[0] != NO_RULE]
-
-    def including(self, groups: Iterable[Sequence[Term]]) -> dict[Term, KeptReason]:
-        """A mapping that has these terms, and keeps them whatever other threads ask for."""
-        if len(self._kept) > _KEPT_TERMS:
-            self._kept, self._fields = {}, {}
-        kept, known = self._kept, self._fields
-        if missing := [term for terms in groups for term in terms if term not in kept and term[0] != NO_RULE]:
-            if unknown := [term for term in missing if term[0] not in known]:
-                known.update(zip([term[0] for term in unknown], rule_fields(self._index, unknown), strict=True))
-            for term, contribution in zip(missing, shown([term[1] for term in missing]), strict=True):
-                fields = known[term[0]] | {"contribution": contribution}
-                if term[0] >= len(self._index):
-                    fields["antecedent"] = term[2:]
+    def including(self, terms: Iterable[Term]) -> dict[int, KeptReason]:
+        """By number, rules that include those of these terms, whatever other threads ask for."""
+        if len(self.kept) > _KEPT_RULES:
+            self.kept = {}
+        kept = self.kept
+        if missing := [term for term in terms if term[0] not in kept and term[0] != NO_RULE]:
+            for term, fields in zip(missing, rule_fields(self._index, missing), strict=True):
                 # Not orjson, each of whose results holds on to a page of memory.
-                kept[term] = KeptReason(orjson.Fragment(to_json(fields)), fields["kind"], tuple(fields["antecedent"]))
+                json = orjson.Fragment(to_json(fields))
+                kept[term[0]] = KeptReason(fields, fields["kind"], fields["antecedent"], term, json)
         return kept

@@ -36,12 +36,12 @@ class Phrases:
         self._and = phrases.pop("and")
         self._templates = {name: _template(phrase) for name, phrase in phrases.items()}
 
-    def sentence(self, phrase: str, name: str, antecedent: Sequence[str], titles: Mapping[str, str]) -> str:
+    def sentence(self, phrase: str, item: str, antecedent: Sequence[str], titles: Mapping[str, str]) -> str:
         if len(antecedent) == 1:
             condition = titles.get(antecedent[0], antecedent[0])
         else:
-            condition = listed([titles.get(item, item) for item in antecedent], self._and) if antecedent else ""
-        return self._templates[phrase].format(name, condition)
+            condition = listed([titles.get(one, one) for one in antecedent], self._and) if antecedent else ""
+        return self._templates[phrase].format(titles.get(item, item), condition)
 
 
 DEFAULT_PHRASES = Phrases({})
@@ -67,6 +67,16 @@ def rule_sentence(reason: Mapping[str, Any], item: str, index: Index, name: Name
         return f"You {had} {name(item)} {_how_often(reason['times'], reason['days'])}.{others}"
     condition = _typed(listed([name(other) for other in reason["antecedent"]]), reason.get("event"))
     return f"Of {holders} {condition}, {support:,} {'later' if wording.later else 'also'} {had} {name(item)}{goal}."
+
+
+def recent_sentence(item: str, index: Index, name: Namer) -> str:
+    """Such as: Of 412 sessions in the last 6 hours of the data, 120 had Tea. It is empty unless that stands out."""
+    code = index.codes.get(item, len(index.recent_counts))
+    hours, among, support = index.recent_counts[code].tolist() if code < len(index.recent_counts) else (0, 0, 0)
+    if not hours:
+        return ""
+    span = "hour" if hours == 1 else f"{hours} hours" if hours <= 24 else f"{hours // 24} days"
+    return f"Of {among:,} {index.wording.unit} in the last {span} of the data, {support:,} had {name(item)}."
 
 
 def _attribute_sentence(reason: Mapping[str, Any], holders: str, item: str, name: Namer) -> str:
@@ -102,13 +112,13 @@ def boost_sentence(name: str, factor: float) -> str:
     return f'The boost "{name}" {"raises" if factor >= 1 else "lowers"} the score by {abs(factor - 1) * 100:.6g}%.'
 
 
-def evidence(because: Sequence[FullReason], by_rule: bool) -> str:
+def evidence(because: Sequence[FullReason], by_rule: bool, recent: str) -> str:
     """What really carries a score: popularity, one rule, or many small ones. `because` has the largest first."""
     boosts = [reason.text for reason in because if reason.kind == "boost"]
     popular = [reason for reason in because if reason.kind == "popular"]
     rules = [reason for reason in because if reason.kind not in ("boost", "popular")]
     if not (by_rule and rules):
-        return " ".join([*(reason.text for reason in popular), *boosts])
+        return " ".join([*[recent] * bool(recent and popular), *(reason.text for reason in popular), *boosts])
     by_rules = sum(reason.contribution for reason in rules)
     if len(rules) == 1 or 2 * rules[0].contribution >= by_rules or by_rules <= 0:
         return " ".join([rules[0].text, *boosts])

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import merge
-from itertools import islice, takewhile
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -16,11 +16,12 @@ from whyrec.rfer.index import NO_RULE
 
 # A rule's number, or NO_RULE, and its contribution. For an attribute rule, the item that meets its condition follows.
 Term = tuple[int, float] | tuple[int, float, str]
+BOUND = ""  # no id is empty
 
 
-def shown(values: ArrayLike) -> list[float]:
+def shown(values: ArrayLike) -> list[Any]:
     """Scores with the fewest digits that tell them apart in 32 bits. orjson finds those far sooner than NumPy."""
-    digits: list[float] = orjson.loads(orjson.dumps(np.asarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
+    digits: list[Any] = orjson.loads(orjson.dumps(np.asarray(values, np.float32), option=orjson.OPT_SERIALIZE_NUMPY))
     return digits
 
 
@@ -41,7 +42,10 @@ class Slot:
 
 
 class Pool(NamedTuple):
-    """Candidates that the same boosts apply to, in the order of retrieval."""
+    """Candidates that the same boosts apply to, in the order of retrieval.
+
+    A slot whose item is BOUND only says that none after it ranks higher, so that those need not be retrieved yet.
+    """
 
     boosts: Sequence[int]
     slots: Iterable[Slot]
@@ -74,19 +78,21 @@ class Caps:
                     return name, value
         return None
 
-    def take(self, item: str) -> None:
+    def take(self, item: str, anyway: bool = False) -> bool:
+        """Count an item in, if there is room for it."""
+        if self.full:
+            if not anyway and self.barring(item):
+                return False
+            for name, limit in self._limits.items():
+                for value in self._values(item, name):
+                    count = self._counts[name, value] = self._counts.get((name, value), 0) + 1
+                    if count >= limit:
+                        self.full[name].add(value)
         self.taken.add(item)
-        for name, limit in self._limits.items():
-            for value in self._values(item, name):
-                count = self._counts[name, value] = self._counts.get((name, value), 0) + 1
-                if count >= limit:
-                    self.full[name].add(value)
+        return True
 
     def admitted(self, slots: Iterable[Slot]) -> Iterator[Slot]:
-        for slot in slots:
-            if slot.item not in self.taken and not self.barring(slot.item):
-                self.take(slot.item)
-                yield slot
+        return (slot for slot in slots if slot.item not in self.taken and self.take(slot.item))
 
 
 def arrange(
@@ -98,8 +104,8 @@ def arrange(
     by rank, are placed whatever the caps, and count towards them. Rising items take the first page's last free places.
     """
     for item in pins.values():
-        caps.take(item)
-    ranked = caps.admitted(slot for stage in stages for slot in _boosted(stage, options))
+        caps.take(item, anyway=True)
+    ranked = caps.admitted(chain.from_iterable(_boosted(stage, options) for stage in stages))
     if options.trending:
         ranked = _with_trending(ranked, rising, options.trending, options.n - sum(at <= options.n for at in pins), caps)
     placed = 0
@@ -131,11 +137,13 @@ def _boosted(stage: Stage, options: ListOptions) -> Iterable[Slot]:
         factor = 1.0
         for boost in pool.boosts:
             factor *= options.boosts[boost].factor
-        for slot in takewhile(lambda slot: slot.score > 0, pool.slots):
+        for slot in pool.slots:
+            if slot.score <= 0:
+                return
             slot.boosts = pool.boosts
             yield -stage.tier(slot) if stage.tier else 0, -slot.score * factor, place, slot
 
-    return (slot for _, _, _, slot in merge(*map(keyed, range(len(stage.pools)), stage.pools)))
+    return (slot for _, _, _, slot in merge(*map(keyed, range(len(stage.pools)), stage.pools)) if slot.item != BOUND)
 
 
 def boosted(slot: Slot, options: ListOptions) -> tuple[float, list[float]]:

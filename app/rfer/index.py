@@ -60,6 +60,8 @@ class Index:
     strengths: Float32s  # [rules, S]
     age_weights: Float32s  # [S, ages]
     item_people: UInt32s = field(default_factory=lambda: np.empty(0, np.uint32))  # [items], if rules count people
+    # [items, 3] where popularity fades: see methods.popularity
+    recent_counts: UInt32s = field(default_factory=lambda: np.empty((0, 3), np.uint32))
     reading: Reading = field(default_factory=Reading)
     recurrences: dict[int, Recurrence] = field(default_factory=dict)  # by scope
     attributes: AttributeRules | None = None  # their numbers follow those of its own rules

@@ -4,7 +4,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from copy import copy
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -74,7 +73,7 @@ def _read_format_1(
     ranked = [model.index.vocabulary[code] for code in codes if code >= 0]
     among = request.model_copy(update={"only": ranked, "trending": 0})
     item_filter = ItemFilter(model.inventory, among, Hindsight(0.0, dict.fromkeys(ranked)))
-    scored = Candidates(_under(model, blocked), among, History(history), item_filter).slots(len(ranked) or 1)
+    scored = Candidates(model.under(blocked), among, History(history), item_filter).slots(len(ranked) or 1)
     slots = [*scored[:cut], *(Slot(item, 0.0, "trending") for item in trending), *scored[cut:]]
     return Contents._make([request, History(history), slots[: request.offset + request.n], *stock, blocked])
 
@@ -150,16 +149,10 @@ class ReceiptBook:
             changed = [row.item for row in items.changed(self._store, contents.dataset, contents.stock_revision)]
         else:
             changed = today.inventory.vocabulary
-        model = _under(today, contents.blocks)
+        model = today.under(contents.blocks)
         rising = [slot.item for slot in contents.slots if slot.source == "trending"]
         hindsight = _hindsight(model, contents, changed, rising)
         return Inquiry(model, contents.request, contents.history, item, rising, hindsight).verdict(contents.slots)
-
-
-def _under(today: ServedModel, blocks: Sequence[RuleBlock]) -> ServedModel:
-    model = copy(today)
-    model.blocks = Blocks(today.index, blocks, today.blocks)
-    return model
 
 
 def _hindsight(model: ServedModel, contents: Contents, changed: Sequence[str], rising: Sequence[str]) -> Hindsight:

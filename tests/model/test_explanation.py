@@ -2,11 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 from tests.rfer.twin import Rule, catalog_of
 from whyrec.errors import InputError
 from whyrec.items import ItemDetails
+from whyrec.library import fit
 from whyrec.model.blocks import Blocks, RuleBlock
 from whyrec.model.inventory import Stock
 from whyrec.model.model import Model
@@ -140,3 +142,21 @@ def test_an_item_leaves_every_list_when_its_time_passes(monkeypatch):
     assert [listed(model, "cups", **options) for options in requests] == [["pot"]] * 2
     monkeypatch.setattr("time.time", end.timestamp)
     assert [listed(model, "cups", **options) for options in requests] == [["hit"]] * 2
+
+
+def test_an_item_that_recent_counts_carry_shows_those():
+    """`news` is in 24 of the last hour's 30 sessions, and in none of the 600 before."""
+    day = datetime(2025, 1, 2)
+    old = [
+        (f"old{at}", f"i{(at + step) % 9}", day - timedelta(hours=2, minutes=at))
+        for at in range(600)
+        for step in (0, 1)
+    ]
+    new = [
+        (f"new{at}", item, day - timedelta(minutes=at))
+        for at in range(30)
+        for item in ("i0", "news" if at % 5 else "i1")
+    ]
+    log = pa.table(list(zip(*old, *new, strict=True)), ["session", "item", "time"])
+    verdict = fit(log, order="time").explain("news")
+    assert "Of 30 sessions in the last hour of the data, 24 had news. Of all 630 sessions, 24 had news." in verdict.text
