@@ -213,6 +213,18 @@ keys = Table(
     _required("digest", Text, unique=True),
     _required("created_at", Moment),
     Column("revoked_at", Moment),
+    Column("datasets", Json),  # null for all
+    Column("placements", Json),  # a storefront key's, as are the next two
+    Column("origins", Json),
+    Column("signing_secret", Text),
+)
+
+issued_sessions = Table(
+    "issued_sessions",
+    metadata,
+    Column("hour", Integer, primary_key=True),  # since 1970
+    Column("client", Text, primary_key=True),
+    _required("sessions", Integer),
 )
 
 tickets = Table(
