@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from whyrec.miners.arrays import Bools, Float32s, Int64s, UInt32s
+from whyrec.miners.arrays import Bools, Float32s, Int64s, UInt32s, ranges
 
 Value = tuple[str, str]  # an attribute's name, and one of its values as text
 
@@ -17,17 +17,23 @@ TO_ITEM = 1  # value -> item, for a cold item of the history
 TO_VALUE = 2  # item -> value, which leads to cold items
 SHAPES = SAME, TO_ITEM, TO_VALUE
 
+MOST_VALUES = 32  # of one item that rules lead from and to: its rarest
 _PREFIX = "attributes."
 
 
 class Attributes(NamedTuple):
     """The attribute values of a log's items."""
 
-    values: list[Value]  # a value's code is its place here
+    values: list[Value]  # the rarest first; a value's code is its place here
     starts: Int64s  # [items + 1], offsets into codes
-    codes: UInt32s
+    codes: UInt32s  # ascending for each item
     shared: Bools  # [values], whether several items have it, in the log or not
     unsold: list[str]  # the items that have details and are not in the log
+
+    def rarest(self) -> "Attributes":
+        """With at most MOST_VALUES for each item."""
+        lengths = np.diff(self.starts).clip(max=MOST_VALUES)
+        return self._replace(starts=np.append(0, lengths.cumsum()), codes=self.codes[ranges(self.starts[:-1], lengths)])
 
 
 @dataclass(frozen=True)

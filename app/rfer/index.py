@@ -102,7 +102,7 @@ class Index:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Index":
-        columns = dict(arrays)
+        columns: dict[str, Any] = dict(arrays)
         vocabulary, session_count, wording, *later = json.loads(columns.pop("header").tobytes())
         # Format 1 has only the scope ANY.
         (by_order, usual_gap, type_names, *rest), scopes = later or (Reading(), [])

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -141,7 +141,8 @@ def describe(index: Index, numbers: ArrayLike) -> RuleFacts:
     own, others = _describe(index, rules[is_own]), _describe(index.of_attributes, rules[~is_own] - len(index))
     others.scopes[:] = len(natures(index)) - 2
     places = np.argsort(np.argsort(~is_own, kind="stable"))
-    return RuleFacts(*(np.concatenate(parts)[places] for parts in zip(own, others, strict=True)))
+    columns: Iterable[Any] = zip(own, others, strict=True)
+    return RuleFacts._make(np.concatenate(parts)[places] for parts in columns)
 
 
 def _describe(index: Index, rules: Int64s) -> RuleFacts:

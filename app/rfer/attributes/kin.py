@@ -10,7 +10,7 @@ import numpy as np
 from whyrec.items import ItemDetails
 from whyrec.miners.arrays import Int64s, UInt32s, ranges
 from whyrec.miners.blend.attributes.expansion import CHANNELS, LENGTH_BITS, MOST_MEMBERS, Rows
-from whyrec.miners.blend.attributes.items import gain_inputs, grouped, lots_of, member_rows, precedence
+from whyrec.miners.blend.attributes.items import LOTS, gain_inputs, grouped, lots_of, member_rows, precedence
 from whyrec.miners.blend.kernels.again import log_outputs
 from whyrec.miners.blend.loss import POWER
 from whyrec.miners.blend.network import LOG_LIMIT
@@ -19,6 +19,7 @@ from whyrec.rfer.attributes.values import codes_of
 from whyrec.rfer.index import Index
 
 _LENGTH_MASK = (1 << LENGTH_BITS) - 1
+_NUDGE = 1e-3
 _SPARE = 1_024
 _BULK_SHARE = 0.01  # of the items; when more change at once, it is quicker to list all members anew
 # Items that were on offer and never taken are less promising than one that is added later. Together they get
@@ -110,9 +111,8 @@ class Kin:
         if count > len(self.gains):
             more = count - len(self.gains) + count // 8
             self.gains = np.pad(self.gains, [(0, more), (0, 0)])
-            self._supports, self._precedences, self._offered = (
-                np.pad(array, (0, more)) for array in (self._supports, self._precedences, self._offered)
-            )
+            self._supports, self._precedences = np.pad([self._supports, self._precedences], [(0, 0), (0, more)])
+            self._offered = np.pad(self._offered, (0, more))
 
     def _set_gains(self, items: Int64s, starts: Int64s, values: UInt32s) -> None:
         rules, supports = self.rules, self._supports[items]
@@ -125,6 +125,8 @@ class Kin:
             )
         )
         gains[supports == 0, CHANNELS:] *= self._unsold_gain
+        # Newer items with the same values would else tie, and be ranked in the order of their codes.
+        gains[:, CHANNELS:] *= 1 + _NUDGE * ((supports <= 0) * (self._precedences[items] % LOTS / LOTS))[:, None]
         self.gains[items] = gains
 
     def _list_members(self) -> None:

@@ -60,8 +60,19 @@ class AttributeMatcher:
         matched, _latest.matched = _latest.matched, None
         assert matched.profiles is profiles
         numbers, contributions = np.empty((*items.shape, count), np.int32), np.empty((*items.shape, count), np.float32)
-        rules = matched.firings.starts, matched.firings.rules, matched.begins
-        note_reasons(*rules, *matched.additions[1:], self._first, self._item_count, items, numbers, contributions)
+        _, firings, added, begins = matched
+        note_reasons(
+            firings.starts,
+            firings.rules,
+            begins,
+            added.items,
+            added.values,
+            self._first,
+            self._item_count,
+            items,
+            numbers,
+            contributions,
+        )
         return numbers, contributions
 
     def matches(self, profiles: Profiles, item: int) -> list[Match]:

@@ -11,11 +11,10 @@ from math import floor, isfinite, log10
 import numpy as np
 
 from whyrec.items import ItemDetails, Scalar
-from whyrec.miners.attributes import Attributes, Value
+from whyrec.miners.attributes import MOST_VALUES, Attributes, Value
 from whyrec.miners.shards import running_total
 
 CATEGORY, WORD = "categories", "title"  # the names of the values that an item's own fields give
-MOST_VALUES = 32  # of one item; its rarest are kept
 
 _LONGEST_TEXT = 80  # longer text is a description
 _COMMONEST = 0.9  # a value that a greater share of the items have tells nothing
@@ -27,7 +26,7 @@ _WORDS, _PAIRS = re.compile(f"[^\\W_{_UNSPACED}]{{2,}}"), re.compile(f"(?=([{_UN
 _PRICES = {"price", "prices", "msrp", "rrp", "preis", "prix", "precio", "prezzo", "prijs"}
 # These are a shop's own business, or change by the day.
 _PRIVATE = {"cost", "costs", "cogs", "margin", "profit", "markup", "wholesale", "stock", "inventory", "qty", "quantity"}
-_PRIVATE |= {"sales", "sold", "revenue", "views", "created", "updated", "modified"}
+_PRIVATE |= {"sales", "sold", "revenue", "views", "purchase", "created", "updated", "modified"}
 
 
 def attributes_of(
@@ -49,7 +48,7 @@ def attributes_of(
     if not values:
         return None
     codes = {value: code for code, value in enumerate(values)}
-    rows = [sorted(codes[value] for value in held.get(item, ()) if value in codes)[:MOST_VALUES] for item in vocabulary]
+    rows = [sorted(codes[value] for value in held.get(item, ()) if value in codes) for item in vocabulary]
     return Attributes(
         values,
         running_total([len(row) for row in rows]),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrec.miners.arrays import Float32s, Int32s, Int64s, UInt32s
+from whyrec.miners.arrays import Float32s, Int32s, Int64s, UInt32s, signed
 from whyrec.miners.blend.attributes.expansion import MOST_MEMBERS, WINDOW, Rows, conditions_of
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.histories import Profiles
@@ -71,7 +71,7 @@ def find_antecedents(
                 for rank in range(numbers.shape[1]):
                     for reason in range(numbers.shape[2]):
                         if first <= numbers[history, rank, reason] < last:
-                            pair = np.int64(item) << 32 | np.int64(listed[history, rank])
+                            pair = signed(item) << 32 | signed(listed[history, rank])
                             place = lower_bound(parted, 0, len(parted), pair)
                             if place == len(parted) or parted[place] != pair:
                                 antecedents[history, rank, reason] = item

@@ -70,8 +70,8 @@ def gather_attribute_evidence(
     sessions: Sessions, pairs: Evidence, map_shards: MapShards, room: int = _MOST_RULES
 ) -> AttributeEvidence:
     """`sessions` is the whole log, and `pairs` may be of a part. An item that is not in that part counts as new."""
-    attributes, supports = sessions.attributes, pairs.antecedent_supports
-    assert attributes is not None
+    assert sessions.attributes is not None
+    attributes, supports = sessions.attributes.rarest(), pairs.antecedent_supports
     value_count, codes = len(attributes.values), attributes.codes
     owners = np.repeat(np.arange(len(supports)), np.diff(attributes.starts))
     links, totals = _links(pairs, sessions.ordered)
@@ -123,7 +123,7 @@ def gather_attribute_evidence(
 def count_supports(sessions: Sessions, evidence: AttributeEvidence, map_shards: MapShards) -> UInt32s:
     """Each rule's support in these sessions."""
     assert sessions.attributes is not None
-    values, targets = sessions.attributes[1:3], evidence.consequents.copy()
+    values, targets = (sessions.attributes.starts, sessions.attributes.codes), evidence.consequents.copy()
     targets[slice(*evidence.shape_starts[TO_ITEM : TO_ITEM + 2])] += len(evidence.value_logs)
 
     def count(_: None, shard: tuple[int, int]) -> UInt32s:

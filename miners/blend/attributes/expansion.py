@@ -47,8 +47,8 @@ class Firings(NamedTuple):
 @inline
 def _row(rows: Rows, number: Whole, longest: int) -> UInt32s:
     span = rows.spans[number]
-    begin = span >> LENGTH_BITS
-    return rows.codes[begin : begin + min(span & (1 << LENGTH_BITS) - 1, longest)]
+    begin, length = signed(span) >> LENGTH_BITS, signed(span) & (1 << LENGTH_BITS) - 1
+    return rows.codes[begin : begin + min(length, longest)]
 
 
 @lean

@@ -10,7 +10,7 @@ from whyrec.miners.blend.attributes.expansion import COLD
 from whyrec.miners.shards import running_total
 
 OTHER_INPUTS = 5  # of an item's gains, besides its own logs
-_LOTS = 2**32
+LOTS = 2**32
 
 
 def gain_inputs(
@@ -29,18 +29,18 @@ def gain_inputs(
 
 
 def lots_of(items: Sequence[str]) -> Int64s:
-    """Numbers that settle ties, so that the order of ids carries no weight."""
+    """Numbers below LOTS that settle ties, so that the order of ids carries no weight."""
     return np.fromiter((crc32(item.encode()) for item in items), np.int64, len(items))
 
 
 def precedence(supports: Int64s, lots: Int64s) -> Int64s:
     """A value leads first to the members for which this is lowest: the least sold if cold, and else the most sold."""
-    return np.where(supports < COLD, supports, -supports) * _LOTS + lots
+    return np.where(supports < COLD, supports, -supports) * LOTS + lots
 
 
 def member_rows(codes: UInt32s, supports: Int64s) -> Int64s:
     """The row of members for each pair of a value and the support of an item that has it."""
-    return 2 * codes.astype(np.int64) + (supports >= COLD)
+    return np.asarray(2 * codes.astype(np.int64) + (supports >= COLD))
 
 
 def grouped(rows: Int64s, items: Int64s, precedences: Int64s, row_count: int) -> tuple[Int64s, UInt32s]:

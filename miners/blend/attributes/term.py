@@ -31,7 +31,7 @@ Back = Callable[[Float32s], list[np.ndarray]]
 
 _RULE_UNITS, _GAIN_UNITS = 16, 8
 _SAMPLED_RULES = 5_000
-_FIRST_WEIGHTS = np.array([0.0, -0.5, -1.5, -1.5]), np.array([2.5, 1.0, 0.3, 0.3])  # log levels, and slopes on log age
+_FIRST_AGE_WEIGHTS = np.array([[-2.5, -1, -0.3, -0.3], [0, -0.5, -1.5, -1.5]], np.float32)  # slopes, and log levels
 _HIDDEN_SHARE, _MOST_HIDDEN = 0.1, 1_000  # of the items, in one fold
 _THINNING, _FEWEST_THINNED = 4.0, 2_000
 _NEW_SHARE = 0.7  # of the batches, which get examples about hidden items too
@@ -68,11 +68,8 @@ class AttributeTerm:
         if found:
             self._start(found[0])
         # A network gives the age weights too, from the logarithm of the age.
-        self._ages = np.column_stack([np.log1p(np.arange(min(ages, WINDOW))), np.ones(min(ages, WINDOW))]).astype(
-            np.float32
-        )
-        levels, slopes = _FIRST_WEIGHTS
-        self._age_weights = Network.untrained(self._ages, np.float32([-slopes, levels]), _GAIN_UNITS, CHANNELS, random)
+        self._ages = np.array([(np.log1p(age), 1) for age in range(min(ages, WINDOW))], np.float32)
+        self._age_weights = Network.untrained(self._ages, _FIRST_AGE_WEIGHTS, _GAIN_UNITS, CHANNELS, random)
 
     def _start(self, evidence: AttributeEvidence) -> None:
         """Make the networks, on the scale of these statistics."""
@@ -182,11 +179,8 @@ class AttributeTerm:
 
     def _strengths(self, evidence: AttributeEvidence, rules: Int64s) -> tuple[Float32s, list[tuple[Int64s, Float32s]]]:
         """With each shape's places among the rules, and their inputs."""
-        shapes, strengths = (
-            np.searchsorted(evidence.shape_starts[1:], rules, "right"),
-            np.empty((len(rules), CHANNELS), np.float32),
-        )
-        parts = []
+        shapes = np.searchsorted(evidence.shape_starts[1:], rules, "right")
+        strengths, parts = np.empty((len(rules), CHANNELS), np.float32), []
         for shape, network in zip(SHAPES, self._networks, strict=True):
             places = np.flatnonzero(shapes == shape)
             parts.append((places, evidence.inputs(shape, rules[places])))
@@ -199,10 +193,8 @@ class _NewItems:
 
     def __init__(self, fold: ValidationFold, evidence: AttributeEvidence) -> None:
         log, item_count = fold.log, len(evidence.supports)
-        owners, items = (
-            np.repeat(np.arange(len(fold.held)), fold.reach),
-            log.items[ranges(log.starts[fold.held], fold.reach)],
-        )
+        owners = np.repeat(np.arange(len(fold.held)), fold.reach)
+        items = log.items[ranges(log.starts[fold.held], fold.reach)]
         firsts = np.sort(np.unique(owners * item_count + items, return_index=True)[1])
         owners, items = owners[firsts], items[firsts]
         is_new = evidence.supports[items] == 0

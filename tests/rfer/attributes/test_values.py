@@ -1,7 +1,8 @@
 import pytest
 
 from whyrec.items import ItemDetails
-from whyrec.rfer.attributes.values import MOST_VALUES, attributes_of, codes_of
+from whyrec.miners.attributes import MOST_VALUES
+from whyrec.rfer.attributes.values import attributes_of, codes_of
 
 OTHERS = [ItemDetails(f"other{number}") for number in range(30)]
 
@@ -59,6 +60,6 @@ def test_a_later_item_gets_the_values_that_training_knew():
 def test_an_item_keeps_its_rarest_values():
     common = tuple(f"c{number}" for number in range(50))
     items = [ItemDetails("a", "rare", common), ItemDetails("b", None, common), ItemDetails("c")]
-    attributes = attributes_of(["a", "b", "c"], items)
+    attributes = attributes_of(["a", "b", "c"], items).rarest()
     assert attributes.starts.tolist() == [0, MOST_VALUES, 2 * MOST_VALUES, 2 * MOST_VALUES]
     assert attributes.values[attributes.codes[0]] == ("title", "rare")
