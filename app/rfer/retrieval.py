@@ -28,6 +28,7 @@ _DEFAULT_RULES = {"off": layout.OFF, "complete": layout.COMPLETE, "add": layout.
 _ALLOW_SEEN = {False: layout.NONE_SEEN, None: layout.EARNED, True: layout.ALL_SEEN}
 _WHOLE_HISTORY = 2**31
 _ITEMS_PER_SHARD = 8_192
+_ITEMS_PER_SHARD_WITH_TERMS = 512  # their additions, thousands for each history, stay in memory
 
 
 class Filters(NamedTuple):
@@ -192,7 +193,9 @@ class Retriever:
         count = len(histories.starts) - 1
         # Each history counts as an item too, so that empty ones are shared out.
         work = histories.starts + np.arange(count + 1)
-        cuts = np.searchsorted(work, np.arange(work[0], work[-1], _ITEMS_PER_SHARD))
+        cuts = np.searchsorted(
+            work, np.arange(work[0], work[-1], _ITEMS_PER_SHARD_WITH_TERMS if self._terms else _ITEMS_PER_SHARD)
+        )
         replace(map_shards, scheduler=None)(run_shard, None, list(pairwise(np.unique([*cuts, count]).tolist())))
         return None
 

@@ -3,9 +3,12 @@ import io
 
 import pytest
 
+import whyrec
 from tests.api.shop import Shop
-from tests.rfer.attributes.shop import ITEMS, rows
+from tests.rfer.attributes.shop import ITEMS, rows, trained
 from whyrec.config import Config
+from whyrec.model.inventory import Stock
+from whyrec.model.model import Model
 from whyrec.store import items
 from whyrec.store.database import Store
 
@@ -116,3 +119,19 @@ def test_attribute_rules_can_be_searched_paged_and_exported(api):
     assert {rule["rule"] for rule in found} == {row["rule"] for row in exported if "Regency" in str(row)}
     total = api.ok("GET", "/models/default/rules?kind=attribute")["total"]
     assert total == sum(row["kind"] == "attribute" for row in exported) < len(exported)
+
+
+def test_a_saved_model_gives_the_same_reasons_one_by_one_and_in_a_batch(tmp_path):
+    sold = [each for each in ITEMS if each.item in trained().index.codes]
+    Model(trained().index, trained().settings, Stock(sold)).save(tmp_path / "model")
+    model = whyrec.load(tmp_path / "model")
+    histories = [[model.index.vocabulary[model.index.fill[-1]]], ["i002", "i010", "i018"]]
+    batch = model.recommend_many(histories, n=20).to_pylist()
+    single = [place for history in histories for place in model.recommend(history, n=20).recommendations]
+    fields = "rule", "kind", "antecedent", "attribute", "value", "side"
+    assert any("goes with" in place.reason for place in single)
+    for row, place in zip(batch, single, strict=True):
+        assert (row["item"], row["reason"]) == (place.item, place.reason)
+        assert [[one[name] for name in fields] for one in row["because"]] == [
+            [getattr(one, name) for name in fields] for one in place.because
+        ]

@@ -29,7 +29,7 @@ def rows():
     """Of user, session and item. Some items sell rarely."""
     random, found = np.random.default_rng(0), []
     shares = random.random(len(ITEMS)) ** 3
-    for session in range(500):
+    for session in range(650):
         weights = shares * np.where(np.arange(len(ITEMS)) % 8 == random.integers(8), 30, 1)
         chosen = random.choice(len(ITEMS), random.integers(1, 7), replace=False, p=weights / weights.sum())
         found += [(f"u{session}", f"s{session}", ITEMS[number].item) for number in chosen]

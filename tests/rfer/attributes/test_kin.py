@@ -27,10 +27,11 @@ def additions(kin, history):
 def test_additions_are_those_of_the_formula(coded):
     kin, random = Kin(Index.from_arrays(trained().index.arrays()), coded), np.random.default_rng(0)
     assert len(coded) > len(kin.index.vocabulary)
-    for length in 1, 2, 5, 12, 30:
-        history = [*random.choice(len(coded), length, replace=False).tolist(), -1, len(coded) - 1][
-            : length + 2 * (length == 2)
-        ]
+    for length in 0, 1, 4, 12, 30:
+        # The last code is an item that never sold.
+        history = random.permutation(
+            [*random.choice(len(coded) - 1, length, replace=False), -1, len(coded) - 1]
+        ).tolist()
         _, items, values = additions(kin, history)
         expected = np.zeros(len(kin.gains))
         for item, parts in twin_scores(kin, history).items():
@@ -61,3 +62,14 @@ def test_a_crowded_value_costs_a_history_no_more_than_the_budget(coded):
     crowd = [replace(ITEMS[number % len(ITEMS)], item=f"n{number}") for number in range(10_000)]
     kin = Kin(trained().index, [*coded, *enumerate(crowd, len(coded))])
     assert BUDGET / 4 < len(additions(kin, list(range(20))).items) <= BUDGET
+
+
+def test_new_items_with_the_same_values_rank_alike_whatever_their_order(coded):
+    def ranked(names):
+        twins = [replace(ITEMS[0], item=name) for name in names]
+        kin = Kin(trained().index, [*coded, *enumerate(twins, len(coded))])
+        scores = np.bincount(*additions(kin, [0])[1:], len(kin.gains))[len(coded) :]
+        return [names[place] for place in np.argsort(-scores[: len(names)], kind="stable")]
+
+    names = [f"n{number}" for number in range(8)]
+    assert ranked(names) == ranked(names[::-1]) != names
