@@ -20,7 +20,7 @@ from whyrec.errors import InputError
 from whyrec.model.answers import BatchAnswer, Verdict
 from whyrec.model.requests import MAX_HISTORY, Ids
 from whyrec.serving import recommending
-from whyrec.serving.recommending import Context, answer_json, batch_json, context_of
+from whyrec.serving.recommending import Asked, Context, answers_json, batch_json, context_of
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import BatchRequest, ExplainRequest, RecommendRequest
 from whyrec.serving.users import NO_PAST, Visitor
@@ -61,6 +61,7 @@ class Recommender:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._gatherer = Gatherer(replica)
+        self._waiting: dict[asyncio.Future[bytes], Asked] = {}
         self.shortcuts: dict[str, dict[str, Shortcut]] = {"/recommend": {"GET": self._get, "POST": self._post}}
 
     async def answer(self, connection: Scope, request: RecommendRequest) -> bytes:
@@ -78,11 +79,32 @@ class Recommender:
                 model, await self._gatherer.past(model.dataset, Visitor(request.user, request.session)), rising
             )
         if not _is_quick(request, context):
-            return await run_in_threadpool(answer_json, replica, request, context)
-        answer = answer_json(replica, request, context)
-        # The waiting requests are all answered before any is sent, which keeps the processor's caches warm.
-        await asyncio.sleep(0)
-        return answer
+            return (await run_in_threadpool(answers_json, replica, [(request, context)]))[0]
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._answer_waiting)
+        answered: asyncio.Future[bytes] = loop.create_future()
+        self._waiting[answered] = request, context
+        return await answered
+
+    def _answer_waiting(self) -> None:
+        """The requests that came in one turn of the loop are answered together. None waits for another to come."""
+        waiting, self._waiting = self._waiting, {}
+        self._answer_together(waiting)
+
+    def _answer_together(self, waiting: dict[asyncio.Future[bytes], Asked]) -> None:
+        try:
+            answers = answers_json(self._replica, list(waiting.values()))
+        except Exception as error:
+            for answered, asked in waiting.items():
+                if len(waiting) > 1:  # so that one request's fault fails no other
+                    self._answer_together({answered: asked})
+                elif not answered.cancelled():
+                    answered.set_exception(error)
+            return
+        for answered, answer in zip(waiting, answers, strict=True):
+            if not answered.cancelled():
+                answered.set_result(answer)
 
     async def _post(self, connection: Scope, receive: Receive) -> bytes:
         demand(self._replica, connection, "recommend")

@@ -13,9 +13,10 @@ from whyrec.model.history import History
 from whyrec.model.inventory import Condition, Conditions
 from whyrec.model.ranker import Ranker
 from whyrec.model.requests import ListRequest
-from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, Term, arrange, shown
+from whyrec.model.rounds import Round, shape
+from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, arrange
 from whyrec.rfer.index import NO_RULE
-from whyrec.rfer.retrieval import REASONS, Histories
+from whyrec.rfer.retrieval import Histories, Retriever
 
 # How many of an anchor's best items the history reorders. Among more, a long history would drown the anchor.
 ANCHOR_CANDIDATES = 20
@@ -42,30 +43,48 @@ class _Search(NamedTuple):
 class Candidates:
     """It is read once."""
 
-    __slots__ = ("_depth", "_filter", "_history", "_model", "_request", "caps")
+    __slots__ = ("_depth", "_filter", "_histories", "_history", "_joint", "_model", "_request", "caps")
 
     def __init__(
         self, model: Ranker, request: ListRequest, history: History, item_filter: ItemFilter | None = None
     ) -> None:
         self._model, self._request, self._history = model, request, history
         self._filter = item_filter or ItemFilter(model.inventory, request)
+        self._histories = model.encoded(history, model.inventory.capacity)
+        self._joint: tuple[Round | None, int] = None, 0
+
+    @property
+    def history(self) -> History:
+        return self._history
+
+    def join(self, rounds: dict[object, Round]) -> None:
+        """Let the first retrieval for the request's page be one call with those of other requests."""
+        request, model = self._request, self._model
+        if request.anchor is None and self._filter.is_kept:
+            search = _Search(self._histories, not request.fill, request.fill and not request.boosts)
+            retriever = self._retriever(search, self._filter.mask(), True)
+            depth = self._first_depth(request.offset + request.n)
+            key = retriever, depth, shape(self._histories)
+            joint = rounds.get(key) or rounds.setdefault(key, Round(model, retriever, depth))
+            self._joint = joint, joint.add(self._histories)
+
+    def _first_depth(self, expected: int) -> int:
+        request = self._request
+        return expected * (1 + bool(request.max_per) + bool(request.boosts)) + len(request.pins) + request.trending
 
     def slots(self, length: int, rising: Sequence[str] = ()) -> list[Slot]:
         """The first places of the list."""
         request = self._request
         if request.is_arranged:
             return list(islice(self.arranged(length, rising), length))
-        mask = self._filter.mask()
-        search = _Search(self._model.encoded(self._history, len(mask)), not request.fill, request.fill)
-        return list(self._retrieve(search, mask, length))
+        search = _Search(self._histories, not request.fill, request.fill)
+        return list(self._retrieve(search, self._filter.mask(), length))
 
     def arranged(self, expected: int, rising: Sequence[str] = ()) -> Iterator[Slot]:
         """The whole list, of which about `expected` places will be read."""
         request, item_filter = self._request, self._filter
         self.caps = Caps(request.max_per or {}, self._model.stock.values)
-        self._depth = (
-            expected * (1 + bool(request.max_per) + bool(request.boosts)) + len(request.pins) + request.trending
-        )
+        self._depth = self._first_depth(expected)
         pins: dict[int, str] = {}
         if request.pins:
             shown_pins = set(item_filter.passing([pin.item for pin in request.pins]))
@@ -80,8 +99,7 @@ class Candidates:
 
     def _stages(self) -> Iterator[Stage]:
         request, model = self._request, self._model
-        item_count = len(self._filter.mask())
-        histories = model.encoded(self._history, item_count)
+        histories, item_count = self._histories, model.inventory.capacity
         if request.anchor is None:
             search = _Search(histories, not request.fill, request.fill)
         else:
@@ -168,21 +186,19 @@ class Candidates:
         mask[self._model.inventory.codes_of(items, len(mask))] = False
         return mask
 
+    def _retriever(self, search: _Search, mask: Bools, is_kept: bool) -> Retriever:
+        is_kept = is_kept and self._filter.is_kept
+        return self._model.retriever(self._request, mask, search.matched_only, search.fills, is_kept)
+
     def _retrieve(self, search: _Search, mask: Bools, depth: int, is_kept: bool = True) -> Iterator[Slot]:
         model, vocabulary = self._model, self._model.inventory.vocabulary
-        is_kept = is_kept and self._filter.is_kept
-        retriever = model.retriever(self._request, mask, search.matched_only, search.fills, is_kept)
-        lists = retriever(search.histories, depth, REASONS)
-        length, default_rules = lists.lengths.item(0), model.default_rule_count
-        codes = lists.items.tolist()[0][:length]
-        terms: Iterator[Term] = zip(lists.reasons.ravel().tolist(), shown(lists.contributions.ravel()), strict=True)
-        if model.kin:
-            sources = model.antecedents(search.histories, lists).ravel().tolist()
-            terms = (
-                term if code < 0 else (term[0], term[1], vocabulary[code])
-                for term, code in zip(terms, sources, strict=True)
-            )
-        columns = codes, shown(lists.scores)[0], lists.by_rule.tolist()[0], zip(*[terms] * REASONS, strict=True)
+        retriever = self._retriever(search, mask, is_kept)
+        joint, row = self._joint
+        if joint is None or joint.retriever is not retriever or joint.depth != depth:
+            joint = Round(model, retriever, depth)
+            row = joint.add(search.histories)
+        columns = joint.ranking(row)
+        codes, length, default_rules = columns.codes, len(columns.codes), model.default_rule_count
         for code, score, matched, own in zip(*columns, strict=False):
             by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
             yield Slot(vocabulary[code], score, "rule" if by_rule else "popular", own, (), search.by_anchor)
@@ -199,3 +215,10 @@ class Candidates:
         return (
             Slot(inventory.vocabulary[code], 0.0, "popular") for code in newer[mask[newer]] if code not in passed_over
         )
+
+
+def share_retrieval(asked: Sequence[Candidates]) -> None:
+    """Requests with the same filters then begin with one call of retrieval."""
+    rounds: dict[object, Round] = {}
+    for candidates in asked if len(asked) > 1 else ():
+        candidates.join(rounds)

@@ -218,6 +218,11 @@ class Inventory:
             self.changes.append(heappop(self._expiries)[1])
         self._next_expiry = self._expiries[0][0] if self._expiries else inf
 
+    @property
+    def capacity(self) -> int:
+        """No mask that is made from now on is shorter."""
+        return len(self._ends)
+
     def codes_of(self, items: Iterable[str], below: int) -> list[int]:
         """Without the items that have none, or that came after a mask of this length was made."""
         return [code for code in map(self.codes.get, items) if code is not None and code < below]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import orjson
 from pydantic_core import to_json
@@ -15,12 +16,16 @@ from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE, Index
 
 _KEPT_RULES = 2**16  # about a kilobyte each
+_natures: WeakKeyDictionary[Index, list[dict[str, Any]]] = WeakKeyDictionary()
 
 
 def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> list[dict[str, Any]]:
     """For each term, the fields of a `Reason`. `in_full` adds the counts of a `FullReason`."""
     facts, contributions = rules.describe(index, [term[0] for term in terms]), [term[1] for term in terms]
-    natures = [{name: value for name, value in nature._asdict().items() if value} for nature in rules.natures(index)]
+    if (natures := _natures.get(index)) is None:
+        natures = _natures[index] = [
+            {name: value for name, value in nature._asdict().items() if value} for nature in rules.natures(index)
+        ]
     found = [
         {
             "rule": rules.rule_id(digest),
@@ -72,7 +77,7 @@ def boost_fields(boost: Boost) -> dict[str, Any]:
     return {"rule": digest, "kind": "boost", "name": name, "antecedent": [], "support": 0, "confidence": 0.0}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class KeptReason:
     """A rule's fields, and their JSON for the first term that it came in: most rules contribute the same again."""
 

@@ -1,11 +1,15 @@
 """From a request to its answer: what the model needs from the database, and then the model."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
 
 from whyrec.model.answers import Answer, Verdict
+from whyrec.model.candidates import Candidates, share_retrieval
+from whyrec.model.history import History
+from whyrec.model.slots import Slot
 from whyrec.serving.model import ServedModel
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import ExplainRequest, RecommendRequest
@@ -20,18 +24,21 @@ class Context(NamedTuple):
     rising: Sequence[str] = ()
 
 
+Asked = tuple[RecommendRequest, Context]
+
+
 def recommend(replica: Replica, request: RecommendRequest) -> Answer:
-    return Answer.model_validate(_answer(replica, request, context_of(replica, request), for_json=False))
+    return Answer.model_validate(_answers(replica, [(request, context_of(replica, request))], for_json=False)[0])
 
 
-def answer_json(replica: Replica, request: RecommendRequest, context: Context) -> bytes:
-    """An `Answer`. It never waits for the database."""
-    return orjson.dumps(_answer(replica, request, context, for_json=True))
+def answers_json(replica: Replica, asked: Sequence[Asked]) -> list[bytes]:
+    """An `Answer` for each. It never waits for the database."""
+    return [*map(orjson.dumps, _answers(replica, asked, for_json=True))]
 
 
 def batch_json(replica: Replica, requests: Sequence[RecommendRequest]) -> bytes:
-    pairs = zip(requests, contexts_of(replica, requests), strict=True)
-    return orjson.dumps({"results": [_answer(replica, *pair, for_json=True) for pair in pairs]})
+    asked = list(zip(requests, contexts_of(replica, requests), strict=True))
+    return orjson.dumps({"results": _answers(replica, asked, for_json=True)})
 
 
 def explain(replica: Replica, request: ExplainRequest) -> Verdict:
@@ -63,10 +70,36 @@ def contexts_of(replica: Replica, requests: Sequence[RecommendRequest]) -> list[
     ]
 
 
-def _answer(replica: Replica, request: RecommendRequest, context: Context, for_json: bool) -> dict[str, Any]:
-    model, past, rising = context
-    history, stock_revision = past.history.then(request.in_hand), model.stock.revision
-    slots = model.slots(request, history, rising)
+def _answers(replica: Replica, asked: Sequence[Asked], for_json: bool) -> list[dict[str, Any]]:
+    """Each step is taken for all requests before the next, which shares calls and keeps the processor's caches warm."""
+    revisions = [context.model.stock.revision for _, context in asked]
+    everyones = [Candidates(model, request, past.history.then(request.in_hand)) for request, (model, past, _) in asked]
+    share_retrieval(everyones)
+    lists = [
+        candidates.slots(request.offset + request.n, context.rising)
+        for candidates, (request, context) in zip(everyones, asked, strict=True)
+    ]
+    for model in {context.model for _, context in asked} if len(asked) > 1 else ():
+        pages = (
+            slots[one.offset :] for slots, (one, context) in zip(lists, asked, strict=True) if context.model is model
+        )
+        model.reasons.including(chain.from_iterable([slot.terms for page in pages for slot in page]))
+    return [
+        _answer(replica, request, context, candidates.history, slots, revision, for_json)
+        for (request, context), candidates, slots, revision in zip(asked, everyones, lists, revisions, strict=True)
+    ]
+
+
+def _answer(
+    replica: Replica,
+    request: RecommendRequest,
+    context: Context,
+    history: History,
+    slots: Sequence[Slot],
+    stock_revision: int,
+    for_json: bool,
+) -> dict[str, Any]:
+    model, past, _ = context
     answer = model.answer(request, slots, for_json)
     if past.is_partial:
         answer["partial_history"] = True

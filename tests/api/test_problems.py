@@ -83,7 +83,7 @@ def test_what_does_not_exist_is_named(api):
 
 
 def test_an_unexpected_error_reveals_nothing(api, monkeypatch):
-    monkeypatch.setattr("whyrec.api.recommend.answer_json", lambda *_: {}["secret"])
+    monkeypatch.setattr("whyrec.api.recommend.answers_json", lambda *_: {}["secret"])
     monkeypatch.setattr("whyrec.store.models.listed", lambda *_: {}["secret"])
     for path in ("/recommend", "/models"):
         assert "secret" not in api.refused("GET", path, status=500)

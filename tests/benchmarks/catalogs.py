@@ -11,7 +11,7 @@ import numpy as np
 from tests.benchmarks.harness import Row, generated_log
 from tests.benchmarks.serving import in_turns, rates, sampled_sessions, served
 from whyrec.items import ItemDetails
-from whyrec.serving.recommending import answer_json, context_of
+from whyrec.serving.recommending import answers_json, context_of
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import RecommendRequest
 from whyrec.store import items
@@ -53,7 +53,7 @@ def costs_of_changes(folder, store, stock):
         start = time.thread_time()
         replica.refresh()
         for request in requests:
-            answer_json(replica, request, context_of(replica, request))
+            answers_json(replica, [(request, context_of(replica, request))])
         return time.thread_time() - start
 
     cost()

@@ -136,6 +136,19 @@ def test_arranged_lists_equal_the_definition(seed):
 
 @settings(max_examples=25)
 @given(seed=seeds)
+def test_requests_that_share_a_retrieval_get_their_own_lists(seed):
+    for shop, items, rising, options in cases(seed, 4):
+        histories = [items, [], ["a", UNKNOWN], [UNKNOWN, "b", "a"]]
+        requests = [ListRequest(items=one, **options) for one in histories] + [ListRequest(items=items, n=options["n"])]
+        asked = [candidates.Candidates(shop.model, one, History(one.in_hand)) for one in requests]
+        candidates.share_retrieval(asked)
+        for one, request in zip(asked, requests, strict=True):
+            alone = shop.model.slots(request, History(request.in_hand), rising)
+            assert one.slots(request.offset + request.n, rising) == alone
+
+
+@settings(max_examples=25)
+@given(seed=seeds)
 def test_explanations_agree_with_the_list_and_name_only_true_causes(seed):
     for shop, items, rising, options in cases(seed, 2):
         request, length = ListRequest(items=items, **options), options.get("offset", 0) + options["n"]
