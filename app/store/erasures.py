@@ -68,6 +68,14 @@ def get(store: Store, erasure_id: str) -> Erasure:
         return Erasure.model_validate(row_of(connection, erasure_id))
 
 
+def latest(store: Store, id: str, subject: Subject = "user") -> Erasure | None:
+    """The last erasure of this user or session."""
+    query = select(erasures).filter_by(fingerprint=fingerprint(store, id, subject)).order_by(erasures.c.id.desc())
+    with store.read() as connection:
+        row = connection.execute(query.limit(1)).first()
+    return Erasure.model_validate(row) if row else None
+
+
 def hidden(connection: Connection, dataset: str | None = None) -> Hidden:
     """In one dataset, or in any."""
     under_way = erasures.c.user_id.is_not(None) | erasures.c.session.is_not(None)

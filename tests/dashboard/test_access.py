@@ -10,7 +10,9 @@ from whyrec.store import blocks, keys
 ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
 OPEN = {"/dashboard", "/dashboard/sign-in", "/dashboard/sign-out", "/dashboard/enter", "/dashboard/{rest:path}"}
 TRYING = {"/", "/dashboard/suggestions", "/dashboard/pick"}
+WRITING = {"/dashboard/item/save"}
 READING = {
+    *("/dashboard/items", "/dashboard/item"),
     *("/dashboard/rules", "/dashboard/rules/charts", "/dashboard/rules/export"),
     *("/dashboard/models", "/dashboard/models/{name}/diff"),
     *("/dashboard/evaluations", "/dashboard/evaluations/runs", "/dashboard/evaluations/manifest"),
@@ -33,7 +35,7 @@ def test_without_a_key_every_page_leads_to_signing_in(stranger):
 
 
 @pytest.mark.parametrize(
-    ("scopes", "allowed"), [(["recommend", "users", "write"], TRYING), (["read"], READING | {"/"})]
+    ("scopes", "allowed"), [(["recommend", "users", "write"], TRYING | WRITING), (["read"], READING | {"/"})]
 )
 def test_a_key_opens_only_the_pages_of_its_scopes(shop, stranger, scopes, allowed):
     stranger.sign_in(new_key(stranger, *scopes)[1])

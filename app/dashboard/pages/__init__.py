@@ -1,12 +1,26 @@
 """One module for each group of pages."""
 
-from whyrec.dashboard.pages import data, evaluations, jobs, models, rules, sign_in, training, trying
+from whyrec.dashboard.pages import (
+    data,
+    erasures,
+    evaluations,
+    items,
+    jobs,
+    models,
+    rules,
+    schedules,
+    sign_in,
+    training,
+    trying,
+)
 
 # The last one answers whatever the others do not.
 ROUTERS = (
     trying.router,
     rules.router,
     rules.admin,
+    items.router,
+    items.writing,
     data.router,
     training.router,
     jobs.router,
@@ -14,5 +28,7 @@ ROUTERS = (
     models.admin,
     evaluations.router,
     evaluations.admin,
+    schedules.router,
+    erasures.router,
     sign_in.router,
 )
