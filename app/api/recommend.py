@@ -68,6 +68,11 @@ class Recommender:
         replica = self._replica
         if request.is_personal:
             demand(replica, connection, "users")
+        if request.placement:
+            if replica.placements.is_at_hand(replica.snapshot, request):
+                request = replica.placed(request, counted=True)
+            else:
+                request = await run_in_threadpool(replica.placed, request, counted=True)
         model = replica.at_hand(request.model, request.version)
         rising = replica.trends.at_hand(model) if model and request.trending else ()
         if model is None or rising is None:

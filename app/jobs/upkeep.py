@@ -4,9 +4,10 @@ import shutil
 from datetime import timedelta
 
 from whyrec.jobs.runner import scratch_folder
-from whyrec.store import datasets, erasures, events, imports, jobs, receipts, uploads, versions
+from whyrec.store import datasets, erasures, events, imports, jobs, receipts, traffic, uploads, versions
 from whyrec.store.database import Store
 from whyrec.store.records import now
+from whyrec.workflows.experiments import seal_ended
 
 JOB_RETENTION = timedelta(days=30)
 UPLOAD_RETENTION = timedelta(hours=1)
@@ -16,6 +17,8 @@ def run_upkeep(store: Store) -> None:
     uploads.sweep(store, now() - UPLOAD_RETENTION)
     jobs.prune(store, now() - JOB_RETENTION)
     _clear_scratch(store)
+    seal_ended(store)
+    traffic.expire(store)
     events.expire(store)
     receipts.expire(store)
     _resume_erasures(store)

@@ -14,6 +14,8 @@ Filter = Literal[
     "available",
     "exclude",
     "only",
+    "bought",
+    "holdout",
     "categories",
     "where",
     "blocked",
@@ -65,6 +67,7 @@ class Origin(BaseModel):
     model: str = Field(examples=["default"])
     version: int = Field(examples=[3])
     partial_history: bool = Field(False, description="The database was away, so the user's live events are missing.")
+    arm: str | None = Field(None, exclude_if=not_, description="The placement's arm, while an experiment runs.")
 
 
 class Answer(Origin):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whyrec.miners.arrays import Bools
-from whyrec.model.filters import ItemFilter, conditions_of
+from whyrec.model.filters import ItemFilter, among_bought, conditions_of
 from whyrec.model.history import History
 from whyrec.model.inventory import Condition, Conditions
 from whyrec.model.ranker import Ranker
@@ -48,6 +48,7 @@ class Candidates:
     def __init__(
         self, model: Ranker, request: ListRequest, history: History, item_filter: ItemFilter | None = None
     ) -> None:
+        request = request if item_filter else among_bought(request, history)
         self._model, self._request, self._history = model, request, history
         self._filter = item_filter or ItemFilter(model.inventory, request)
         self._histories = model.encoded(history, model.inventory.capacity)

@@ -29,6 +29,7 @@ _CAUSES: dict[Filter, str] = {
     "available": "is not available",
     "exclude": "is left out by the request's exclude",
     "only": "is not among the request's only",
+    "bought": "is not among the user's purchases, or is in hand",
     "categories": "is in none of the request's categories",
     "where": "does not meet the request's where",
     "blocked": "would come by a rule that is blocked",
@@ -62,6 +63,8 @@ class Inquiry:
         if self.item in self.history.barred(self.request.allow_seen):
             return self._answer("seen", f"{name} is already in the history.")
         if causes := self._causes():
+            if self.request.bought and self.item not in self.history.bought() - set(self.request.in_hand):
+                causes = ["bought" if cause == "only" else cause for cause in causes]
             text = f"{name} {sentences.listed([self._cause_text(cause) for cause in causes])}."
             return self._answer("filtered", text, *self._scored_place(), causes[0])
         if self.item in model.inventory.excluded:

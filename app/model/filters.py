@@ -8,6 +8,7 @@ import numpy as np
 
 from whyrec.miners.arrays import Bools
 from whyrec.model.answers import Filter
+from whyrec.model.history import History
 from whyrec.model.inventory import Condition, Conditions, Inventory, Stock, text_of
 from whyrec.model.requests import Bounds, ListRequest, Where
 
@@ -26,6 +27,15 @@ def conditions_of(where: Where, stock: Stock, anchor: str | None) -> Conditions:
             if is_given:
                 relative.append(Condition(name, frozenset(stock.values(anchor or "", name)), negated=negated))
     return *fixed, *relative
+
+
+def among_bought(request: ListRequest, history: History) -> ListRequest:
+    """A request whose `bought` has become the `only` that it means for this history."""
+    if not request.bought:
+        return request
+    items = history.bought().difference(request.in_hand if request.allow_seen is None else ())
+    only = tuple(items if request.only is None else items.intersection(request.only))
+    return request.model_copy(update={"only": only, "allow_seen": request.allow_seen is not False})
 
 
 class Hindsight(NamedTuple):

@@ -1,6 +1,7 @@
 """One visitor's history, as events."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -10,6 +11,7 @@ from whyrec.miners.arrays import Int64s
 from whyrec.rfer.index import Index
 from whyrec.rfer.retrieval import Histories
 from whyrec.timelines import CodedIds, Recoding, Timeline
+from whyrec.undoing import Effect, effect_of
 
 NO_SESSION = -1
 
@@ -58,6 +60,12 @@ class History(NamedTuple):
         if allow_seen is None and self.in_hand is not None:
             return self.items[len(self.items) - self.in_hand :]
         return () if allow_seen else self.items
+
+    def bought(self) -> set[str]:
+        """The items of purchases, and of earlier events without a type. Those that are only in hand are left out."""
+        earlier = 0 if self.in_hand is None else len(self.items) - self.in_hand
+        events = enumerate(zip(self.items, self.types or repeat(None), strict=False))
+        return {item for at, (item, name) in events if (effect_of(name) == Effect.PURCHASE if name else at < earlier)}
 
     def encoded(self, index: Index) -> Histories:
         if self.in_hand is None and not self.types and not isinstance(self.items, CodedIds):

@@ -4,12 +4,15 @@ A change costs what it changes: it writes one item's cells and notes its code. A
 codes when it is next used. An `available_until` that passes is such a change too.
 """
 
+import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from heapq import heapify, heappop, heappush
+from itertools import pairwise
 from math import inf, nan
 from typing import Any, NamedTuple
 
@@ -21,6 +24,9 @@ from whyrec.miners.arrays import Bools, Float64s, Int32s
 
 Codes = Int32s | slice
 
+TITLE_PAIRS = "title_pairs"
+
+_WORD = re.compile(r"[^\W\d_]{3,}")
 _SPARE_CODES = 64
 _KEPT_MASKS, _KEPT_MASK_BYTES = 128, 2**24
 _KEPT_COLUMNS = 32
@@ -32,6 +38,12 @@ def text_of(value: Scalar) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@lru_cache(2**14)
+def _word_pairs(title: str) -> tuple[str, ...]:
+    """Neighbouring words, such as "jumbo bag", tell the kind of a product where no attribute does."""
+    return tuple(map(" ".join, pairwise(_WORD.findall(title.casefold()))))
 
 
 def _end(details: ItemDetails) -> float:
@@ -61,12 +73,14 @@ class Stock:
                 self.titles.pop(row.item, None)
 
     def attribute(self, item: str, name: str) -> Attribute | None:
-        """`categories` serves as an attribute too."""
+        """`categories` and `title_pairs` serve as attributes too."""
         details = self.details.get(item)
         if details is None:
             return None
         if name == "categories" and details.categories:
             return details.categories
+        if name == TITLE_PAIRS and details.title:
+            return _word_pairs(details.title)
         return details.attributes.get(name) if details.attributes else None
 
     def values(self, item: str, name: str) -> Sequence[str]:

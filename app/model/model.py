@@ -21,6 +21,7 @@ from whyrec.model.browsing.names import NamedIndex
 from whyrec.model.browsing.query import RuleQuery
 from whyrec.model.candidates import Candidates
 from whyrec.model.explanation import Inquiry
+from whyrec.model.filters import among_bought
 from whyrec.model.history import History
 from whyrec.model.inventory import Stock
 from whyrec.model.ranker import Ranker
@@ -137,7 +138,9 @@ class Model(Ranker):
         return Candidates(self, request, history).slots(request.offset + request.n, rising)
 
     def verdict(self, item: str, request: ListRequest, history: History, rising: Sequence[str] = ()) -> Verdict:
-        return Inquiry(self, request, history, item, rising).verdict(self.slots(request, history, rising))
+        return Inquiry(self, among_bought(request, history), history, item, rising).verdict(
+            self.slots(request, history, rising)
+        )
 
     def answer(self, request: ListRequest, slots: Sequence[Slot], for_json: bool = False) -> dict[str, Any]:
         """The fields of an `Answer`. With `for_json`, some reasons are fragments that only orjson can write."""

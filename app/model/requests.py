@@ -141,6 +141,7 @@ class ListOptions(Body):
     trending: int = Field(0, ge=0, le=MAX_N, description="How many of the first page's last places go to rising items.")
     exclude: Ids = Field((), max_length=MAX_FILTER_ITEMS, description="Items to leave out.")
     only: Ids | None = Field(None, max_length=MAX_FILTER_ITEMS, description="The items to choose among.")
+    bought: bool = Field(False, description="Choose among what the user bought before, but for the items in hand.")
     categories: Ids = Field((), max_length=MAX_CATEGORIES, description="Keep items in any of these.")
     allow_seen: bool | None = Field(
         None, description="Let items of the history into the list: all (true), or none (false)."
@@ -192,13 +193,19 @@ class ListRequest(ListOptions):
     @property
     def is_arranged(self) -> bool:
         """Whether the list is more than the top of one ranking."""
-        return bool(self.anchor or self.max_per or self.boosts or self.pins or self.trending)
+        return bool(self.anchor or self.max_per or self.boosts or self.pins or self.trending or self.bought)
 
-    @model_validator(mode="after")
-    def _has_its_anchor(self) -> Self:
+    def lacks_anchor_for(self) -> str | None:
+        """An attribute whose condition refers to the anchor, if there is no anchor."""
         if self.anchor is None and (self.where or self.boosts):
             for where in self.wheres:
                 for name, wanted in where.items():
                     if isinstance(wanted, Bounds) and (wanted.same_as or wanted.differs_from):
-                        raise ValueError(f"The condition on {name!r} refers to the anchor, and there is no `anchor`")
+                        return name
+        return None
+
+    @model_validator(mode="after")
+    def _has_its_anchor(self) -> Self:
+        if name := self.lacks_anchor_for():
+            raise ValueError(f"The condition on {name!r} refers to the anchor, and there is no `anchor`")
         return self

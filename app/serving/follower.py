@@ -16,6 +16,7 @@ from whyrec.store import cache
 _PROBE_SECONDS = 0.5
 _POLL_SECONDS = 0.2
 _TURN_SECONDS = 0.05
+_COUNT_SECONDS = 1.0
 _PATIENCE = 10.0
 _LAST_PATIENCE = 2.0
 
@@ -36,6 +37,8 @@ class Follower:
         self._following = self.repeat("Following the database", self._follow, 0)
         self.repeat("Loading models", self._load, _TURN_SECONDS)
         self.repeat("Writing receipts", self._replica.receipts.flush, _TURN_SECONDS)
+        self.repeat("Writing participants", self._replica.placements.roster.flush, _TURN_SECONDS)
+        self.repeat("Counting lists", self._replica.traffic.flush, _COUNT_SECONDS)
         return self
 
     def repeat(self, what: str, work: Callable[[], object], rest: float) -> Chore:
@@ -67,6 +70,6 @@ class Follower:
             chore.join(max(0, deadline - time.monotonic()))
         try:
             with patience_of(_LAST_PATIENCE):
-                self._replica.receipts.flush()
+                self._replica.flush()
         except Unavailable as failure:
-            log_failure(log, "The last receipts are lost.", failure)
+            log_failure(log, "The last receipts and counts are lost.", failure)

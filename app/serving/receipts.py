@@ -15,13 +15,13 @@ from whyrec.model.answers import Filter, Verdict
 from whyrec.model.blocks import Blocks, RuleBlock
 from whyrec.model.candidates import Candidates
 from whyrec.model.explanation import Inquiry
-from whyrec.model.filters import Hindsight, ItemFilter
+from whyrec.model.filters import Hindsight, ItemFilter, among_bought
 from whyrec.model.history import History
 from whyrec.model.requests import MAX_OFFSET, ListRequest
 from whyrec.model.slots import Slot
 from whyrec.serving.model import ServedModel
 from whyrec.serving.requests import RecommendRequest
-from whyrec.store import items, receipts
+from whyrec.store import items, receipt_ids, receipts
 from whyrec.store.database import Store
 
 _FORMAT = 2
@@ -96,7 +96,9 @@ class _Issued(NamedTuple):
         # Many may wait, and each result of orjson holds on to a page of memory.
         body = to_json((_FORMAT, options, history, slots, *stock, self.blocks.touching(history.items)))
         listed = orjson.dumps([slot.item for slot in self.slots[request.offset :]]).decode()
-        return receipts.Receipt(self.id, model.name, model.version, request.user, body, request.session, listed)
+        return receipts.Receipt(
+            self.id, model.name, model.version, request.user, body, request.session, listed, request.placement
+        )
 
 
 class ReceiptBook:
@@ -116,7 +118,7 @@ class ReceiptBook:
         stock_revision: int,
     ) -> str:
         """Returns the receipt's id. `stock_revision` is from before the list was made."""
-        receipt_id = receipts.new_id()
+        receipt_id = receipt_ids.new_id()
         self._issued.append(
             _Issued(receipt_id, model, request, history, slots, stock_revision, model.inventory.now, model.blocks)
         )
@@ -138,13 +140,14 @@ class ReceiptBook:
             try:
                 return receipts.get(self._store, receipt_id)
             except NotFound:
-                if abs(time.time() - receipts.made_at(receipt_id)) > _WRITTEN_WITHIN_SECONDS:
+                if abs(time.time() - receipt_ids.made_at(receipt_id)) > _WRITTEN_WITHIN_SECONDS:
                     raise
                 time.sleep(_RETRY_SECONDS)
 
     def explain(self, receipt: receipts.Receipt, today: ServedModel, item: str) -> Verdict:
         """`today` is the receipt's version, with today's details and blocks."""
         contents = read_contents(receipt.body, today)
+        contents = contents._replace(request=among_bought(contents.request, contents.history))
         if today.dataset == contents.dataset:
             changed = [row.item for row in items.changed(self._store, contents.dataset, contents.stock_revision)]
         else:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from whyrec.errors import InputError
 from whyrec.model.answers import Answer, Verdict
 from whyrec.model.candidates import Candidates, share_retrieval
 from whyrec.model.history import History
 from whyrec.model.slots import Slot
 from whyrec.serving.model import ServedModel
 from whyrec.serving.replica import Replica
-from whyrec.serving.requests import ExplainRequest, RecommendRequest
+from whyrec.serving.requests import TOO_MANY_PLACES, ExplainRequest, RecommendRequest, fits_a_batch
 from whyrec.serving.users import NO_PAST, Past, Visitor
 
 
@@ -28,15 +29,20 @@ Asked = tuple[RecommendRequest, Context]
 
 
 def recommend(replica: Replica, request: RecommendRequest) -> Answer:
+    """It counts in no experiment and no traffic."""
+    request = replica.placed(request)
     return Answer.model_validate(_answers(replica, [(request, context_of(replica, request))], for_json=False)[0])
 
 
 def answers_json(replica: Replica, asked: Sequence[Asked]) -> list[bytes]:
-    """An `Answer` for each. It never waits for the database."""
+    """An `Answer` for each. It never waits for the database. The requests have been `placed`."""
     return [*map(orjson.dumps, _answers(replica, asked, for_json=True))]
 
 
 def batch_json(replica: Replica, requests: Sequence[RecommendRequest]) -> bytes:
+    if not fits_a_batch(map(replica.placed, requests)):
+        raise InputError(f"{TOO_MANY_PLACES}.")
+    requests = [replica.placed(request, counted=True) for request in requests]
     asked = list(zip(requests, contexts_of(replica, requests), strict=True))
     return orjson.dumps({"results": _answers(replica, asked, for_json=True)})
 
@@ -46,9 +52,14 @@ def explain(replica: Replica, request: ExplainRequest) -> Verdict:
         receipt = replica.receipts.get(request.id)
         replica.refresh()
         return replica.receipts.explain(receipt, replica.model(receipt.model, receipt.version), request.item)
+    request = replica.placed(request)
     model, past, rising = context_of(replica, request)
     verdict = model.verdict(request.item, request, past.history.then(request.in_hand), rising)
     verdict.partial_history = past.is_partial
+    verdict.arm = request.arm
+    if request.arm and replica.placements.is_holdout(replica.snapshot, request):
+        verdict.status, verdict.filter = "filtered", "holdout"
+        verdict.text = f"The arm {request.arm} is a holdout, which shows nothing."
     return verdict
 
 
@@ -103,6 +114,10 @@ def _answer(
     answer = model.answer(request, slots, for_json)
     if past.is_partial:
         answer["partial_history"] = True
+    if request.arm:
+        answer["arm"] = request.arm
+    if for_json:
+        replica.traffic.note(request, answer)
     if request.receipt:
         answer["id"] = replica.receipts.issue(model, request, history, slots, stock_revision)
     return answer

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from whyrec.config import Config
-from whyrec.errors import Conflict, Gone
+from whyrec.errors import Conflict, Gone, Unavailable
 from whyrec.model.blocks import Blocks
 from whyrec.model.inventory import Stock
 from whyrec.rfer.index import Index
 from whyrec.serving.loading import Loader
 from whyrec.serving.model import ServedModel, rule_blocks
+from whyrec.serving.placements import AnyRequest, Placements
 from whyrec.serving.receipts import ReceiptBook
+from whyrec.serving.traffic import TrafficBook
 from whyrec.serving.trends import Trends
 from whyrec.serving.users import Past, Users, Visitor
 from whyrec.store import items, keys, models, snapshots, versions
@@ -34,6 +36,7 @@ class Replica:
         self.store, self.config = store, config
         self.snapshot: Snapshot = snapshots.take(store)
         self.users, self.trends, self.receipts = Users(store), Trends(store), ReceiptBook(store)
+        self.placements, self.traffic = Placements(store), TrafficBook(store)
         self._loader = Loader(store)
         self._served: dict[Wanted, ServedModel] = {}
         self._stocks: dict[str, Stock] = {}
@@ -57,8 +60,23 @@ class Replica:
     def pasts(self, dataset: str, visitors: Sequence[Visitor]) -> list[Past]:
         return self.users.pasts(self.snapshot.datasets.get(dataset), visitors)
 
+    def placed(self, request: AnyRequest, counted: bool = False) -> AnyRequest:
+        """The request with the options of its placement, if it names one."""
+        if request.placement is None:
+            return request
+        if request.placement not in self.snapshot.placements:
+            with suppress(Unavailable), self.store.briefly():
+                self.refresh()  # it may have been saved a moment ago, through another process
+        return self.placements.applied(self.snapshot, request, counted)
+
+    def flush(self) -> None:
+        """Write what this process has noted of its answers."""
+        self.placements.roster.flush()
+        self.receipts.flush()
+        self.traffic.flush()
+
     def refresh(self) -> None:
-        """Take up changes to keys, stock, blocks and erased users."""
+        """Take up changes to keys, stock, blocks, placements and erased users."""
         if snapshots.poll(self.store) == self.snapshot.revision:
             return
         with self.store.holding(self._changing):

@@ -1,5 +1,6 @@
 """What callers ask of the service, beyond what they ask of a model."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -12,6 +13,7 @@ __all__ = ["MAX_CATEGORIES", "MAX_INTEGER", "PRINTABLE", "Body", "Id", "Ids"]
 
 MAX_BATCH = 1_000
 MAX_BATCH_PLACES = 100_000
+TOO_MANY_PLACES = f"The offsets and lengths of a batch's lists may add up to {MAX_BATCH_PLACES:,} at most"
 
 VersionNumber = Annotated[int, Field(ge=1, le=MAX_INTEGER)]
 DatasetName = Annotated[Name | None, Field(description="By default, the dataset of the model `default`.")]
@@ -39,11 +41,23 @@ class RecommendRequest(ListRequest):
     model: Name = DEFAULT
     version: VersionNumber | None = Field(None, description="By default, the active version.")
     receipt: bool = Field(False, description="Give the answer an `id` by which it can be explained later.")
+    placement: Name | None = Field(None, description="Saved options. The request's own fields go on top of them.")
+    arm: Name | None = Field(None, description="Preview this arm of the placement. It is not counted.")
+
+    @model_validator(mode="after")
+    def _arm_has_its_placement(self) -> Self:
+        if self.arm is not None and self.placement is None:
+            raise ValueError("`arm` needs a `placement`")
+        return self
 
     @property
     def is_personal(self) -> bool:
         """Whether the answer rests on a stored history."""
         return self.user is not None or self.session is not None
+
+
+def fits_a_batch(requests: Iterable[RecommendRequest]) -> bool:
+    return sum(request.offset + request.n for request in requests) <= MAX_BATCH_PLACES
 
 
 class BatchRequest(Body):
@@ -53,8 +67,8 @@ class BatchRequest(Body):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if sum(request.offset + request.n for request in self.requests) > MAX_BATCH_PLACES:
-            raise ValueError(f"The offsets and lengths of a batch's lists may add up to {MAX_BATCH_PLACES:,} at most")
+        if not fits_a_batch(self.requests):
+            raise ValueError(TOO_MANY_PLACES)
         return self
 
 

@@ -6,12 +6,12 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import Connection, select
 
-from whyrec.errors import NotFound
-from whyrec.store import bundles
+from whyrec.errors import Conflict, NotFound
+from whyrec.store import bundles, placements
 from whyrec.store.database import Store
 from whyrec.store.names import DEFAULT
 from whyrec.store.records import Record
-from whyrec.store.tables import models, receipts, versions
+from whyrec.store.tables import models, receipts, traffic, versions
 
 AutoRetrain = Literal["on", "paused", "off"]
 
@@ -69,9 +69,12 @@ def dataset_of(store: Store, name: str = DEFAULT) -> str:
 
 
 def delete(store: Store, name: str) -> None:
-    """With its versions, blocks and receipts. Its dataset stays."""
+    """With its versions, blocks and receipts. Its dataset stays. A model that a placement uses is refused."""
     with store.change() as connection:
         require(connection, name)
+        if using := [one.name for one in placements.everyone(connection).values() if name in one.models]:
+            raise Conflict(f"Model {name!r} serves these placements: {', '.join(using)}. Change or delete them first.")
+        connection.execute(traffic.delete().filter_by(model=name))
         bundles.drop(connection, connection.scalars(select(versions.c.catalog).filter_by(model=name)))
         connection.execute(receipts.delete().filter_by(model=name))
         connection.execute(models.delete().filter_by(name=name))

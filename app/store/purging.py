@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select, update
 
 from whyrec.progress import Progress
-from whyrec.store import bundles, datasets, erasures, imports, live_cache, tables, uploads, versions
+from whyrec.store import bundles, datasets, erasures, imports, live_cache, participants, tables, uploads, versions
 from whyrec.store.database import Store
 from whyrec.store.erased import rows_of_hidden
 from whyrec.store.erasures import Hidden
@@ -90,6 +90,7 @@ def _remove_live_rows(store: Store, connection: Connection, erasure: Row[Any]) -
             _count(connection, erasure, dataset, len(rows))
             users.update(row.user_id for row in rows if row.user_id)
             sessions.update(row.session for row in rows if row.session)
+    participants.erase(connection, erasure.dataset, erasure.user_id, {erasure.session or "", *sessions})
     scope = receipts.delete()
     if erasure.dataset is not None:
         scope = scope.where(receipts.c.model.in_(select(tables.versions.c.model).filter_by(dataset=erasure.dataset)))

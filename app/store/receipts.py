@@ -1,24 +1,22 @@
 """Receipts: answers that were given, kept so that they can be explained and their clicks counted."""
 
-import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import orjson
 from pydantic import Field
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from whyrec.durations import MICROSECONDS, seconds
+from whyrec.durations import seconds
 from whyrec.errors import Gone, NotFound
-from whyrec.store import erasures, models
+from whyrec.store import clicks, erasures, models, participants, traffic
 from whyrec.store.database import Store
+from whyrec.store.receipt_ids import first_id_at
 from whyrec.store.records import Record
-from whyrec.store.tables import events, receipts
+from whyrec.store.tables import receipts
 
-_TIME_DIGITS = 14
-_COLUMNS = ("id", "model", "version", "user_id", "body", "session", "listed")
+_COLUMNS = ("id", "model", "version", "user_id", "body", "session", "listed", "placement")
 _ROWS_PER_DELETE = 20_000
 
 
@@ -30,6 +28,7 @@ class Receipt(NamedTuple):
     body: bytes
     session: str | None = None
     listed: str | None = None  # the answer's items, as a JSON array
+    placement: str | None = None
 
 
 class ClickThrough(Record):
@@ -39,20 +38,9 @@ class ClickThrough(Record):
     rate: float
 
 
-def new_id() -> str:
-    """32 hexadecimal digits that begin with the time, so that an id tells whether it has expired."""
-    return f"{time.time_ns() // 1000:0{_TIME_DIGITS}x}{secrets.token_hex(9)}"
-
-
-def made_at(receipt_id: str) -> float:
-    """In Unix seconds."""
-    return int(receipt_id[:_TIME_DIGITS], 16) / MICROSECONDS
-
-
 def _first_kept(store: Store) -> str:
     """Ids below this have expired."""
-    since = max(time.time() - seconds(store.config.receipt_retention), 0)
-    return f"{int(since * MICROSECONDS):0{_TIME_DIGITS}x}"
+    return first_id_at(time.time() - seconds(store.config.receipt_retention))
 
 
 def add(store: Store, batch: Sequence[Receipt]) -> None:
@@ -65,7 +53,7 @@ def add(store: Store, batch: Sequence[Receipt]) -> None:
             store.backend.insert_rows(connection, receipts, _COLUMNS, list(batch))
             newest = connection.execute(select(func.max(receipts.c.number))).scalar_one()
             if newest > store.config.max_receipts:
-                connection.execute(receipts.delete().where(receipts.c.number <= newest - store.config.max_receipts))
+                _drop(store, connection, receipts.c.number <= newest - store.config.max_receipts)
 
 
 def _fingerprints(store: Store, receipt: Receipt) -> Iterator[str]:
@@ -97,24 +85,12 @@ def _is_over_cap(store: Store, connection: Connection, receipt_id: str) -> bool:
 
 def click_through(store: Store, model: str) -> list[ClickThrough]:
     """Newest version first."""
-    from whyrec.undoing import Effect, effect_of
-
     kept = receipts.c.model == model, receipts.c.id >= _first_kept(store)
     counts = select(receipts.c.version, func.count()).where(*kept).group_by(receipts.c.version)
-    naming = (
-        select(*receipts.c["version", "id", "listed"], events.c.item, events.c.type)
-        .join_from(receipts, events, events.c.receipt == receipts.c.id)
-        .where(*kept, func.coalesce(events.c.quantity, 1) > 0)
-    )
     with store.read() as connection:
         models.require(connection, model)
         given = dict(connection.execute(counts).all())
-        clicks = {
-            (row.version, row.id)
-            for row in connection.execute(naming)
-            if effect_of(row.type) < Effect.NONE and (row.listed is None or row.item in orjson.loads(row.listed))
-        }
-    clicked = Counter(version for version, _ in clicks)
+        clicked = Counter(click.version for click in clicks.on_receipts(connection, *kept))
     return [
         ClickThrough(version=version, receipts=count, clicked=clicked[version], rate=clicked[version] / count)
         for version, count in sorted(given.items(), reverse=True)
@@ -122,8 +98,16 @@ def click_through(store: Store, model: str) -> list[ClickThrough]:
 
 
 def expire(store: Store) -> None:
-    expired = select(receipts.c.number).where(receipts.c.id < _first_kept(store)).limit(_ROWS_PER_DELETE)
+    expired = select(receipts.c.number).where(receipts.c.id < _first_kept(store)).order_by(receipts.c.id)
     while True:
         with store.write() as connection:
-            if not connection.execute(receipts.delete().where(receipts.c.number.in_(expired))).rowcount:
+            if not _drop(store, connection, receipts.c.number.in_(expired.limit(_ROWS_PER_DELETE))):
                 return
+
+
+def _drop(store: Store, connection: Connection, condition: ColumnElement[bool]) -> int:
+    """Their clicks live on as counts."""
+    if found := clicks.on_receipts(connection, condition, lock=True):
+        participants.keep_clicks(connection, found)
+        traffic.add(store, connection, traffic.of_clicks(found))
+    return connection.execute(receipts.delete().where(condition)).rowcount

@@ -9,7 +9,7 @@ from whyrec.errors import InputError
 from whyrec.store.backends import Backend
 
 # The newest migration. Knowing it here spares every later start the import of Alembic.
-HEAD = "0005"
+HEAD = "0006"
 _VERSION_TABLE = "whyrec_version"
 
 _alembic_in_use = threading.Lock()  # Alembic keeps its context in a module

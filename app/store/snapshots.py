@@ -6,12 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from whyrec.store import blocks, datasets, erasures, keys, models, tables, versions
+from whyrec.store import blocks, datasets, erasures, keys, models, placements, tables, versions
 from whyrec.store.blocks import Block
 from whyrec.store.database import Store, current_revision
 from whyrec.store.datasets import Ordering
 from whyrec.store.erasures import Hidden
 from whyrec.store.models import Model
+from whyrec.store.placements import Placement
 from whyrec.store.versions import Version
 
 
@@ -40,6 +41,7 @@ class Snapshot:
     versions: dict[str, dict[int, Version]]  # for each model, those that can be loaded
     blocks: dict[str, list[Block]]
     datasets: dict[str, DatasetState]
+    placements: dict[str, Placement]
 
 
 def poll(store: Store) -> int:
@@ -58,7 +60,15 @@ def take(store: Store) -> Snapshot:
             ready[version.model][version.number] = version
         states = {row.name: _state(connection, row) for row in connection.execute(select(tables.datasets)).all()}
         blocked = {name: blocks.of_model(connection, name) for name in named}
-        return Snapshot(current_revision(connection), keys.grants(store, connection), named, ready, blocked, states)
+        return Snapshot(
+            current_revision(connection),
+            keys.grants(store, connection),
+            named,
+            ready,
+            blocked,
+            states,
+            placements.everyone(connection),
+        )
 
 
 def _state(connection: Connection, dataset: Row[Any]) -> DatasetState:

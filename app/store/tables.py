@@ -257,7 +257,60 @@ receipts = Table(
     Column("session", Text),
     Column("listed", Text),  # the answer's items, as a JSON array; null in receipts from before schema 0003
     _required("body", LargeBinary),
+    Column("placement", Text),
     Index(None, "model", "version"),
+)
+
+placements = Table(
+    "placements",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("options", Json),
+    _required("updated_at", Moment),
+)
+
+# No foreign key on the placement: results outlast it.
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("placement", Text),
+    _required("number", Integer),
+    _required("arms", Json),
+    Column("goal", Text),
+    _required("models", Json),
+    _required("last_event_before", BigInteger),  # the number of the newest event at its start
+    _required("started_at", Moment),
+    Column("ended_at", Moment),
+    Column("sealed", Json),
+    UniqueConstraint("placement", "number"),
+)
+
+participants = Table(
+    "participants",
+    metadata,
+    Column("experiment", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),  # user or session
+    Column("id", Text, primary_key=True),
+    _required("arm", Text),
+    _required("dataset", Text),
+    Column("user_id", Text),
+    _required("since", BigInteger),
+    _required("lists", BigInteger),
+    _required("clicks", BigInteger, server_default="0"),  # those whose receipts are gone, here and in traffic
+)
+
+traffic = Table(
+    "traffic",
+    metadata,
+    Column("hour", Integer, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("placement", Text, primary_key=True),
+    *(
+        _required(name, BigInteger, server_default="0")
+        for name in ("lists", "listed", "filled", "asked", "unknown", "clicks")
+    ),
+    Column("top_items", Json),
 )
 
 erasures = Table(

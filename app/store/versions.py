@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, exists, func, insert, or_, select, update
 
 from whyrec.errors import Conflict, NotFound
-from whyrec.store import bundles, cache, catalogs, models, moves, tables
+from whyrec.store import bundles, cache, catalogs, models, moves, placements, tables
 from whyrec.store.database import Store
 from whyrec.store.datasets import Revision
 from whyrec.store.records import Record, now
@@ -217,14 +217,20 @@ def _is_needed() -> ColumnElement[bool]:
     )
 
 
+def _needless(connection: Connection) -> list[Version]:
+    named = {wanted for placement in placements.everyone(connection).values() for wanted in placement.versions}
+    found = where(connection, versions.c.status == "ready", ~_ACTIVE, ~_is_needed() | versions.c.to_retire)
+    return [version for version in found if version.to_retire or (version.model, version.number) not in named]
+
+
 def _prune(store: Store) -> None:
     """Drop the catalogs that nothing needs. A version's record stays."""
-    needless = versions.c.status == "ready", ~_ACTIVE, ~_is_needed() | versions.c.to_retire
     with store.read() as connection:
-        if not where(connection, *needless):
+        if not _needless(connection):
             return
     with store.change() as connection:
-        for version in where(connection, *needless):
+        for version in _needless(connection):
+            placements.release(store, connection, version.model, version.number)
             bundles.drop(connection, [version.catalog])
             this = update(versions).filter_by(model=version.model, number=version.number)
             connection.execute(this.values(status="retired" if version.to_retire else "pruned", catalog=None))

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tests.api.shop import BASKETS, eventually
-from whyrec.store import receipts
+from whyrec.store import receipt_ids, receipts
 
 
 def why(api, receipt, item):
@@ -57,7 +57,7 @@ def test_a_receipt_outlasts_its_models_move_to_another_dataset(small_shop):
 def test_an_expired_receipt_gives_410_and_an_unknown_one_404(small_shop, monkeypatch):
     api, now, now_ns = small_shop.here, time.time, time.time_ns
     receipt = api.recommend("cups", receipt=True)["id"]
-    api.refused("POST", "/explain", {"id": receipts.new_id(), "item": "milk"}, 404)
+    api.refused("POST", "/explain", {"id": receipt_ids.new_id(), "item": "milk"}, 404)
     assert "cannot go with n" in api.refused("POST", "/explain", {"id": receipt, "item": "milk", "n": 3})
     monkeypatch.setattr(time, "time", lambda: now() + 8 * 86_400)
     monkeypatch.setattr(time, "time_ns", lambda: now_ns() + 8 * 86_400 * 10**9)

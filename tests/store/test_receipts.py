@@ -4,14 +4,14 @@ import pytest
 
 from tests.store.shop import baskets, count, put, train
 from whyrec.errors import Gone, NotFound
-from whyrec.store import events, receipts, tables
+from whyrec.store import events, receipt_ids, receipts, tables
 from whyrec.store.database import Store
 from whyrec.store.events import Event
 from whyrec.store.receipts import Receipt
 
 
 def receipt(version=1, user=None, days_ago=0):
-    made = f"{int((time.time() - days_ago * 86_400) * 1e6):014x}" + "0" * 18 if days_ago else receipts.new_id()
+    made = f"{int((time.time() - days_ago * 86_400) * 1e6):014x}" + "0" * 18 if days_ago else receipt_ids.new_id()
     return Receipt(made, "default", version, user, b"\x00\xff body")
 
 
@@ -22,7 +22,7 @@ def test_a_receipt_comes_back_and_a_batch_may_be_written_twice(store):
     assert [receipts.get(store, row.id) for row in batch] == batch
     assert count(store, tables.receipts) == 2
     with pytest.raises(NotFound):
-        receipts.get(store, receipts.new_id())
+        receipts.get(store, receipt_ids.new_id())
 
 
 def test_an_old_receipt_is_gone_before_and_after_it_is_deleted(store):
@@ -50,7 +50,7 @@ def test_click_through_counts_each_answer_once_for_its_version(store):
     train(store)
     batch = [receipt(1), receipt(1), receipt(1), receipt(1), receipt(2)]
     receipts.add(store, batch)
-    named = [batch[0].id, batch[0].id, receipts.new_id(), None]
+    named = [batch[0].id, batch[0].id, receipt_ids.new_id(), None]
     events.add(store, "default", [Event("A", "ann", receipt=id) for id in named])
     found = [(row.version, row.receipts, row.clicked, row.rate) for row in receipts.click_through(store, "default")]
     assert found == [(2, 1, 0, 0.0), (1, 4, 1, 0.25)]

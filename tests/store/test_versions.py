@@ -9,7 +9,7 @@ from whyrec.errors import Conflict, Gone, NotFound
 from whyrec.methods import training
 from whyrec.methods.registry import Recipe
 from whyrec.miners.shards import MapShards
-from whyrec.store import blocks, catalogs, models, receipts, snapshots, tables, versions
+from whyrec.store import blocks, catalogs, models, receipt_ids, receipts, snapshots, tables, versions
 from whyrec.store.errors import Damaged
 from whyrec.store.receipts import Receipt
 
@@ -77,7 +77,7 @@ def test_pruning_spares_the_active_the_previous_the_newest_and_those_with_receip
     without_grace(monkeypatch)
     monkeypatch.setattr(versions, "KEPT_VERSIONS", 2)
     train(shop)
-    receipts.add(shop, [Receipt(receipts.new_id(), "default", 1, None, b"")])
+    receipts.add(shop, [Receipt(receipt_ids.new_id(), "default", 1, None, b"")])
     for activate in (True, True, True, False, False, False):
         train(shop, activate=activate)
     assert ready(shop) == [1, 3, 4, 6, 7]

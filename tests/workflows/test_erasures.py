@@ -21,6 +21,7 @@ from whyrec.store import (
     interactions,
     jobs,
     packing,
+    receipt_ids,
     receipts,
     tables,
     versions,
@@ -74,7 +75,7 @@ def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request)
     put(shop, replace(baskets({"order": "AB"}), user=Labels.encode([USER, None])), dataset="orders")
     # Enough rows to split index pages, which leaves stale copies of their keys.
     events.add(shop, "default", [Event("C", USER if n % 3 else f"user {n}", id=str(n)) for n in range(3000)])
-    receipts.add(shop, [Receipt(receipts.new_id(), "default", 1, USER, USER.encode())])
+    receipts.add(shop, [Receipt(receipt_ids.new_id(), "default", 1, USER, USER.encode())])
     trial = queue.submit_import(shop, ImportRequest(), queue.Upload("log.csv", BytesIO(USER.encode())), dry_run=True)
     jobs.claim(shop, "worker")
     jobs.succeed(shop, trial.id, "worker", {})
@@ -114,7 +115,7 @@ def test_messages_of_imports_that_quote_the_id_are_withheld(store):
 
 
 def test_the_user_is_hidden_before_the_job_runs(shop):
-    answer = Receipt(receipts.new_id(), "default", 1, USER, b"")
+    answer = Receipt(receipt_ids.new_id(), "default", 1, USER, b"")
     receipts.add(shop, [answer])
     request_erasure(shop, USER)
     assert (history(shop, USER), history(shop, "ann")) == ("", "ABC")
@@ -215,7 +216,7 @@ def test_an_import_that_lands_during_the_erasure_is_cleared_too(shop):
 
 
 def test_a_receipt_still_on_its_way_is_dropped_and_later_the_user_may_return(shop):
-    late = Receipt(receipts.new_id(), "default", 1, USER, b"")
+    late = Receipt(receipt_ids.new_id(), "default", 1, USER, b"")
     erase_now(shop, USER)
     receipts.add(shop, [late])
     assert count(shop, tables.receipts) == 0
@@ -230,7 +231,7 @@ def test_the_planners_statistics_forget_an_id_when_its_table_is_left_empty(postg
     quoting = "SELECT tablename FROM pg_stats WHERE schemaname = 'public' AND strpos(most_common_vals::text, ?) > 0"
     with Store.open(Config(home=home, database_url=postgres_url)) as store:
         events.add(store, "default", [Event("A", USER)] * 3)
-        receipts.add(store, [Receipt(receipts.new_id(), "default", 1, USER, b"") for _ in range(3)])
+        receipts.add(store, [Receipt(receipt_ids.new_id(), "default", 1, USER, b"") for _ in range(3)])
         execute(store, text("ANALYZE"))
         assert sorted(store.fetch(quoting, (USER,))) == [("events",), ("receipts",)]
         erase_now(store, USER)
@@ -240,7 +241,7 @@ def test_the_planners_statistics_forget_an_id_when_its_table_is_left_empty(postg
 
 def test_a_session_is_hidden_before_the_job_runs(shop):
     events.add(shop, "default", [Event("D", "ann", "visit"), Event("E", "ann", "other")])
-    answer = Receipt(receipts.new_id(), "default", 1, None, b"", "visit")
+    answer = Receipt(receipt_ids.new_id(), "default", 1, None, b"", "visit")
     receipts.add(shop, [answer])
     request_erasure(shop, "visit", subject="session")
     assert history(shop, "ann") == "ABCE"
