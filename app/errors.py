@@ -2,11 +2,15 @@
 
 from whyrec.miners.errors import Cancelled, InputError
 
-__all__ = ["Cancelled", "Conflict", "Gone", "InputError", "NotFound", "TooLarge", "Unavailable"]
+__all__ = ["Cancelled", "Conflict", "Forbidden", "Gone", "InputError", "NotFound", "TooLarge", "Unavailable"]
 
 
 class NotFound(InputError):
     """No such model, version, dataset, job or key."""
+
+
+class Forbidden(InputError):
+    """The key does not reach it."""
 
 
 class Conflict(InputError):

@@ -1,4 +1,4 @@
-"""How a route gets the replica and demands a scope."""
+"""How a route gets the replica and the key's grant, and demands a scope."""
 
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
@@ -10,9 +10,13 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from whyrec.api.bodies import JsonRequest
+from whyrec.api.confinement import admit
 from whyrec.api.lanes import in_lane
 from whyrec.api.problems import documented
+from whyrec.errors import Forbidden
 from whyrec.serving.replica import Replica
+from whyrec.store import models
+from whyrec.store.grants import Grant
 
 
 async def _replica(request: Request) -> Replica:
@@ -23,17 +27,36 @@ async def _replica(request: Request) -> Replica:
 ReplicaDep = Annotated[Replica, Depends(_replica)]
 
 
-def demand(replica: Replica, connection: Scope, scope: str) -> None:
-    """Refuse a request whose key lacks this scope."""
+async def _grant(request: Request) -> Grant:
+    grant: Grant = request.scope["grant"]
+    return grant
+
+
+GrantDep = Annotated[Grant, Depends(_grant)]
+
+
+def identify(replica: Replica, connection: Scope) -> Grant:
     for name, value in connection["headers"]:
         if name == b"authorization" and value[:7].lower() == b"bearer ":
-            granted = replica.scopes_of(value[7:].strip().decode("latin-1"))
-            if granted is None:
+            grant = replica.grant_of(value[7:].strip().decode("latin-1"))
+            if grant is None:
                 raise _unauthorized("The key is unknown, or has been revoked.")
-            if scope not in granted:
-                raise HTTPException(403, f"This needs a key with the scope {scope!r}.")
-            return
+            return grant
     raise _unauthorized("Send a key in the header 'Authorization: Bearer KEY'.")
+
+
+def demand(grant: Grant, scope: str) -> None:
+    if scope not in grant.scopes:
+        raise Forbidden(f"This needs a key with the scope {scope!r}.")
+
+
+def dataset_for(replica: Replica, grant: Grant, name: str | None) -> str:
+    """The dataset that a request names, or else the one that the key's default model has at this very moment."""
+    if name is None and grant.reaches_model(grant.default_model):
+        name = models.dataset_of(replica.store, grant.default_model)
+        if not grant.reaches_dataset(name):  # the model has just moved, and the key may have followed
+            return replica.renewed(grant).dataset()
+    return grant.dataset(name)
 
 
 def _unauthorized(detail: str) -> HTTPException:
@@ -60,7 +83,9 @@ def scoped_router(scope: str, **options: Any) -> APIRouter:
             takes_json = self.body_field is not None and self.body_field.field_info.media_type == "application/json"  # type: ignore[attr-defined]
 
             async def guarded(request: Request) -> Response:
-                demand(request.app.state.replica, request.scope, scope)
+                grant = identify(request.app.state.replica, request.scope)
+                demand(grant, scope)
+                request.scope["grant"] = await admit(request, self.endpoint, grant, scope)
                 if takes_json:
                     # `curl -d` calls its body a form. No browser sends a bearer key unasked, so this is safe.
                     MutableHeaders(scope=request.scope)["content-type"] = "application/json"

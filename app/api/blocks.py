@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.paging import Page, PagingDep
 from whyrec.errors import NotFound
 from whyrec.rfer import rules
@@ -41,6 +42,7 @@ class BlockRequest(Body):
 
 
 @router.post("", status_code=201)
+@confined(model="name")
 def add_block(name: Name, request: BlockRequest, replica: ReplicaDep) -> Block:
     """The rules stop counting in every version of the model."""
     if request.between:
@@ -56,11 +58,13 @@ def add_block(name: Name, request: BlockRequest, replica: ReplicaDep) -> Block:
 
 
 @router.get("")
+@confined(model="name")
 def list_blocks(name: Name, replica: ReplicaDep, paging: PagingDep) -> Page[Block]:
     return paging.slice(blocks.listed(replica.store, name))
 
 
 @router.delete("/{id}", status_code=204)
+@confined(model="name")
 def remove_block(name: Name, id: Token, replica: ReplicaDep) -> None:
     blocks.remove(replica.store, name, id)
     replica.refresh()

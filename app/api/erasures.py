@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import ConfigDict, model_validator
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.serving.requests import Body, Id
 from whyrec.store.jobs import Job
 from whyrec.workflows.erasures import request_erasure
@@ -26,13 +27,19 @@ class ErasureRequest(Body):
 
 
 @router.post("/admin/erasures", status_code=202)
-def erase_user(request: ErasureRequest, replica: ReplicaDep) -> Job:
+@confined()
+def erase_user(request: ErasureRequest, replica: ReplicaDep, grant: GrantDep) -> Job:
     """The user or session is hidden at once. The job then removes their rows from every dataset, retrains, and
-    retires the versions that were mined with them."""
-    job = request_erasure(
-        replica.store, request.user or request.session or "", subject="user" if request.user else "session"
-    )
+    retires the versions that were mined with them. A bound key erases in its own datasets, with a job for each, and
+    gets that of its default dataset, which is queued last."""
+    datasets: list[str | None] = [None]
+    if grant.datasets is not None:
+        datasets = [*(name for name in grant.datasets if name != grant.default_dataset), grant.dataset()]
+    for dataset in datasets:
+        job = request_erasure(
+            replica.store, request.user or request.session or "", dataset, "user" if request.user else "session"
+        )
     replica.refresh()
-    for dataset in replica.snapshot.datasets:
-        replica.trends.outdate(dataset)
+    for name in replica.snapshot.datasets:
+        replica.trends.outdate(name)
     return job

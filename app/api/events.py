@@ -18,12 +18,13 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, dataset_for, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.problems import faults
 from whyrec.durations import MICROSECONDS
 from whyrec.replies import Intake, RowFault
 from whyrec.serving.requests import PRINTABLE, Body, DatasetName, Id, Moment, ReceiptId
-from whyrec.store import events, models
+from whyrec.store import events
 from whyrec.store.events import Event
 
 MAX_EVENTS = 10_000
@@ -82,7 +83,8 @@ _FIELDS = EventRow.__annotations__.keys()
 
 
 @router.post("/events")
-def add_events(body: EventsBody, replica: ReplicaDep) -> Intake:
+@confined()
+def add_events(body: EventsBody, replica: ReplicaDep, grant: GrantDep) -> Intake:
     """Store one event or a batch. They are durable when the answer comes. A bad event does not stop the others, but a
     request without one good event gets 422."""
     rows: dict[int, Any]
@@ -93,7 +95,7 @@ def add_events(body: EventsBody, replica: ReplicaDep) -> Intake:
     good = _events(rows, errors)
     if errors and not good:
         raise RequestValidationError([error | {"loc": ("events", *error["loc"])} for error in errors.values()])
-    dataset = dataset or models.dataset_of(replica.store)
+    dataset = dataset_for(replica, grant, dataset)
     accepted = events.add(replica.store, dataset, good)
     replica.trends.outdate(dataset)
     refused = [_row_fault(index, errors[index]) for index in sorted(errors)]

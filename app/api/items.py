@@ -16,7 +16,8 @@ from pydantic import (
     field_validator,
 )
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, dataset_for, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.paging import MAX_LIMIT, Page, PagingDep
 from whyrec.ingest.limits import MAX_TITLE_LENGTH
 from whyrec.items import (
@@ -28,7 +29,7 @@ from whyrec.items import (
 )
 from whyrec.replies import Item, Merged
 from whyrec.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
-from whyrec.store import items, models
+from whyrec.store import items
 
 MAX_ITEMS = 10_000
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
@@ -95,15 +96,17 @@ class ItemChanges(Body):
 
 
 @read_router.get("/items")
+@confined(dataset="dataset")
 def list_items(
     replica: ReplicaDep,
+    grant: GrantDep,
     paging: PagingDep,
     item: Annotated[tuple[Id, ...], Query(max_length=MAX_LIMIT, description="Repeatable. By default, all.")] = (),
     dataset: DatasetName = None,
 ) -> Page[Item]:
     """The items that have details, in order of id."""
     store = replica.store
-    found = items.listed(store, dataset or models.dataset_of(store), item, paging.limit + 1, paging.offset)
+    found = items.listed(store, dataset_for(replica, grant, dataset), item, paging.limit + 1, paging.offset)
     return paging.page(
         [
             Item(
@@ -120,9 +123,10 @@ def list_items(
 
 
 @router.patch("/items")
-def merge_items(changes: ItemChanges, replica: ReplicaDep) -> Merged:
+@confined()
+def merge_items(changes: ItemChanges, replica: ReplicaDep, grant: GrantDep) -> Merged:
     """All or nothing. The next request to this process obeys, and others within 2 seconds."""
-    dataset = changes.dataset or models.dataset_of(replica.store)
+    dataset = dataset_for(replica, grant, changes.dataset)
     count = items.merge(replica.store, dataset, [change.details() for change in changes.items])
     replica.refresh()
     return Merged(dataset=dataset, items=count)

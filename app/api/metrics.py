@@ -10,35 +10,45 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.meter import BOUNDS, Meter
 from whyrec.errors import Unavailable
 from whyrec.serving.follower import Follower
 from whyrec.serving.replica import Replica
 from whyrec.store import jobs, workers
 from whyrec.store.database import Store
+from whyrec.store.grants import Grant
 
 router = scoped_router("read", tags=["Health"])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(replica: ReplicaDep, request: Request) -> bytes:
-    """In Prometheus's text format. Requests are counted over all the processes that share this port."""
-    return generate_latest(_Scrape(replica, request.app.state.meter, request.app.state.follower))
+@confined()
+def metrics(replica: ReplicaDep, grant: GrantDep, request: Request) -> bytes:
+    """In Prometheus's text format. Requests are counted over all the processes that share this port.
+    A bound key gets only the metrics of its models."""
+    return generate_latest(_Scrape(replica, grant, request.app.state.meter, request.app.state.follower))
 
 
 @dataclass(frozen=True)
 class _Scrape:
     replica: Replica
+    grant: Grant
     meter: Meter
     follower: Follower
 
     def collect(self) -> Iterator[Metric]:
-        yield _requests(self.meter)
         serving = GaugeMetricFamily("whyrec_model_version", "The version that is being served.", labels=["model"])
         for model, version in self.replica.serving().items():
-            serving.add_metric([model], version)
+            if self.grant.reaches_model(model):
+                serving.add_metric([model], version)
         yield serving
+        if not self.grant.is_bound:
+            yield from self._of_installation()
+
+    def _of_installation(self) -> Iterator[Metric]:
+        yield _requests(self.meter)
         failing = GaugeMetricFamily("whyrec_chore_failing", "Whether a chore's last turn failed.", labels=["chore"])
         for chore in self.follower.chores:
             failing.add_metric([chore.name], bool(chore.failure))

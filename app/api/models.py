@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.paging import Page, PagingDep
 from whyrec.serving.requests import Body, VersionNumber
 from whyrec.store import datasets, models, receipts, retraining, versions
@@ -38,57 +39,70 @@ class AutoRetrainChoice(Body):
 
 
 @router.get("")
-def list_models(replica: ReplicaDep, paging: PagingDep) -> Page[Model]:
-    return paging.slice(models.listed(replica.store))
+@confined()
+def list_models(replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[Model]:
+    return paging.slice([model for model in models.listed(replica.store) if grant.reaches_model(model.name)])
 
 
 @router.get("/{name}")
+@confined(model="name")
 def get_model(name: Name, replica: ReplicaDep) -> Model:
     return models.get(replica.store, name)
 
 
 @router.get("/{name}/versions")
-def list_versions(name: Name, replica: ReplicaDep, paging: PagingDep) -> Page[Version]:
+@confined(model="name")
+def list_versions(name: Name, replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[Version]:
     """Newest first."""
-    return paging.page(versions.listed(replica.store, name, paging.limit + 1, paging.offset))
+    return paging.page(versions.listed(replica.store, name, paging.limit + 1, paging.offset, grant.datasets))
 
 
 @router.get("/{name}/versions/{number}")
+@confined(model="name", version="number")
 def get_version(name: Name, number: VersionNumber, replica: ReplicaDep) -> Version:
     return versions.get(replica.store, name, number)
 
 
 @router.get("/{name}/click-through")
-def click_through(name: Name, replica: ReplicaDep, paging: PagingDep) -> Page[ClickThrough]:
+@confined(model="name")
+def click_through(name: Name, replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[ClickThrough]:
     """For each version, the share of its kept receipts that an event has named."""
     replica.receipts.flush()
-    return paging.slice(receipts.click_through(replica.store, name))
+    counted = receipts.click_through(replica.store, name)
+    return paging.slice([one for one in counted if grant.reaches_model(name, one.version)])
 
 
 @admin_router.post("/models/{name}/activate")
-def activate(name: Name, activation: Activation, replica: ReplicaDep) -> Version:
+@confined(model="name")
+def activate(name: Name, activation: Activation, replica: ReplicaDep, grant: GrantDep) -> Version:
     """This process serves the version when the answer comes, and others once they have warmed it. A damaged catalog
     gets 409, and changes nothing."""
-    return replica.activate(name, activation.version, activation.replacing)
+    return replica.activate(grant.model(name, activation.version), activation.version, activation.replacing)
 
 
 @admin_router.post("/models/{name}/rollback")
-def roll_back(name: Name, replica: ReplicaDep, rollback: Rollback | None = None) -> Version:
+@confined(model="name")
+def roll_back(name: Name, replica: ReplicaDep, grant: GrantDep, rollback: Rollback | None = None) -> Version:
     """Activate the version that was active before this one."""
     rollback = rollback or Rollback()
+    grant.model(name, models.get(replica.store, name).previous_version)
+    grant.model(name, rollback.version)
     return replica.roll_back(name, rollback.version, rollback.replacing)
 
 
 @router.get("/{name}/auto-retrain")
+@confined(model="name")
 def get_auto_retrain(name: Name, replica: ReplicaDep) -> Retraining:
     return retraining.status(replica.store, name)
 
 
 @admin_router.put("/models/{name}/auto-retrain")
+@confined(model="name")
 def set_auto_retrain(name: Name, choice: AutoRetrainChoice, replica: ReplicaDep) -> Retraining:
     return retraining.turn(replica.store, name, on=choice.enabled)
 
 
 @admin_router.get("/datasets")
-def list_datasets(replica: ReplicaDep, paging: PagingDep) -> Page[Dataset]:
-    return paging.slice(datasets.listed(replica.store))
+@confined()
+def list_datasets(replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[Dataset]:
+    return paging.slice([one for one in datasets.listed(replica.store) if grant.reaches_dataset(one.name)])

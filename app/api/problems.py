@@ -8,13 +8,13 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from whyrec.errors import Conflict, Gone, InputError, NotFound, TooLarge, Unavailable
+from whyrec.errors import Conflict, Forbidden, Gone, InputError, NotFound, TooLarge, Unavailable
 from whyrec.replies import Fault, Problem
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = (InputError, Unavailable, HTTPException, RequestValidationError)
 
-_STATUSES = {NotFound: 404, Conflict: 409, Gone: 410, TooLarge: 413, InputError: 422, Unavailable: 503}
+_STATUSES = {Forbidden: 403, NotFound: 404, Conflict: 409, Gone: 410, TooLarge: 413, InputError: 422, Unavailable: 503}
 _MOST_FAULTS = 10
 _LONGEST_FIELD = 200
 

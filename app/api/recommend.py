@@ -6,24 +6,28 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import orjson
-from fastapi import Request, Response
+from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope
 
-from whyrec.api.access import ReplicaDep, demand, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, demand, identify, scoped_router
 from whyrec.api.bodies import read_body
+from whyrec.api.confinement import confined
 from whyrec.api.gateway import Shortcut
 from whyrec.api.gathering import Gatherer
-from whyrec.errors import InputError
+from whyrec.errors import Forbidden, InputError
 from whyrec.model.answers import BatchAnswer, Verdict
 from whyrec.model.requests import MAX_HISTORY, Ids
 from whyrec.serving import recommending
+from whyrec.serving.placements import AnyRequest
+from whyrec.serving.receipts import read_contents
 from whyrec.serving.recommending import Asked, Context, answers_json, batch_json, context_of
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import BatchRequest, ExplainRequest, RecommendRequest
 from whyrec.serving.users import NO_PAST, Visitor
+from whyrec.store.grants import Grant
 
 # Within these, an answer takes about a millisecond at most. Longer rules match in more ways than a history has items.
 _QUICK_PLACES, _QUICK_HISTORY, _QUICK_HISTORY_FOR_PAIRS = 200, 200, 2_000
@@ -55,6 +59,30 @@ def _parsed(name: str, text: str) -> Any:
         raise InputError(f"{name}: in a query, this parameter is JSON.") from None
 
 
+def _permitted(replica: Replica, grant: Grant, request: AnyRequest) -> AnyRequest:
+    """The request with the key's default model, if the key may ask it."""
+    if request.is_personal:
+        demand(grant, "users")
+    if not grant.is_bound:
+        return request
+    named = request.model if "model" in request.model_fields_set else None
+    if request.placement:
+        placement = grant.placement(request.placement, replica.snapshot.placements.get(request.placement))
+        for model in [named] if named else placement.models:
+            grant.model(model, request.version)
+        return request
+    model = grant.model(named, request.version)
+    return request if model == request.model else request.model_copy(update={"model": model})
+
+
+def _permitted_now(replica: Replica, grant: Grant, request: AnyRequest) -> AnyRequest:
+    """A job that has just ended may have made the model, so a refusal is checked against the database."""
+    try:
+        return _permitted(replica, grant, request)
+    except Forbidden:
+        return _permitted(replica, replica.renewed(grant), request)
+
+
 class Recommender:
     """`/recommend`, which the gateway calls itself. What is quick and at hand is answered on the event loop."""
 
@@ -64,10 +92,12 @@ class Recommender:
         self._waiting: dict[asyncio.Future[bytes], Asked] = {}
         self.shortcuts: dict[str, dict[str, Shortcut]] = {"/recommend": {"GET": self._get, "POST": self._post}}
 
-    async def answer(self, connection: Scope, request: RecommendRequest) -> bytes:
+    async def answer(self, grant: Grant, request: RecommendRequest) -> bytes:
         replica = self._replica
-        if request.is_personal:
-            demand(replica, connection, "users")
+        try:
+            request = _permitted(replica, grant, request)
+        except Forbidden:
+            request = await run_in_threadpool(_permitted_now, replica, grant, request)
         if request.placement:
             if replica.placements.is_at_hand(replica.snapshot, request):
                 request = replica.placed(request, counted=True)
@@ -112,15 +142,17 @@ class Recommender:
                 answered.set_result(answer)
 
     async def _post(self, connection: Scope, receive: Receive) -> bytes:
-        demand(self._replica, connection, "recommend")
+        grant = identify(self._replica, connection)
+        demand(grant, "recommend")
         try:
             request = RecommendRequest.model_validate_json(await read_body(receive))
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from None
-        return await self.answer(connection, request)
+        return await self.answer(grant, request)
 
     async def _get(self, connection: Scope, receive: Receive) -> bytes:
-        demand(self._replica, connection, "recommend")
+        grant = identify(self._replica, connection)
+        demand(grant, "recommend")
         values: dict[str, Any] = {}
         for name, value in parse_qsl(connection["query_string"].decode(errors="replace"), keep_blank_values=True):
             if name in _LISTS_IN_QUERY:
@@ -131,7 +163,7 @@ class Recommender:
             request = RecommendQuery.model_validate(values)
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from None
-        return await self.answer(connection, request)
+        return await self.answer(grant, request)
 
 
 def describe(document: dict[str, Any]) -> None:
@@ -165,16 +197,28 @@ def describe(document: dict[str, Any]) -> None:
 
 
 @router.post("/recommend/batch", response_model=BatchAnswer)
-def recommend_batch(batch: BatchRequest, http: Request, replica: ReplicaDep) -> Response:
+@confined()
+def recommend_batch(batch: BatchRequest, grant: GrantDep, replica: ReplicaDep) -> Response:
     """Many lists in one call."""
-    if any(request.is_personal for request in batch.requests):
-        demand(replica, http.scope, "users")
-    return Response(batch_json(replica, batch.requests), media_type="application/json")
+    requests = [_permitted_now(replica, grant, request) for request in batch.requests]
+    return Response(batch_json(replica, requests), media_type="application/json")
 
 
 @router.post("/explain")
-def explain(request: ExplainRequest, http: Request, replica: ReplicaDep) -> Verdict:
+@confined()
+def explain(request: ExplainRequest, grant: GrantDep, replica: ReplicaDep) -> Verdict:
     """Why an item is in the list that this request gives, or why it is not."""
-    if request.is_personal or request.id is not None:
-        demand(replica, http.scope, "users")
+    if request.id is None:
+        return recommending.explain(replica, _permitted_now(replica, grant, request))
+    demand(grant, "users")
+    if grant.is_bound and not _reaches_receipt(replica, replica.renewed(grant), request.id):
+        raise grant.refusal(f"receipt {request.id!r}")
     return recommending.explain(replica, request)
+
+
+def _reaches_receipt(replica: Replica, grant: Grant, receipt_id: str) -> bool:
+    """Its history is from the dataset that its model had at the time."""
+    receipt = replica.receipts.get(receipt_id)
+    return grant.reaches_model(receipt.model, receipt.version) and grant.reaches_dataset(
+        read_contents(receipt.body, replica.model(receipt.model, receipt.version)).dataset
+    )

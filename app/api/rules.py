@@ -6,7 +6,8 @@ from fastapi import Path, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.paging import MAX_LIMIT, Page
 from whyrec.errors import InputError
 from whyrec.ingest.export import chunks
@@ -49,12 +50,13 @@ class RulePage(Page[Rule]):
 
 
 @router.get("/rules")
-def list_rules(replica: ReplicaDep, name: Name, asked: Annotated[PageRequest, Query()]) -> RulePage:
+@confined(model="name")
+def list_rules(replica: ReplicaDep, grant: GrantDep, name: Name, asked: Annotated[PageRequest, Query()]) -> RulePage:
     """Search, filter and sort the rules. A deep page is as quick as the first."""
     version, edge = map(int, asked.cursor[1:].split("r")) if asked.cursor else (asked.version, None)
     if asked.version not in (None, version):
         raise InputError(f"The cursor is from version {version}, and not from version {asked.version}.")
-    model = replica.model(name, version)
+    model = replica.model(grant.model(name, version), version)
     found = page(model.named, asked, asked.limit, edge)
     return RulePage(
         items=found.rules,
@@ -71,9 +73,12 @@ def list_rules(replica: ReplicaDep, name: Name, asked: Annotated[PageRequest, Qu
     response_class=StreamingResponse,
     responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
-def export_rules(replica: ReplicaDep, name: Name, asked: Annotated[ExportRequest, Query()]) -> StreamingResponse:
+@confined(model="name")
+def export_rules(
+    replica: ReplicaDep, grant: GrantDep, name: Name, asked: Annotated[ExportRequest, Query()]
+) -> StreamingResponse:
     """Every matching rule, by antecedent: `rule, antecedent, consequent, support, confidence, lift, score`."""
-    return rules_file(replica.model(name, asked.version), asked, asked.format)
+    return rules_file(replica.model(grant.model(name, asked.version), asked.version), asked, asked.format)
 
 
 def rules_file(model: ServedModel, wanted: RuleFilter, extension: Format) -> StreamingResponse:
@@ -85,6 +90,7 @@ def rules_file(model: ServedModel, wanted: RuleFilter, extension: Format) -> Str
 
 
 @router.get("/versions/{old}/diff/{new}")
+@confined(model="name", version=("old", "new"))
 def compare_versions(
     replica: ReplicaDep,
     name: Name,

@@ -2,9 +2,11 @@
 
 from pydantic import Field
 
-from whyrec.api.access import ReplicaDep, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
+from whyrec.api.confinement import confined
 from whyrec.api.jobs import JobRequest
 from whyrec.api.paging import Page, PagingDep
+from whyrec.jobs.ownership import within
 from whyrec.jobs.queue import set_schedule
 from whyrec.miners.settings import Settings
 from whyrec.store import schedules
@@ -22,17 +24,23 @@ class Timetable(Settings):
 
 
 @router.put("/{name}")
-def put_schedule(replica: ReplicaDep, name: Name, timetable: Timetable) -> Schedule:
+@confined()
+def put_schedule(replica: ReplicaDep, grant: GrantDep, name: Name, timetable: Timetable) -> Schedule:
     """Create or replace a schedule. A run is skipped while the one before it is unfinished."""
-    return set_schedule(replica.store, name, timetable.cron, timetable.job.kind, timetable.job)
+    schedules.check_reach(replica.store, name, grant)
+    job = within(replica.store, grant, timetable.job)
+    return set_schedule(replica.store, name, timetable.cron, job.kind, job)
 
 
 @router.get("")
-def list_schedules(replica: ReplicaDep, paging: PagingDep) -> Page[Schedule]:
-    return paging.slice(schedules.listed(replica.store))
+@confined()
+def list_schedules(replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[Schedule]:
+    return paging.slice(schedules.listed(replica.store, grant))
 
 
 @router.delete("/{name}", status_code=204)
-def delete_schedule(replica: ReplicaDep, name: Name) -> None:
+@confined()
+def delete_schedule(replica: ReplicaDep, grant: GrantDep, name: Name) -> None:
     """The jobs that it has started go on."""
+    schedules.check_reach(replica.store, name, grant)
     schedules.remove(replica.store, name)

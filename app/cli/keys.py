@@ -25,12 +25,13 @@ def list_keys(as_json: options.Json = False) -> None:
             key.id,
             key.name,
             ",".join(key.scopes),
+            "all" if key.datasets is None else ",".join(key.datasets),
             f"{key.created_at:%Y-%m-%d %H:%M}",
             "revoked" if key.revoked_at else "",
         )
         for key in found
     ]
-    lines = table(["id", "name", "scopes", "created (UTC)", ""], rows)
+    lines = table(["id", "name", "scopes", "datasets", "created (UTC)", ""], rows)
     report({"keys": found}, as_json, lines if found else ["There are no keys yet. Run: whyrec keys create NAME"])
 
 
@@ -38,7 +39,15 @@ def list_keys(as_json: options.Json = False) -> None:
 def create(
     name: Annotated[str, typer.Argument(help="What the key is for.")] = "key",
     scope: Annotated[
-        list[str] | None, typer.Option(help="recommend (the default), users, read, write or admin. Repeatable.")
+        list[str] | None,
+        typer.Option(help="recommend (the default), users, read, write, admin or storefront. Repeatable."),
+    ] = None,
+    dataset: Annotated[list[str] | None, typer.Option(help="Bind the key to this dataset. Repeatable.")] = None,
+    placement: Annotated[
+        list[str] | None, typer.Option(help="Limit a storefront key to this placement. Repeatable.")
+    ] = None,
+    origin: Annotated[
+        list[str] | None, typer.Option(help="A site that may use a storefront key, as https://HOST. Repeatable.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -46,10 +55,16 @@ def create(
     from whyrec.store import keys
 
     with opened_store() as store:
-        key, secret = keys.create(store, name, ",".join(scope or ["recommend"]).split(","))
+        key = keys.create(store, name, ",".join(scope or ["recommend"]).split(","), dataset, placement, origin)
     if not as_json:
+        if key.signing_secret:
+            remark(f"Your backend signs users' tokens with {key.signing_secret}. Keep that out of your pages.")
+            if not key.origins:
+                remark("No page of another site can use this key. To allow one, make a key with --origin.")
+            if key.placements is None:
+                remark(f"Anyone can read every placement of {', '.join(key.datasets or ())}. --placement limits that.")
         remark(f"Key {key.id} has the scopes {', '.join(key.scopes)}. Its secret is shown only this once:")
-    report({**dict(key), "key": secret}, as_json, [secret])
+    report(dict(key), as_json, [key.key])
 
 
 @group.command()

@@ -15,11 +15,16 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from whyrec.api import problems
+from whyrec.api.confinement import admit
 from whyrec.api.lanes import in_lane
 from whyrec.dashboard.rendering import link, templates
 from whyrec.replies import Problem
 from whyrec.serving.replica import Replica
+from whyrec.store import datasets, models
 from whyrec.store.database import Store
+from whyrec.store.datasets import Dataset
+from whyrec.store.grants import Grant
+from whyrec.store.models import Model
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -84,8 +89,13 @@ class Visit:
         return self.request.cookies.get(self.cookie_name, "")
 
     @property
+    def grant(self) -> Grant:
+        """A stranger's has no scope, and reaches nothing."""
+        return (self.replica.grant_of(self.key) if self.key else None) or Grant(datasets=())
+
+    @property
     def scopes(self) -> Set[str]:
-        return (self.replica.scopes_of(self.key) if self.key else None) or frozenset()
+        return self.grant.scopes
 
     @property
     def csrf_token(self) -> str:
@@ -95,6 +105,14 @@ class Visit:
     def is_partial(self) -> bool:
         headers = self.request.headers
         return "hx-request" in headers and "hx-history-restore-request" not in headers
+
+    def datasets(self) -> list[Dataset]:
+        """Those that the key reaches."""
+        return [one for one in datasets.listed(self.store) if self.grant.reaches_dataset(one.name)]
+
+    def models(self) -> list[Model]:
+        """Those that the key reaches."""
+        return [one for one in models.listed(self.store) if self.grant.reaches_model(one.name)]
 
     def page(self, template: str, /, **values: Any) -> Response:
         html = templates.get_template(template).render(values, visit=self, scopes=self.scopes)
@@ -130,7 +148,10 @@ def page_router(scope: str | None) -> APIRouter:
             async def guarded(request: Request) -> Response:
                 visit = Visit(request)
                 try:
-                    response = _turn_away(visit, scope) or await handle(request)
+                    refusal = _turn_away(visit, scope)
+                    if scope and not refusal:
+                        await admit(request, self.endpoint, visit.grant, scope)
+                    response = refusal or await handle(request)
                 except ClientDisconnect:
                     raise
                 except Exception as error:

@@ -14,6 +14,7 @@ from whyrec.serving.requests import RecommendRequest, VersionNumber
 from whyrec.serving.templates import TEMPLATES, TemplateName
 from whyrec.store import items, models, placements
 from whyrec.store.database import Store
+from whyrec.store.grants import Grant
 from whyrec.store.names import DEFAULT, Name
 from whyrec.store.placements import Goal, Options, Placement, on_top
 from whyrec.store.snapshots import Snapshot
@@ -79,7 +80,13 @@ class PlacementBody(PlacementOptions):
         return self
 
 
-def save(store: Store, name: str, body: PlacementBody) -> Placement:
+def save(store: Store, name: str, body: PlacementBody, grant: Grant | None = None) -> Placement:
+    """A bound key's placement gets that key's default model, and may name none that the key does not reach."""
+    if grant and grant.is_bound:
+        model = grant.model(body.model if "model" in body.model_fields_set else None, body.version)
+        body = body.model_copy(update={"model": model})
+        for arm in body.arms or ():
+            grant.model(arm.model if "model" in arm.model_fields_set else model, arm.version)
     options = body.model_dump(mode="json", exclude_unset=True, exclude={"template", "arms", "goal"})
     if body.template:
         stock = Stock(items.changed(store, models.dataset_of(store, body.model)))

@@ -19,6 +19,7 @@ from whyrec.serving.users import Past, Users, Visitor
 from whyrec.store import items, keys, models, snapshots, versions
 from whyrec.store.database import Store
 from whyrec.store.errors import Damaged
+from whyrec.store.grants import Grant
 from whyrec.store.names import DEFAULT
 from whyrec.store.snapshots import Snapshot
 from whyrec.store.versions import Version
@@ -42,8 +43,14 @@ class Replica:
         self._stocks: dict[str, Stock] = {}
         self._changing = threading.RLock()
 
-    def scopes_of(self, secret: str) -> frozenset[str] | None:
+    def grant_of(self, secret: str) -> Grant | None:
         return self.snapshot.keys.get(keys.digest(secret))
+
+    def renewed(self, grant: Grant) -> Grant:
+        """With the models and datasets that the key has gained in the last moments, if the database answers."""
+        with suppress(Unavailable), self.store.briefly():
+            self.refresh()
+        return self.snapshot.keys.get(grant.digest, grant)
 
     def serving(self) -> dict[str, int]:
         """The version that answers for each loaded model."""

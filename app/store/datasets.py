@@ -7,14 +7,14 @@ from itertools import chain, count
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import Field
-from sqlalchemy import Connection, Row, func, insert, select
+from sqlalchemy import Connection, Row, func, insert, select, update
 
 from whyrec.errors import Conflict, NotFound
 from whyrec.store import bundles
 from whyrec.store.database import Store, current_revision
 from whyrec.store.names import DEFAULT, check_name
 from whyrec.store.records import Record, now
-from whyrec.store.tables import datasets, events, imports, items, models
+from whyrec.store.tables import datasets, events, imports, items, keys, models
 
 if TYPE_CHECKING:
     from whyrec.interactions import Interactions, Order
@@ -174,3 +174,9 @@ def delete(store: Store, name: str) -> None:
         bundles.drop(connection, bundles_of(parts(connection, name)))
         connection.execute(events.delete().filter_by(dataset=name))
         connection.execute(datasets.delete().filter_by(name=name))
+        # The next dataset of this name may be someone else's.
+        for key, bound in connection.execute(select(keys.c.id, keys.c.datasets)).all():
+            if name in (bound or ()):
+                connection.execute(
+                    update(keys).filter_by(id=key).values(datasets=[one for one in bound if one != name])
+                )

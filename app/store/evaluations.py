@@ -1,5 +1,7 @@
 """Evaluation runs. Each is one document, with its per-user deviations beside it for paired tests."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -51,15 +53,22 @@ def get(store: Store, id: str) -> Run:
     return Run.model_validate_json(_cell(store, id, "document"))
 
 
+def dataset_of(store: Store, id: str) -> str | None:
+    """None for a run on a file, and where there is no such run."""
+    with suppress(NotFound):
+        return str(_cell(store, id, "dataset"))
+    return None
+
+
 def result(store: Store, id: str) -> Result:
     return Result(get(store, id), dict(np.load(BytesIO(_cell(store, id, "deviations")))))
 
 
-def latest(store: Store, limit: int, offset: int = 0, dataset: str | None = None) -> list[Run]:
+def latest(store: Store, limit: int, offset: int = 0, datasets: Sequence[str] | None = None) -> list[Run]:
     """Newest first."""
     query = select(evaluations.c.document).order_by(evaluations.c.created_at.desc(), evaluations.c.id)
-    if dataset is not None:
-        query = query.where(evaluations.c.dataset == dataset)
+    if datasets is not None:
+        query = query.where(evaluations.c.dataset.in_(datasets))
     with store.read() as connection:
         return list(map(Run.model_validate_json, connection.scalars(query.limit(limit).offset(offset))))
 

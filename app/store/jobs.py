@@ -14,9 +14,10 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, delete, exis
 from whyrec.errors import Cancelled, Conflict, NotFound
 from whyrec.store import uploads
 from whyrec.store.database import Store
+from whyrec.store.grants import Grant
 from whyrec.store.names import DEFAULT
 from whyrec.store.records import Record, now
-from whyrec.store.tables import jobs, workers
+from whyrec.store.tables import jobs, models, schedules, workers
 
 Kind = Literal["import", "train", "evaluate", "erase"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -91,13 +92,54 @@ def has_key(store: Store, idempotency_key: str) -> bool:
 
 
 def recent(
-    store: Store, *, limit: int = 20, offset: int = 0, kind: Kind | None = None, status: Status | None = None
+    store: Store,
+    *,
+    limit: int = 20,
+    offset: int = 0,
+    kind: Kind | None = None,
+    status: Status | None = None,
+    grant: Grant | None = None,
 ) -> list[Job]:
     """Newest first."""
     wanted = {name: value for name, value in (("kind", kind), ("status", status)) if value}
-    query = select(jobs).filter_by(**wanted).order_by(jobs.c.id.desc()).limit(limit).offset(offset)
+    query = (
+        select(jobs)
+        .filter_by(**wanted)
+        .where(reached(jobs, grant))
+        .order_by(jobs.c.id.desc())
+        .limit(limit)
+        .offset(offset)
+    )
     with store.read() as connection:
         return [Job.model_validate(row) for row in connection.execute(query)]
+
+
+def reached(table: FromClause, grant: Grant | None) -> ColumnElement[bool]:
+    """Whether a key reaches a job or a schedule: it must reach the dataset and the model that the request names."""
+    if grant is None or grant.datasets is None:
+        return true()
+    dataset, model = (table.c.request[name].as_string() for name in ("dataset", "model"))
+    has_model = _model_of(table).in_(list(grant.models))
+    is_new = ~exists().where(models.c.name == _model_of(table))
+    return case(
+        (table.c.kind == "import", func.coalesce(dataset, DEFAULT).in_(grant.datasets)),
+        (dataset.is_(None), has_model & (table.c.kind != "erase")),
+        else_=dataset.in_(grant.datasets) & (has_model | is_new | (model.is_(None) & (table.c.kind != "train"))),
+    )
+
+
+def is_reached(store: Store, job_id: str, grant: Grant) -> bool:
+    with store.read() as connection:
+        found = select(jobs.c.id).where(jobs.c.id == job_id, reached(jobs, grant))
+        return job_id.isalnum() and connection.scalar(found) is not None
+
+
+def others_will_train(store: Store, model: str, grant: Grant) -> bool:
+    """Whether a job or a schedule that the key does not reach has a claim to this model's name."""
+    queued = exists().where(_UNFINISHED, trains(jobs, model), ~reached(jobs, grant))
+    planned = exists().where(trains(schedules, model), ~reached(schedules, grant))
+    with store.read() as connection:
+        return bool(connection.scalar(select(queued | planned)))
 
 
 def unfinished_ids(store: Store) -> list[str]:

@@ -1,23 +1,29 @@
 """API keys. Only a digest of each is stored: a key is random and long, so a fast hash is enough."""
 
+import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
+from pydantic import Field
 from sqlalchemy import Connection, delete, insert, select, update
 
 from whyrec.errors import InputError, NotFound
 from whyrec.store.database import Store
+from whyrec.store.datasets import require as require_dataset
+from whyrec.store.names import check_name
 from whyrec.store.records import Record, now
-from whyrec.store.tables import keys, tickets
+from whyrec.store.tables import keys, models, tickets
 from whyrec.validation import unknown
 
-Scope = Literal["recommend", "users", "read", "write", "admin"]
-SCOPES: tuple[Scope, ...] = get_args(Scope)
+Scope = Literal["recommend", "users", "read", "write", "admin", "storefront"]
+STOREFRONT = "storefront"
+SCOPES: tuple[Scope, ...] = tuple(scope for scope in get_args(Scope) if scope != STOREFRONT)  # those of a backend
 MAX_NAME_LENGTH = 100
 TICKET_LIFE = timedelta(days=1)
+_ORIGIN = re.compile(r"(https?)://([a-z0-9_.-]{1,253}|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?")
 
 
 class Key(Record):
@@ -26,62 +32,119 @@ class Key(Record):
     scopes: list[Scope]
     created_at: datetime
     revoked_at: datetime | None
+    datasets: list[str] | None = Field(None, description="The datasets that it is bound to. Null for all.")
+    placements: list[str] | None = Field(None, description="A storefront key's. Null for all of its datasets.")
+    origins: list[str] | None = Field(None, description="The sites whose pages may use a storefront key.")
+
+    def lies_within(self, datasets: Sequence[str] | None) -> bool:
+        return datasets is None or bool(self.datasets and set(self.datasets).issubset(datasets))
+
+
+class NewKey(Key):
+    key: str = Field(description="The secret. Only its hash is stored, so it is shown this once.")
+    signing_secret: str | None = Field(
+        None, description="A storefront key's, for the backend that signs users' tokens. It is shown this once."
+    )
 
 
 def digest(secret: str) -> str:
     return sha256(secret.encode(errors="surrogateescape")).hexdigest()
 
 
-def create(store: Store, name: str, scopes: Iterable[str]) -> tuple[Key, str]:
-    """The key, and its secret, which cannot be had again."""
+def create(
+    store: Store,
+    name: str,
+    scopes: Iterable[str],
+    datasets: Sequence[str] | None = None,
+    placements: Sequence[str] | None = None,
+    origins: Sequence[str] | None = None,
+) -> NewKey:
     wanted = set(scopes)
-    if strange := wanted.difference(SCOPES):
-        raise unknown("scope", min(strange), SCOPES)
+    if strange := wanted.difference(get_args(Scope)):
+        raise unknown("scope", min(strange), get_args(Scope))
     if not wanted:
-        raise InputError(f"A key needs at least one scope: {', '.join(SCOPES)}.")
+        raise InputError(f"A key needs at least one scope: {', '.join(get_args(Scope))}.")
     if not 0 < len(name) <= MAX_NAME_LENGTH or "\0" in name:
         raise InputError(f"A key's name is text of 1 to {MAX_NAME_LENGTH} characters.")
+    bounds: dict[str, Any] = {"datasets": datasets and list(dict.fromkeys(datasets))}
+    if STOREFRONT in wanted:
+        if len(wanted) > 1:
+            raise InputError("A storefront key is public, so it can have no other scope.")
+        bounds |= {
+            "placements": placements and sorted(set(map(check_name, placements))),
+            "origins": sorted(set(map(_origin, origins or ()))),
+            "signing_secret": secrets.token_urlsafe(32),
+        }
+    elif placements or origins:
+        raise InputError("Only a key with the scope 'storefront' has placements or origins.")
     with store.change() as connection:
-        return _add(connection, name, [scope for scope in SCOPES if scope in wanted])
+        if STOREFRONT in wanted and datasets is None:
+            bounds["datasets"] = [_only_dataset(connection)]
+        for dataset in bounds["datasets"] or ():
+            require_dataset(connection, dataset)
+        return _add(connection, name, [scope for scope in get_args(Scope) if scope in wanted], **bounds)
+
+
+def _only_dataset(connection: Connection) -> str:
+    """A public key is always bound, so that it never opens a shop that comes later."""
+    served = sorted(set(connection.scalars(select(models.c.dataset))))
+    if len(served) != 1:
+        raise InputError(f"Name the storefront key's dataset. Those with a model are: {', '.join(served) or 'none'}.")
+    return str(served[0])
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it."""
+    if not (found := _ORIGIN.fullmatch(text.lower())):
+        raise InputError(f"{text!r} is not an origin. Write a scheme and a host, such as https://shop.example.")
+    scheme, host, port = found.groups("")
+    return f"{scheme}://{host}{'' if (scheme, port) in (('http', ':80'), ('https', ':443')) else port}"
 
 
 def create_first(store: Store) -> str | None:
-    """The secret of a new admin key, unless an admin key has ever been made."""
+    """The secret of a new admin key, unless one for all datasets has ever been made."""
     with store.change() as connection:
-        if any("admin" in scopes for scopes in connection.scalars(select(keys.c.scopes))):
+        if any(
+            "admin" in scopes for scopes in connection.scalars(select(keys.c.scopes).where(keys.c.datasets.is_(None)))
+        ):
             return None
-        return _add(connection, "admin", ["admin"])[1]
+        return _add(connection, "admin", ["admin"]).key
 
 
-def _add(connection: Connection, name: str, scopes: list[Scope]) -> tuple[Key, str]:
+def _add(connection: Connection, name: str, scopes: list[Scope], **bounds: Any) -> NewKey:
     secret = f"wr_{secrets.token_urlsafe(32)}"
-    key = Key(id=secrets.token_hex(6), name=name, scopes=scopes, created_at=now(), revoked_at=None)
-    connection.execute(insert(keys).values(**key.model_dump(), digest=digest(secret)))
-    return key, secret
+    key = NewKey(
+        id=secrets.token_hex(6), name=name, scopes=scopes, created_at=now(), revoked_at=None, key=secret, **bounds
+    )
+    connection.execute(insert(keys).values(**key.model_dump(exclude={"key"}), digest=digest(secret)))
+    return key
 
 
-def listed(store: Store) -> list[Key]:
-    """Oldest first, revoked keys included."""
+def listed(store: Store, datasets: Sequence[str] | None = None) -> list[Key]:
+    """Oldest first, revoked keys included. With `datasets`, only the keys that reach no other."""
     with store.read() as connection:
-        return [Key.model_validate(row) for row in connection.execute(select(keys).order_by("created_at", "id"))]
+        found = map(Key.model_validate, connection.execute(select(keys).order_by("created_at", "id")))
+        return [key for key in found if key.lies_within(datasets)]
 
 
-def revoke(store: Store, key_id: str) -> Key:
+def revoke(store: Store, key_id: str, datasets: Sequence[str] | None = None) -> Key:
     with store.change() as connection:
         connection.execute(update(keys).filter_by(id=key_id, revoked_at=None).values(revoked_at=now()))
         row = connection.execute(select(keys).filter_by(id=key_id)).first()
-        if row is None:
+        if row is None or not Key.model_validate(row).lies_within(datasets):
             raise NotFound(f"There is no key with the id {key_id!r}.")
     return Key.model_validate(row)
 
 
-def grants(store: Store, connection: Connection) -> dict[str, frozenset[str]]:
-    """What the key with each digest may do. The scope `admin` holds all others."""
-    rows = connection.execute(select(keys.c.digest, keys.c.scopes).filter_by(revoked_at=None))
-    granted = {row.digest: frozenset(SCOPES if "admin" in row.scopes else row.scopes) for row in rows}
-    if store.config.admin_key:
-        granted[digest(store.config.admin_key.get_secret_value())] = frozenset(SCOPES)
-    return granted
+def follow(connection: Connection, source: str, target: str) -> None:
+    """A model is about to move between these datasets. Its keys go with it, unless the target is someone else's."""
+    bound = [row for row in connection.execute(select(keys).filter_by(revoked_at=None)) if row.datasets]
+    has_other_keys = any(target in row.datasets and source not in row.datasets for row in bound)
+    if has_other_keys or connection.scalar(select(models.c.name).filter_by(dataset=target).limit(1)):
+        return
+    for row in bound:
+        if source in row.datasets and target not in row.datasets:
+            connection.execute(update(keys).filter_by(id=row.id).values(datasets=[*row.datasets, target]))
 
 
 def create_ticket(store: Store) -> str:
@@ -103,4 +166,4 @@ def redeem_ticket(store: Store, secret: str) -> str | None:
     with store.change() as connection:
         if not connection.execute(delete(tickets).where(valid)).rowcount:
             return None
-        return _add(connection, "dashboard", ["admin"])[1]
+        return _add(connection, "dashboard", ["admin"]).key

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, case, func, literal, or_, select, update
 
 from whyrec.durations import MICROSECONDS
-from whyrec.store import live_cache
+from whyrec.store import keys, live_cache
 from whyrec.store.database import Store, current_revision
 from whyrec.store.models import Model
 from whyrec.store.tables import datasets, events, items, models, versions
@@ -11,6 +11,7 @@ from whyrec.store.tables import datasets, events, items, models, versions
 
 def move(store: Store, connection: Connection, model: Model, dataset: str) -> None:
     """Call it inside `store.change()`. The dataset that the model leaves loses nothing."""
+    keys.follow(connection, model.dataset, dataset)
     _copy_availability(store, connection, model.dataset, dataset)
     served = select(versions.c.dataset).where(versions.c.model == model.name)
     last_served = served.with_only_columns(func.max(versions.c.deactivated_at)).where(versions.c.dataset == dataset)

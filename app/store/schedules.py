@@ -9,6 +9,7 @@ from sqlalchemy import delete, select, update
 from whyrec.errors import NotFound
 from whyrec.store import jobs, tables
 from whyrec.store.database import Store
+from whyrec.store.grants import Grant
 from whyrec.store.records import Record, now
 from whyrec.store.tables import schedules
 
@@ -33,9 +34,17 @@ def put(
         return Schedule.model_validate(connection.execute(saving).one())
 
 
-def listed(store: Store) -> list[Schedule]:
+def listed(store: Store, grant: Grant | None = None) -> list[Schedule]:
+    query = select(schedules).where(jobs.reached(schedules, grant)).order_by("name")
     with store.read() as connection:
-        return [Schedule.model_validate(row) for row in connection.execute(select(schedules).order_by("name"))]
+        return [Schedule.model_validate(row) for row in connection.execute(query)]
+
+
+def check_reach(store: Store, name: str, grant: Grant) -> None:
+    """Refuse the name of a schedule that the key does not reach. A free name passes."""
+    with store.read() as connection:
+        if connection.scalar(select(schedules.c.name).filter_by(name=name).where(~jobs.reached(schedules, grant))):
+            raise grant.refusal(f"schedule {name!r}")
 
 
 def remove(store: Store, name: str) -> None:

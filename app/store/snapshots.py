@@ -6,11 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from whyrec.store import blocks, datasets, erasures, keys, models, placements, tables, versions
+from whyrec.store import blocks, datasets, erasures, grants, models, placements, tables, versions
 from whyrec.store.blocks import Block
 from whyrec.store.database import Store, current_revision
 from whyrec.store.datasets import Ordering
 from whyrec.store.erasures import Hidden
+from whyrec.store.grants import Grant
 from whyrec.store.models import Model
 from whyrec.store.placements import Placement
 from whyrec.store.versions import Version
@@ -36,7 +37,7 @@ class DatasetState:
 @dataclass(frozen=True)
 class Snapshot:
     revision: int
-    keys: dict[str, frozenset[str]]  # digest -> scopes
+    keys: dict[str, Grant]  # by digest
     models: dict[str, Model]
     versions: dict[str, dict[int, Version]]  # for each model, those that can be loaded
     blocks: dict[str, list[Block]]
@@ -62,7 +63,7 @@ def take(store: Store) -> Snapshot:
         blocked = {name: blocks.of_model(connection, name) for name in named}
         return Snapshot(
             current_revision(connection),
-            keys.grants(store, connection),
+            grants.by_digest(store, connection, named),
             named,
             ready,
             blocked,

@@ -1,5 +1,6 @@
 """A model's numbered versions: publishing, activating and pruning them."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -104,9 +105,13 @@ def get(store: Store, model: str, number: int | None = None) -> Version:
         return require(connection, model, number)
 
 
-def listed(store: Store, model: str, limit: int | None = None, offset: int = 0) -> list[Version]:
+def listed(
+    store: Store, model: str, limit: int | None = None, offset: int = 0, datasets: Sequence[str] | None = None
+) -> list[Version]:
     """Newest first."""
     query = _VERSIONS.where(versions.c.model == model).order_by(versions.c.number.desc()).limit(limit).offset(offset)
+    if datasets is not None:
+        query = query.where(versions.c.dataset.in_(datasets))
     with store.read() as connection:
         models.require(connection, model)
         return [Version.model_validate(row) for row in connection.execute(query)]

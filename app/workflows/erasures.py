@@ -16,6 +16,7 @@ class EraseRequest(Settings):
     """Jobs are kept for a while, so this names the erasure and not the user."""
 
     erasure: str
+    dataset: str | None = None  # tells whose job it is
 
 
 class Erased(Erasure):
@@ -31,7 +32,8 @@ def request_erasure(store: Store, id: str, dataset: str | None = None, subject: 
     job_id = jobs.new_id()
     with store.change() as connection:
         erasures.begin(store, connection, job_id, id, dataset, subject)
-        return jobs.add(store, connection, job_id=job_id, kind="erase", request={"erasure": job_id})
+        request = EraseRequest(erasure=job_id, dataset=dataset).model_dump(exclude_none=True)
+        return jobs.add(store, connection, job_id=job_id, kind="erase", request=request)
 
 
 def erase_now(
@@ -47,10 +49,11 @@ def erase_now(
 def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent, job_id: str | None = None) -> Erased:
     """Safe to repeat, whatever the job's id."""
     purging.purge(store, request.erasure, progress)
-    removed = erasures.get(store, request.erasure).removed
+    erasure = erasures.get(store, request.erasure)
     retrained, not_retrained = {}, {}
     for model in models.listed(store):
-        if model.active_version and versions.get(store, model.name).to_retire:
+        active = versions.get(store, model.name) if model.active_version else None
+        if active and active.to_retire and erasure.dataset in (None, active.dataset):
             try:
                 retrained[model.name] = run_training(
                     store, TrainRequest(model=model.name), progress, origin="erasure"
@@ -59,4 +62,5 @@ def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent
                 not_retrained[model.name] = str(error)
     versions.drop_unused(store)
     erasure = erasures.finish(store, request.erasure)
-    return Erased(**dict(erasure), interactions=sum(removed.values()), retrained=retrained, not_retrained=not_retrained)
+    removed = sum(erasure.removed.values())
+    return Erased(**dict(erasure), interactions=removed, retrained=retrained, not_retrained=not_retrained)

@@ -15,6 +15,7 @@ from whyrec.metrics.sequential import difference_of_means, is_uneven
 from whyrec.miners.arrays import Float64s
 from whyrec.store import outcomes, placements
 from whyrec.store.database import Store
+from whyrec.store.grants import Grant
 from whyrec.store.outcomes import Person
 from whyrec.store.placements import Experiment, Goal, Options
 from whyrec.store.records import now
@@ -65,11 +66,13 @@ class Results(BaseModel):
     text: str = Field(examples=["Arm b is ahead of a in revenue a person: 2.31 against 2.05. That is not settled."])
 
 
-def results(store: Store, placement: str, number: int | None = None) -> Results:
+def results(store: Store, placement: str, number: int | None = None, grant: Grant | None = None) -> Results:
     """By default, those of the placement's latest experiment."""
     with store.read() as connection:
         found = {
-            one.number: one for one in placements.experiments_where(connection, experiments.c.placement == placement)
+            one.number: one
+            for one in placements.experiments_where(connection, experiments.c.placement == placement)
+            if grant is None or all(map(grant.reaches_model, one.models))  # the name may have been another shop's
         }
         if not found and placement not in placements.everyone(connection):
             raise placements.missing(placement)

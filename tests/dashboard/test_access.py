@@ -23,7 +23,7 @@ def new_key(visitor, *scopes):
     replica = visitor.app.state.replica
     made = keys.create(replica.store, "test", scopes)
     replica.refresh()
-    return made
+    return made, made.key
 
 
 def test_without_a_key_every_page_leads_to_signing_in(stranger):

@@ -37,10 +37,12 @@ def name_of(url):
 def works(**urls):
     """Text, times and JSON come back as they were stored, at a first start and at a second."""
     with Store.open(Config(**urls)) as store:
-        key, _ = keys.create(store, "café 日本", ["read"])
+        key = keys.create(store, "café 日本", ["read"])
         events.add(store, "default", [Event("é", "zoë"), Event("茶", "zoë")])
     with Store.open(Config(**urls)) as store:
-        assert keys.revoke(store, key.id).model_dump(exclude={"revoked_at"}) == key.model_dump(exclude={"revoked_at"})
+        assert keys.revoke(store, key.id).model_dump(exclude={"revoked_at"}) == key.model_dump(
+            exclude={"revoked_at", "key", "signing_secret"}
+        )
         assert history(store, "zoë") == "é茶"
 
 

@@ -9,11 +9,13 @@ from whyrec.store.database import Store
 
 
 def scopes_of(store, secret):
-    return snapshots.take(store).keys.get(keys.digest(secret))
+    grant = snapshots.take(store).keys.get(keys.digest(secret))
+    return grant and grant.scopes
 
 
 def test_a_key_has_its_scopes_until_it_is_revoked_and_its_secret_is_not_stored(store):
-    key, secret = keys.create(store, "shop", ["users", "recommend"])
+    key = keys.create(store, "shop", ["users", "recommend"])
+    secret = key.key
     assert scopes_of(store, secret) == {"recommend", "users"}
     assert secret not in str(store.fetch("SELECT * FROM keys"))
     revoked = keys.revoke(store, key.id)

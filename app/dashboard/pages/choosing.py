@@ -6,17 +6,16 @@ from pydantic import StringConstraints
 
 from whyrec.dashboard.access import Visit
 from whyrec.serving.model import ServedModel
-from whyrec.store.names import DEFAULT
 
 Choice = Annotated[str, StringConstraints(pattern=r"^[^:]{1,64}(:[1-9][0-9]{0,8})?$")]
 
 
 def menu(visit: Visit) -> dict[str, str]:
     """Each version that can be served, with its label. A model's active one comes first, under the bare name."""
-    snapshot, labels = visit.replica.snapshot, {}
-    for name in sorted(snapshot.models, key=lambda name: (name != DEFAULT, name)):
+    snapshot, grant, labels = visit.replica.snapshot, visit.grant, {}
+    for name in sorted(snapshot.models, key=lambda name: (name != grant.default_model, name)):
         active = snapshot.models[name].active_version
-        versions = snapshot.versions.get(name, {})
+        versions = {n: one for n, one in snapshot.versions.get(name, {}).items() if grant.reaches_model(name, n)}
         for number in sorted(versions, key=lambda number: (number != active, -number)):
             label = f"{name} v{number} · {versions[number].method}"
             labels[name if number == active else f"{name}:{number}"] = label + " · active" * (number == active)
@@ -26,4 +25,5 @@ def menu(visit: Visit) -> dict[str, str]:
 def chosen(visit: Visit, choice: str | None) -> ServedModel | None:
     """Without a choice, the menu's first model, if one has been trained."""
     name, _, version = (choice or next(iter(menu(visit)), "")).partition(":")
-    return visit.replica.model(name, int(version) if version else None) if name else None
+    number = int(version) if version else None
+    return visit.replica.model(visit.grant.model(name, number), number) if name else None

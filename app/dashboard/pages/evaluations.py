@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.comparison import side_by_side
 from whyrec.dashboard.forms import FormDep, controls, filled
@@ -16,8 +17,8 @@ from whyrec.evaluation.plan import Experiment
 from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.run import Manifest, ProtocolName, Run
 from whyrec.evaluation.settings import PROTOCOLS
-from whyrec.jobs import queue
-from whyrec.store import datasets, evaluations
+from whyrec.jobs import ownership, queue
+from whyrec.store import evaluations
 from whyrec.validation import validated
 from whyrec.workflows.evaluations import EvaluateRequest
 
@@ -30,12 +31,14 @@ RunIds = Annotated[list[str], Query(alias="run", default_factory=list, max_lengt
 
 
 @router.get("/dashboard/evaluations")
+@confined()
 def list_runs(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Response:
-    found = evaluations.latest(visit.store, _ROWS + 1, offset)
+    found = evaluations.latest(visit.store, _ROWS + 1, offset, visit.grant.datasets)
     return visit.page("evaluations.html", runs=found[:_ROWS], offset=offset, step=_ROWS, has_more=len(found) > _ROWS)
 
 
 @router.get("/dashboard/evaluations/runs")
+@confined(evaluation="run")
 def show_runs(visit: VisitDep, ids: RunIds) -> Response:
     results = [evaluations.result(visit.store, run.id) for run in _runs(visit, ids)]
     manifest = link("/dashboard/evaluations/manifest", run=ids)
@@ -43,11 +46,13 @@ def show_runs(visit: VisitDep, ids: RunIds) -> Response:
 
 
 @router.get("/dashboard/evaluations/manifest")
+@confined(evaluation="run")
 def download_manifest(visit: VisitDep, ids: RunIds) -> Response:
     return Response(Manifest(runs=_runs(visit, ids)).model_dump_json(indent=2), media_type="application/json")
 
 
 @admin.get("/dashboard/evaluations/new")
+@confined()
 def show_form(visit: VisitDep, dataset: str = "", protocol: ProtocolName = "paper") -> Response:
     names = [name for name in CONTENDERS if protocol == "ratings" or name not in PREDICTORS]
     # A protocol changes some of the methods' defaults, and a plan knows which.
@@ -57,7 +62,7 @@ def show_form(visit: VisitDep, dataset: str = "", protocol: ProtocolName = "pape
     )
     return visit.page(
         "evaluate.html",
-        datasets=[one.name for one in datasets.listed(visit.store)],
+        datasets=[one.name for one in visit.datasets()],
         dataset=dataset,
         protocols=PROTOCOLS,
         protocol=protocol,
@@ -68,8 +73,10 @@ def show_form(visit: VisitDep, dataset: str = "", protocol: ProtocolName = "pape
 
 
 @admin.post("/dashboard/evaluations/new")
+@confined()
 def evaluate(visit: VisitDep, form: FormDep) -> Response:
     request = validated(EvaluateRequest, filled(EvaluateRequest, form) | {"method": form.getlist("method")})
+    request = ownership.within(visit.store, visit.grant, request)
     if not request.method:
         raise InputError("Tick at least one method.")
     settings = filled(PROTOCOLS[request.plan().protocol], form, "set.")

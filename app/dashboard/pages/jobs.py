@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
+from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import controls, input_text
 from whyrec.dashboard.rendering import link
@@ -23,12 +24,14 @@ def follow(visit: Visit, job: Job) -> Response:
 
 
 @router.get("/dashboard/jobs")
+@confined()
 def list_jobs(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Response:
-    found = jobs.recent(visit.store, limit=_ROWS + 1, offset=offset)
+    found = jobs.recent(visit.store, limit=_ROWS + 1, offset=offset, grant=visit.grant)
     return visit.page("jobs.html", jobs=found[:_ROWS], offset=offset, step=_ROWS, has_more=len(found) > _ROWS)
 
 
 @router.get("/dashboard/jobs/{job_id}")
+@confined(job="job_id")
 def show(visit: VisitDep, job_id: str) -> Response:
     job = jobs.get(visit.store, job_id)
     if not job.finished:
@@ -41,6 +44,7 @@ def show(visit: VisitDep, job_id: str) -> Response:
 
 
 @router.post("/dashboard/jobs/{job_id}/cancel")
+@confined(job="job_id")
 def cancel(visit: VisitDep, job_id: str) -> Response:
     return follow(visit, jobs.cancel(visit.store, job_id))
 

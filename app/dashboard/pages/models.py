@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from whyrec.api.confinement import confined
 from whyrec.api.models import Activation, Rollback
 from whyrec.dashboard.access import VisitDep, page_router
 from whyrec.evaluation.diff import changes
@@ -20,8 +21,10 @@ _RULES = 10
 
 
 @router.get("/dashboard/models")
+@confined()
 def list_models(visit: VisitDep) -> Response:
-    listed = [(model, versions.listed(visit.store, model.name, _VERSIONS)) for model in models.listed(visit.store)]
+    reached = visit.grant.datasets
+    listed = [(model, versions.listed(visit.store, model.name, _VERSIONS, 0, reached)) for model in visit.models()]
     for model, latest in listed:
         if model.active_version and not any(version.active for version in latest):
             latest.append(versions.get(visit.store, model.name))
@@ -29,6 +32,7 @@ def list_models(visit: VisitDep) -> Response:
 
 
 @router.get("/dashboard/models/{name}/diff")
+@confined(model="name", version=("old", "new"))
 def compare_versions(
     visit: VisitDep, name: Name, old: Annotated[VersionNumber, Query()], new: Annotated[VersionNumber, Query()]
 ) -> Response:
@@ -48,12 +52,15 @@ def compare_versions(
 
 
 @admin.post("/dashboard/models/{name}/activate")
+@confined(model="name", version="version")
 def activate(visit: VisitDep, name: Name, activation: Annotated[Activation, Query()]) -> Response:
     visit.replica.activate(name, activation.version, activation.replacing)
     return visit.go_to("/dashboard/models")
 
 
 @admin.post("/dashboard/models/{name}/rollback")
+@confined(model="name", version="version")
 def roll_back(visit: VisitDep, name: Name, rollback: Annotated[Rollback, Query()]) -> Response:
+    visit.grant.model(name, models.get(visit.store, name).previous_version)
     visit.replica.roll_back(name, rollback.version, rollback.replacing)
     return visit.go_to("/dashboard/models")

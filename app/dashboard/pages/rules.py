@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import Form, Query, Response
 
+from whyrec.api.confinement import confined
 from whyrec.api.rules import Format, rules_file
 from whyrec.dashboard import charts
 from whyrec.dashboard.access import Visit, VisitDep, page_router
@@ -33,6 +34,7 @@ class View(RuleQuery):
 
 
 @router.get("/dashboard/rules")
+@confined()
 def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) -> Response:
     view = state_of(View, visit.request.query_params)
     model = chosen(visit, view.model)
@@ -51,6 +53,7 @@ def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) ->
 
 
 @router.get("/dashboard/rules/charts")
+@confined()
 def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**31)]) -> Response:
     """Fetched after the table, which then never waits for these passes."""
     view, model = _viewed(visit)
@@ -68,12 +71,14 @@ def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**3
 
 
 @router.get("/dashboard/rules/export")
+@confined()
 def export(visit: VisitDep, format: Format = "csv") -> Response:
     view, model = _viewed(visit)
     return rules_file(model, view, format)
 
 
 @admin.get("/dashboard/rules/block")
+@confined()
 def ask_to_block(
     visit: VisitDep, model: Choice, consequent: Id, antecedent: Annotated[list[Id] | None, Query()] = None
 ) -> Response:
@@ -81,6 +86,7 @@ def ask_to_block(
 
 
 @admin.post("/dashboard/models/{name}/blocks")
+@confined(model="name")
 def block(
     visit: VisitDep,
     name: Name,
@@ -94,6 +100,7 @@ def block(
 
 
 @admin.post("/dashboard/models/{name}/blocks/{id}/remove")
+@confined(model="name")
 def unblock(visit: VisitDep, name: Name, id: str) -> Response:
     blocks.remove(visit.store, name, id)
     return visit.show_change()

@@ -23,10 +23,10 @@ def ask_for_key(visit: VisitDep, then: str = "/", spent: bool = False) -> Respon
 
 @router.post("/dashboard/sign-in")
 def sign_in(visit: VisitDep, key: Annotated[str, Form()], then: Annotated[str, Form()] = "/") -> Response:
-    scopes = visit.replica.scopes_of(key.strip())
-    if scopes is None:
+    grant = visit.replica.grant_of(key.strip())
+    if grant is None:
         raise HTTPException(403, "The key is unknown, or has been revoked.")
-    if scopes.isdisjoint({"recommend", "read"}):
+    if grant.scopes.isdisjoint({"recommend", "read"}):
         raise HTTPException(403, "This key opens no page. Use one with the scope 'recommend', 'read' or 'admin'.")
     return _signed_in(visit, key.strip(), then)
 

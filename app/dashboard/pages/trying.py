@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
+from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import state_of
 from whyrec.dashboard.pages.choosing import Choice, chosen, menu
@@ -48,6 +49,7 @@ class Column(NamedTuple):
 
 
 @router.get("/")
+@confined()
 def try_it(visit: VisitDep) -> Response:
     trial = state_of(Trial, visit.request.query_params)
     model = chosen(visit, trial.model)
@@ -65,12 +67,14 @@ def try_it(visit: VisitDep) -> Response:
 
 
 @router.get("/dashboard/suggestions")
+@confined()
 def suggest(visit: VisitDep, slot: Slot, words: Words = "") -> Response:
     trial, model, items = _search(visit, words, _SUGGESTIONS)
     return visit.page("suggestions.html", trial=trial, model=model, items=items, slot=slot, words=words)
 
 
 @router.get("/dashboard/pick")
+@confined()
 def pick(visit: VisitDep, slot: Slot, words: Words = "") -> Response:
     """Enter in a search box takes the best match. Words that match nothing stand as an id."""
     trial, _, items = _search(visit, words, 1)
