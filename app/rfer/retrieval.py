@@ -105,7 +105,8 @@ class Retriever:
             allow_seen=_ALLOW_SEEN[filters.allow_seen],
             matched_only=bool(filters.matched_only),
             min_score=-np.inf if filters.min_score is None else float(filters.min_score),
-            min_support=int(filters.min_support),
+            # An `again` rule with a support of 0 rests on the history's own count, which is at least 1.
+            min_support=int(filters.min_support) if filters.min_support > 1 else 0,
             allowed_items=_ALL_ITEMS if filters.allowed_items is None else frozen(filters.allowed_items, np.bool_),
             blocked_rules=_NO_RULES if filters.blocked_rules is None else frozen(filters.blocked_rules, np.int64),
             fill=_NO_FILL if fill is None else frozen(fill, np.int32),

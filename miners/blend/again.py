@@ -15,7 +15,8 @@ from whyrec.miners.catalog import AGAIN, Reading, Recurrence
 from whyrec.miners.histories import Profiles, Timelines
 
 WEIGHT, FACTOR, VOICE = range(3)  # the network's outputs
-VOICES = 50  # how many of the latest items of earlier sessions lead to others
+# Of the items of earlier sessions, this many can come again, and the weightiest VOICES of those lead to others.
+RETURNING_ITEMS, VOICES = 128, 20
 
 _SMOOTHING = np.float32(0.1)  # gives a count of nothing a logarithm
 _PRIOR_CASES = 5  # an item's rate starts from that of all items, with the weight of this many cases
@@ -39,7 +40,8 @@ def count_repeats(log: Log, scope: int, item_logs: Float32s) -> Repeats:
     def by_item(items: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(items, weights, len(item_logs))
 
-    holders, repeaters = by_item(members), by_item(members[groups.having(again)])
+    has_repeat = groups.having(again)
+    holders, repeaters = by_item(members), by_item(members[has_repeat])
     repeats = by_item(log.items[again])
     if scope == AGAIN:
         stays = by_item(log.items[1:][again[1:] & (places[1:] == places[:-1])])
@@ -53,6 +55,11 @@ def count_repeats(log: Log, scope: int, item_logs: Float32s) -> Repeats:
             lasts[places] = np.arange(len(places))
             spans = (log.times[lasts] - log.times[groups.firsts]).clip(0) / log.usual_gap
             columns.append(_rate(by_item(members, spans), repeats))
+    for code in range(1, len(log.type_names) + 1):
+        # Of those who began with an event of this type, such as a cart, how many went on.
+        began = (log.types == code)[groups.firsts]
+        counts = by_item(members[began])
+        columns += [counts + 1, _rate(by_item(members[began & has_repeat]), counts)]
     rates = _rate(repeaters, holders).astype(np.float32)
     logs = np.column_stack([np.log(np.column_stack([rates, *columns])), item_logs]).astype(np.float32)
     return Repeats(holders, repeaters, rates, logs)
@@ -70,7 +77,7 @@ def own_inputs(
     if scope == AGAIN:
         places, inputs = kernels.session_inputs(timelines, profiles, by_order, type_count, item_logs)
     else:
-        places, inputs = kernels.order_inputs(timelines, profiles, usual_gap, type_count, item_logs)
+        places, inputs = kernels.order_inputs(timelines, profiles, usual_gap, type_count, item_logs, RETURNING_ITEMS)
     counts = inputs[: -1 - item_logs.shape[1]]
     counts += _SMOOTHING
     np.log(counts, out=counts)
@@ -83,4 +90,7 @@ def weigh_own_items(
     """The offsets in `profiles` of the items that the scope covers, and [outputs, rows] for them."""
     places, inputs = own_inputs(scope, reading, recurrence.item_logs, timelines, profiles)
     outputs = kernels.log_outputs(inputs, *recurrence[1:])
-    return places, np.exp(outputs, out=outputs)
+    np.exp(outputs, out=outputs)
+    if scope != AGAIN:
+        kernels.keep_loudest(profiles.starts, places, outputs[VOICE], VOICES)
+    return places, outputs

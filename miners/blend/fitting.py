@@ -11,6 +11,7 @@ from whyrec.miners.shards import MapShards
 
 _SHARDS = 2  # of a step; fixed, so that the result does not depend on the threads
 _ITEMS_PER_SHARD = 256
+_NOISIER = 3  # histories with items of their own to weigh need batches this many times as large
 _PASSES = 25  # more over the same held-out items would learn their noise
 _THINNING = 8.0
 _RATE = 0.02
@@ -29,14 +30,15 @@ def fit(
 ) -> None:
     """Changes the scorer's parameters in place."""
     held_out = sum(fold.size for fold, _ in mined_folds)
-    steps = min(most_steps, held_out * _PASSES // (_SHARDS * _ITEMS_PER_SHARD))
+    size = _ITEMS_PER_SHARD * (_NOISIER if scorer.own else 1)
+    steps = min(most_steps, held_out * _PASSES // (_SHARDS * size))
     means = [np.zeros_like(parameter) for parameter in scorer.parameters]
     squares = [np.zeros_like(parameter) for parameter in scorer.parameters]
 
     def gradients_of(_: None, batch: int) -> list[np.ndarray]:
         number = batch % len(mined_folds)
         fold, statistics = mined_folds[number]
-        drawn = fold.draw(np.random.default_rng([seed, batch]), window, _ITEMS_PER_SHARD)
+        drawn = fold.draw(np.random.default_rng([seed, batch]), window, size)
         return scorer.loss(Batch(number, statistics, *drawn), _THINNING)[1]
 
     for step in range(1, steps + 1):

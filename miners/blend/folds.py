@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from whyrec.miners.arrays import Bools, Float64s, Int64s, ranges
-from whyrec.miners.blend.again import VOICES
+from whyrec.miners.blend.again import RETURNING_ITEMS, VOICES
 from whyrec.miners.blend.kernels.pairs import hold_up
 from whyrec.miners.blend.log import Log, Ticks
 from whyrec.miners.blend.loss import Examples
@@ -24,7 +24,7 @@ _HIDDEN_PARTS = 5  # the items to foresee are the next fifth of the session
 _CUTS = 2  # histories from one session share their rules, so a second one costs little
 # Requests may name no user and no types, so these shares of the examples go without.
 _ANONYMOUS, _UNTYPED = 0.2, 0.25
-_PAST_EVENTS_PER_ITEM = 100  # that cost as much to learn from as one item of a window
+_OWN_ITEMS_PER_ITEM = 64  # of earlier sessions, that cost as much to learn from as one item of a window
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,11 @@ class ValidationFold:
         if by_order:
             pasts = pasts * ((random.random(size) >= _ANONYMOUS) | (reach == 1))
         cuts, hidden = self._cut(random, sessions, reach, pasts > 0)
-        costs = np.minimum(cuts[0], window) + np.minimum(pasts, VOICES) // 4 + pasts // _PAST_EVENTS_PER_ITEM
+        costs = (
+            np.minimum(cuts[0], window)
+            + np.minimum(pasts, VOICES) // 4
+            + np.minimum(pasts, RETURNING_ITEMS) // _OWN_ITEMS_PER_ITEM
+        )
         count = 1 + np.searchsorted(np.cumsum(costs.clip(1)), size)
         sessions, reach, pasts, cuts, hidden = (part[..., :count] for part in (sessions, reach, pasts, cuts, hidden))
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whyrec.miners.arrays import Bools, Int32s, Int64s, UInt8s, UInt32s, ranges
-from whyrec.miners.catalog import AGAIN, ANY, EARLIER, REORDER, TYPED
+from whyrec.miners.catalog import AGAIN, ANY, EARLIER, REORDER, TYPED, Reading
 from whyrec.miners.errors import InputError
 from whyrec.miners.histories import NO_NUMBERS, NO_TYPES, Profiles, profiles_of
 from whyrec.miners.sessions import Sessions
@@ -51,6 +51,7 @@ class Log:
     times: Int64s | None
     types: UInt8s | None = None
     goals: Bools | None = None  # the events to foresee; by default, all
+    goal: str | None = None  # their type
     ticks: Ticks | None = None  # each event's time as a share of the log, where counts fade
     has_repeats: bool = False
     scopes: tuple[int, ...] = (ANY,)  # of the rules that it can support
@@ -65,7 +66,7 @@ class Log:
             return plain
         goals = None if goal is None else events.types == 1 + events.type_names.index(goal)
         has_repeats = len(events.items) > len(sessions.items)
-        log = cls(sessions, events.starts, events.items, sessions.people, events.times, events.types, goals)
+        log = cls(sessions, events.starts, events.items, sessions.people, events.times, events.types, goals, goal)
         log = replace(log, has_repeats=has_repeats)
         scopes = [ANY, *log._typed_scopes()]
         if sessions.ordered and has_repeats and log._share(log.by_session.repeats) >= _LEAST_REPEATS:
@@ -76,6 +77,17 @@ class Log:
                 log = gathered
                 scopes += [EARLIER, REORDER] if log._share(log.reorders) >= _LEAST_REPEATS else [EARLIER]
         return plain if scopes == [ANY] and goals is None else replace(log, scopes=tuple(scopes))
+
+    @property
+    def type_names(self) -> tuple[str, ...]:
+        return () if self.types is None or self.source.events is None else self.source.events.type_names
+
+    @property
+    def reading(self) -> Reading:
+        by_order = EARLIER in self.scopes
+        return Reading(
+            by_order, self.usual_gap, self.type_names, self.goal, len(self.person_starts) - 1 if by_order else 0
+        )
 
     def _share(self, events: Bools) -> float:
         return float(events.mean() if self.goals is None else events[self.goals].mean())

@@ -53,14 +53,23 @@ class Term(Protocol):
         """Its additions, and the way back from the slopes of their values to the gradients of its parameters."""
 
 
-def loss(examples: Examples, terms: Sequence[Additions], priors: Float32s, factors: Float32s | None = None) -> Slopes:
-    """`factors` lie beside the profiles' items, and any other item's is 1. By default they are 0: none comes again."""
+def loss(
+    examples: Examples,
+    terms: Sequence[Additions],
+    priors: Float32s,
+    factors: Float32s | None = None,
+    by_order: bool = False,
+) -> Slopes:
+    """`factors` lie beside the profiles' items, and any other item's is 1. By default they are 0: none comes again.
+
+    With `by_order`, targets are whole orders, and a larger one weighs more: by the root of its size, much as in NDCG.
+    """
     seen = examples.profiles
     factors = np.zeros(len(seen.items), np.float32) if factors is None else factors
     offsets = running_total([len(term.items) for term in terms])
     added = joined(terms, len(seen.starts))
     by_value, by_prior, by_factor = np.empty_like(added.values), np.zeros_like(priors), np.zeros_like(factors)
-    total = _score_examples(examples, added, priors, factors, by_value, by_prior, by_factor)
+    total = _score_examples(examples, added, priors, factors, by_value, by_prior, by_factor, 0.5 if by_order else 1.0)
     return Slopes(total, np.split(by_value, offsets[1:])[:-1], by_prior, by_factor)
 
 
@@ -73,6 +82,7 @@ def _score_examples(
     by_value: Float32s,
     by_prior: Float32s,
     by_factor: Float32s,
+    damping: float,
 ) -> float:
     """`terms.starts` has a row for each term. Items that nothing reaches are dealt with once for all examples."""
     seen, item_count = examples.profiles, len(priors)
@@ -102,8 +112,8 @@ def _score_examples(
             score = (sums[item] + priors[item]) * scales[item]
             if score:
                 chance = score**POWER / total
-                pull = chance / (chance + FLOOR) / len(targets)
-                loss -= np.log(chance + FLOOR) / len(targets)
+                pull = chance / (chance + FLOOR) / len(targets) ** damping
+                loss -= np.log(chance + FLOOR) / len(targets) ** damping
                 slopes[item] -= pull * POWER * scales[item] / score
                 by_prior[item] -= pull * POWER * scales[item] / score
                 pressure += pull / total

@@ -15,12 +15,13 @@ from whyrec.miners.blend.rules import catalog_of
 from whyrec.miners.blend.scorer import Scorer
 from whyrec.miners.blend.settings import BlendSettings
 from whyrec.miners.blend.statistics import Statistics, by_person, gather_statistics, rules_per_item
-from whyrec.miners.catalog import AGAIN, ANY, EARLIER, REORDER, Catalog, Reading
+from whyrec.miners.catalog import AGAIN, ANY, EARLIER, REORDER, Catalog
 from whyrec.miners.errors import InputError
 from whyrec.miners.inverted import Census
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards
 
+_FEWEST_TO_LEARN = 2_000  # events; a smaller log would teach its noise
 _MOST_FOLDS = 10
 _FOLD_STEPS = 2_000_000_000  # the counting that all folds together may cost, unless one costs more
 _STEPS_PER_RULE = 200  # more than its time, as each rule of each fold stays in memory
@@ -89,7 +90,7 @@ def _folds(
     log: Log, settings: BlendSettings, count: int, random: np.random.Generator
 ) -> tuple[Log, list[ValidationFold]]:
     """The log gets ticks only where there are folds in time to learn their worth from."""
-    if not settings.fit_steps:
+    if not settings.fit_steps or len(log.items) < _FEWEST_TO_LEARN:
         return log, []
     if settings.fade and log.times is not None:
         fading = replace(log, ticks=ticks_of(log))
@@ -137,10 +138,6 @@ def _scopes_with_rules(statistics: Statistics) -> list[int]:
 def _untrained(
     log: Log, fold: ValidationFold, statistics: Statistics, settings: BlendSettings, random: np.random.Generator
 ) -> Scorer:
-    window, events = _window(log.source, settings), log.source.events
-    names = events.type_names if events and log.types is not None else ()
-    reading = Reading(EARLIER in log.scopes, log.usual_gap, names, settings.goal)
-    if reading.by_order:
-        reading = reading._replace(people=len(log.person_starts) - 1)
+    window = _window(log.source, settings)
     sample = fold.draw(random, window, _SAMPLED_ITEMS) if statistics.repeats else None
-    return Scorer.untrained(reading, log.scopes, statistics, sample, window if log.source.ordered else 1, random)
+    return Scorer.untrained(log.reading, log.scopes, statistics, sample, window if log.source.ordered else 1, random)

@@ -9,7 +9,7 @@ import numpy as np
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, ranges
 from whyrec.miners.blend.again import FACTOR, VOICE, VOICES, WEIGHT, Repeats, own_inputs
 from whyrec.miners.blend.kernels import strengths as kernels
-from whyrec.miners.blend.kernels.again import AGE, COUNT
+from whyrec.miners.blend.kernels.again import AGE, COUNT, keep_loudest
 from whyrec.miners.blend.kernels.pairs import AFFINITY
 from whyrec.miners.blend.loss import Examples, Term, loss
 from whyrec.miners.blend.network import LOG_LIMIT, Network
@@ -133,7 +133,7 @@ class Scorer:
         again = [own[scope] for scope in self.returning]
         others = [term(batch.fold, batch.examples) for term in self.terms]
         additions = [part.additions for part in [*matched.values(), *again]] + [added for added, _ in others]
-        slopes = loss(batch.examples, additions, priors, self._factors(profiles, again))
+        slopes = loss(batch.examples, additions, priors, self._factors(profiles, again), self.reading.by_order)
 
         by_values, gradients, by_age = iter(slopes.additions), [], np.zeros_like(age_weights)
         for scope, rules in matched.items():
@@ -200,15 +200,16 @@ class _OwnItems:
         mined = np.flatnonzero(repeats.holders[profiles.items[places]])
         self.places, self._inputs = places[mined], inputs.T[mined]
         self.outputs = self._network(self._inputs)
-        self.by_log = np.zeros_like(self.outputs)
+        self.by_log, self._starts = np.zeros_like(self.outputs), profiles.starts
         items = profiles.items[self.places].view(np.uint32)
         starts = np.searchsorted(self.places, profiles.starts)
         self.additions = Additions(starts, items, repeats.rates[items] * self.outputs[:, WEIGHT])
 
     def voices(self) -> Int64s:
-        """The rows of each history's latest items."""
-        ends, counts = self.additions.starts[1:], np.diff(self.additions.starts).clip(max=VOICES)
-        return ranges(ends - counts, counts)
+        """The rows of the items that lead to others."""
+        voices = self.outputs[:, VOICE].astype(np.float32)
+        keep_loudest(self._starts, self.places, voices, VOICES)
+        return np.flatnonzero(voices)
 
     def back(self, thinning: float) -> list[np.ndarray]:
         rows, by_log = kernels.thin(self.by_log, min(thinning, 2.0))

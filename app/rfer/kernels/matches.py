@@ -3,7 +3,6 @@
 import numpy as np
 
 from whyrec.miners.arrays import Float32s, Int32s, Int64s, Whole
-from whyrec.miners.blend.again import VOICES
 from whyrec.miners.catalog import AGAIN, EARLIER, NO_ITEM, REORDER, TYPED
 from whyrec.miners.kernels.jit import inline, lean
 from whyrec.miners.sessions import MAX_TYPES
@@ -92,7 +91,7 @@ def row_of(table: RuleTable, scope: int, item: Whole) -> int:
 
 
 @lean
-def _add_match(matches: Int32s, weights: Float32s, count: int, row: int, age: int, weight: float) -> int:
+def _add_match(matches: Int32s, weights: Float32s, count: int, row: int, age: int, weight: float | np.float32) -> int:
     if not (row and weight):
         return count
     matches[count, 0], matches[count, 1], matches[count, 2], weights[count] = row, age, 1, weight
@@ -107,12 +106,10 @@ def match(table: RuleTable, space: Workspace, query: Query, history: int) -> int
     for place in range(window, end):
         for code in range(1, MAX_TYPES + 1 if query.types[place] > 1 else 0):
             row, has_type = row_of(table, TYPED + code, query.items[place]), query.types[place] >> code & 1
-            count = _add_match(matches, weights, count, row, end - 1 - place, np.float32(has_type))
-    voices = 0
-    for place in range(end - 1, query.starts[history] - 1 if query.weights.size else end, -1):
-        voices += query.weights[VOICE, place] > 0
+            count = _add_match(matches, weights, count, row, end - 1 - place, float(has_type))
+    for place in range(query.starts[history], end if query.weights.size else 0):
         for scope, column in (AGAIN, AGAIN_WEIGHT), (REORDER, REORDER_WEIGHT), (EARLIER, VOICE):
-            if query.weights[column, place] and (scope != EARLIER or voices <= VOICES):
+            if query.weights[column, place]:
                 row = row_of(table, scope, query.items[place])
                 count = _add_match(matches, weights, count, row, 0, query.weights[column, place])
     return count

@@ -48,7 +48,9 @@ def test_the_loss_is_that_of_the_scores_that_are_served(learning):
         lists, scores = retriever(history, len(index.vocabulary)), np.zeros(len(index.vocabulary) + 1)
         scores[lists.items[0]] = lists.scores[0]
         chances = scores[targets] ** loss.POWER / (scores**loss.POWER).sum()
-        expected -= np.log(chances[chances > 0] + loss.FLOOR).sum() / len(targets)
+        expected -= np.log(chances[chances > 0] + loss.FLOOR).sum() / len(targets) ** (
+            0.5 if scorer.reading.by_order else 1
+        )
     assert scorer.loss(batch, 0)[0] == pytest.approx(expected, rel=1e-4)
 
 
