@@ -57,7 +57,7 @@ def count_repeats(log: Log, scope: int, item_logs: Float32s) -> Repeats:
             columns.append(_rate(by_item(members, spans), repeats))
     for code in range(1, len(log.type_names) + 1):
         # Of those who began with an event of this type, such as a cart, how many went on.
-        began = (log.types == code)[groups.firsts]
+        began = log.of_type(code)[groups.firsts]
         counts = by_item(members[began])
         columns += [counts + 1, _rate(by_item(members[began & has_repeat]), counts)]
     rates = _rate(repeaters, holders).astype(np.float32)

@@ -64,7 +64,7 @@ class Log:
             raise InputError(f"The goal {goal!r} is not an event type of the data.")
         if events is None:
             return plain
-        goals = None if goal is None else events.types == 1 + events.type_names.index(goal)
+        goals = None if goal is None else np.asarray(events.types == 1 + events.type_names.index(goal))
         has_repeats = len(events.items) > len(sessions.items)
         log = cls(sessions, events.starts, events.items, sessions.people, events.times, events.types, goals, goal)
         log = replace(log, has_repeats=has_repeats)
@@ -72,7 +72,7 @@ class Log:
         if sessions.ordered and has_repeats and log._share(log.by_session.repeats) >= _LEAST_REPEATS:
             scopes.append(AGAIN)
         if sessions.people is not None:
-            gathered = log._in_order(np.lexsort([events.begins, sessions.people]))
+            gathered = log._in_order(np.lexsort(np.stack([events.begins, sessions.people])))
             if gathered._share(gathered.has_past[gathered.session_of]) >= _LEAST_RETURNS:
                 log = gathered
                 scopes += [EARLIER, REORDER] if log._share(log.reorders) >= _LEAST_REPEATS else [EARLIER]
@@ -89,6 +89,9 @@ class Log:
             by_order, self.usual_gap, self.type_names, self.goal, len(self.person_starts) - 1 if by_order else 0
         )
 
+    def of_type(self, code: int) -> Bools:
+        return np.asarray(self.types == code)
+
     def _share(self, events: Bools) -> float:
         return float(events.mean() if self.goals is None else events[self.goals].mean())
 
@@ -97,7 +100,7 @@ class Log:
             return []
         least, most = _TYPE_SHARES
         codes = np.flatnonzero(np.bincount(self.types)).tolist()
-        return [TYPED + code for code in codes if code and least <= self.marks(self.types == code).mean() <= most]
+        return [TYPED + code for code in codes if code and least <= self.marks(self.of_type(code)).mean() <= most]
 
     def _in_order(self, sessions: Int64s) -> "Log":
         lengths = np.diff(self.starts)[sessions]

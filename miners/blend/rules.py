@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whyrec.miners.arrays import Float32s, Int32s, UInt32s
+from whyrec.miners.arrays import Bools, Float32s, Int32s, UInt32s
 from whyrec.miners.blend.again import Repeats
 from whyrec.miners.blend.log import Log
 from whyrec.miners.blend.pairs import Evidence
@@ -43,7 +43,7 @@ def catalog_of(
         parts |= {scope: _again_rules(statistics.repeats[scope], is_public, alone) for scope in scorer.returning}
     if not parts:
         return Catalog.of_default_rules(log.source)
-    antecedents, *columns = (
+    joined = _Columns._make(
         column[0] if len(parts) == 1 else np.concatenate(column) for column in zip(*parts.values(), strict=True)
     )
     scopes = np.repeat(np.array(list(parts), np.uint8), [len(part.consequents) for part in parts.values()])
@@ -51,8 +51,11 @@ def catalog_of(
         log.source.vocabulary,
         plain.item_supports.astype(np.uint32),
         len(log.source),
-        antecedents[:, None],
-        *columns,
+        joined.antecedents[:, None],
+        joined.consequents,
+        joined.supports,
+        joined.antecedent_supports,
+        joined.strengths,
         age_weights=(weights / weights[0]).T[:width].copy(),
         scopes=scopes if scopes.any() else None,
         reading=scorer.reading,
@@ -78,8 +81,8 @@ def _pair_rules(scorer: Scorer, scope: int, evidence: Evidence, scaling: Float32
     return _Columns(antecedents, evidence.consequents, evidence.supports, holders, strengths)
 
 
-def _again_rules(repeats: Repeats, is_public: np.ndarray, scaling: Float32s) -> _Columns:
+def _again_rules(repeats: Repeats, is_public: Bools, scaling: Float32s) -> _Columns:
     """An item that too few people had still returns to them, by their own counts. Its rule shows counts of 0."""
     items = np.arange(len(is_public), dtype=np.int32)
-    counts = ((each * is_public).astype(np.uint32) for each in (repeats.repeaters, repeats.holders))
-    return _Columns(items, items.view(np.uint32), next(counts), next(counts), repeats.rates[:, None] @ scaling)
+    repeaters, holders = ((counts * is_public).astype(np.uint32) for counts in (repeats.repeaters, repeats.holders))
+    return _Columns(items, items.view(np.uint32), repeaters, holders, repeats.rates[:, None] @ scaling)

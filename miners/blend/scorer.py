@@ -87,7 +87,7 @@ class Scorer:
 
     @property
     def parameters(self) -> list[np.ndarray]:
-        parts = [*self.rules.values(), *self.own.values(), self.prior, *self.terms]
+        parts: list[Network | Term] = [*self.rules.values(), *self.own.values(), self.prior, *self.terms]
         return [*(parameter for part in parts for parameter in part.parameters), self.age_knots]
 
     def age_weights(self) -> Float64s:
@@ -132,7 +132,8 @@ class Scorer:
             matched[scope] = _MatchedRules(network, pairs[scope], profiles, places, weights)
         again = [own[scope] for scope in self.returning]
         others = [term(batch.fold, batch.examples) for term in self.terms]
-        additions = [part.additions for part in [*matched.values(), *again]] + [added for added, _ in others]
+        additions = [rules.additions for rules in matched.values()] + [items.additions for items in again]
+        additions += [added for added, _ in others]
         slopes = loss(batch.examples, additions, priors, self._factors(profiles, again), self.reading.by_order)
 
         by_values, gradients, by_age = iter(slopes.additions), [], np.zeros_like(age_weights)
@@ -230,7 +231,7 @@ def _rule_network(scope: int, evidence: Evidence, random: np.random.Generator) -
 def _own_network(sample: Float32s, repeats: Repeats, random: np.random.Generator) -> Network:
     """An item counts more the more often and the later it came, and its factor starts as the root of its rate."""
     guess, rate = np.zeros((sample.shape[1], 3), np.float32), -1 - repeats.item_logs.shape[1]
-    guess[[COUNT, AGE, rate, -1], WEIGHT] = 0.5, -0.3, -0.5, 1.0
+    guess[[COUNT, AGE, rate, -1], WEIGHT] = 0.5, -0.3, -0.5, 2.0
     guess[rate, FACTOR] = 0.5
     guess[[COUNT, AGE, -1], VOICE] = 0.3, -0.3, -1.5
     return Network.untrained(sample, guess, _OWN_UNITS, 3, random)

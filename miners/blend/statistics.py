@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from whyrec.miners.blend.again import Repeats, count_repeats
 from whyrec.miners.blend.log import Log
 from whyrec.miners.blend.pairs import Evidence, gather_evidence
@@ -38,7 +40,7 @@ def rules_per_item(k: int, scope: int) -> int:
 def by_person(log: Log) -> Sessions:
     """Each person's items as one basket."""
     profiles = log.by_person.profiles
-    return Sessions(log.source.vocabulary, profiles.starts, profiles.items.view("u4"), ordered=False)
+    return Sessions(log.source.vocabulary, profiles.starts, profiles.items.view(np.uint32), ordered=False)
 
 
 def _evidence(log: Log, scope: int, settings: BlendSettings, map_shards: MapShards) -> Evidence:
@@ -48,5 +50,5 @@ def _evidence(log: Log, scope: int, settings: BlendSettings, map_shards: MapShar
         ticks = None if log.ticks is None else log.ticks[log.by_person.firsts]
         return gather_evidence(by_person(log), ticks, settings, map_shards, goals)
     goals = None if log.goals is None else log.marks(log.goals)
-    typed = None if scope == ANY else log.marks(log.types == scope - TYPED)
+    typed = None if scope == ANY else log.marks(log.of_type(scope - TYPED))
     return gather_evidence(log.sessions, log.distinct(log.ticks), settings, map_shards, goals, typed)

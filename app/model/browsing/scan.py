@@ -25,9 +25,8 @@ _THE_ITEM, _THE_WORDS = 1, 2
 
 
 def columns(index: Index) -> kernels.IndexColumns:
-    return kernels.IndexColumns(
-        *(getattr(index, name) for name in kernels.IndexColumns._fields[:-1]), index.reading.people
-    )
+    shared = [getattr(index, name) for name in kernels.IndexColumns._fields[:-1]]
+    return kernels.IndexColumns._make([*shared, index.reading.people])
 
 
 def scan(

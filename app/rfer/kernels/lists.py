@@ -57,10 +57,9 @@ def _note_summed_rules(
     for rank in range(lists.lengths[history]):
         space.ranks[lists.items[history, rank]] = rank
     for place in range(len(matches)):
-        all_count = all_counted(table, criteria, matches[place, 0])
         for rule in rules_of(table, matches[place, 0]):
             rank = space.ranks[table.consequents[rule]]
-            if rank >= 0 and (all_count or is_counted(table, criteria, np.int64(rule))):
+            if rank >= 0 and is_counted(table, criteria, np.int64(rule)):
                 contribution = contribution_of(table, rule, matches[place, 1]) * space.weights[place]
                 contribution *= factor_of(space, table.consequents[rule])
                 _note(lists, history, np.int64(rank), np.int64(rule), contribution)

@@ -90,8 +90,8 @@ def row_of(table: RuleTable, scope: int, item: Whole) -> int:
     return 0
 
 
-@lean
-def _add_match(matches: Int32s, weights: Float32s, count: int, row: int, age: int, weight: float | np.float32) -> int:
+@inline
+def _add_match(matches: Int32s, weights: Float32s, count: int, row: int, age: int, weight: np.float32) -> int:
     if not (row and weight):
         return count
     matches[count, 0], matches[count, 1], matches[count, 2], weights[count] = row, age, 1, weight
@@ -106,12 +106,15 @@ def match(table: RuleTable, space: Workspace, query: Query, history: int) -> int
     for place in range(window, end):
         for code in range(1, MAX_TYPES + 1 if query.types[place] > 1 else 0):
             row, has_type = row_of(table, TYPED + code, query.items[place]), query.types[place] >> code & 1
-            count = _add_match(matches, weights, count, row, end - 1 - place, float(has_type))
+            count = _add_match(matches, weights, count, row, end - 1 - place, np.float32(has_type))
     for place in range(query.starts[history], end if query.weights.size else 0):
-        for scope, column in (AGAIN, AGAIN_WEIGHT), (REORDER, REORDER_WEIGHT), (EARLIER, VOICE):
-            if query.weights[column, place]:
-                row = row_of(table, scope, query.items[place])
-                count = _add_match(matches, weights, count, row, 0, query.weights[column, place])
+        item, own = query.items[place], query.weights
+        if own[AGAIN_WEIGHT, place]:
+            count = _add_match(matches, weights, count, row_of(table, AGAIN, item), 0, own[AGAIN_WEIGHT, place])
+        if own[REORDER_WEIGHT, place]:
+            count = _add_match(matches, weights, count, row_of(table, REORDER, item), 0, own[REORDER_WEIGHT, place])
+        if own[VOICE, place]:
+            count = _add_match(matches, weights, count, row_of(table, EARLIER, item), 0, own[VOICE, place])
     return count
 
 

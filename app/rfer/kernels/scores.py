@@ -30,6 +30,11 @@ def contribution_of(table: RuleTable, rule: Whole, age: int) -> float:
     return contribution(table.strengths, rule, weights_at(table.weights_by_age, age))
 
 
+@inline
+def _filters_no_rule(criteria: Criteria) -> bool:
+    return not (criteria.min_support or len(criteria.blocked_rules))
+
+
 @lean
 def is_counted(table: RuleTable, criteria: Criteria, rule: Whole) -> bool:
     blocked = criteria.blocked_rules
@@ -75,7 +80,7 @@ def _sum_rules(table: RuleTable, criteria: Criteria, space: Workspace, matches: 
     tracks = rule_count < 2 * item_count
     for place in range(len(matches)):
         row, weights = matches[place, 0], weights_at(table.weights_by_age, matches[place, 1])
-        all_count, scale = all_counted(table, criteria, row), space.weights[place]
+        all_count, scale = _filters_no_rule(criteria) or all_counted(table, criteria, row), space.weights[place]
         # The weights are copied out, as the compiler cannot know that writing a sum leaves them unchanged.
         if all_count and len(weights) == 1:
             reached = _add_rules(table, space, row, (weights[0] * scale,), reached, tracks)
@@ -135,6 +140,12 @@ def default_rule(table: RuleTable, criteria: Criteria, item: Whole, all_count: b
     return int(rule if all_count or (rule != NO_RULE and is_counted(table, criteria, rule)) else NO_RULE)
 
 
+@inline
+def _comes_again(table: RuleTable, criteria: Criteria, scope: int, item: Whole) -> bool:
+    row = row_of(table, scope, item)
+    return row > 0 and (_filters_no_rule(criteria) or is_counted(table, criteria, table.rule_starts[row]))
+
+
 @lean
 def _read_own_items(table: RuleTable, criteria: Criteria, space: Workspace, query: Query, history: int) -> None:
     """Mark the history's items that may not be listed, and give a factor to those that an `again` rule brings back."""
@@ -142,10 +153,10 @@ def _read_own_items(table: RuleTable, criteria: Criteria, space: Workspace, quer
         item, returns = query.items[place], False
         if not 0 <= item < len(space.taken):
             continue
-        for scope, column in (AGAIN, AGAIN_WEIGHT), (REORDER, REORDER_WEIGHT):
-            if query.weights.size and query.weights[column, place]:
-                row = row_of(table, scope, item)
-                returns |= row > 0 and is_counted(table, criteria, table.rule_starts[row])
+        if query.weights.size and query.weights[AGAIN_WEIGHT, place]:
+            returns = _comes_again(table, criteria, AGAIN, item)
+        if query.weights.size and query.weights[REORDER_WEIGHT, place] and not returns:
+            returns = _comes_again(table, criteria, REORDER, item)
         if returns:
             space.factors[item] = query.weights[FACTOR, place]
         is_earned = criteria.allow_seen == EARNED and returns and place < query.hands[history]
@@ -180,7 +191,9 @@ def score_items(
     for item in query.items[query.starts[history] : query.starts[history + 1] if query.weights.size else 0]:
         if 0 <= item < table.known and space.factors[item] and space.sum_bits[item] != UNREACHED:
             # The prior is added later, so the sum takes the change that the factor makes to it.
-            has_prior = criteria.default_rules == ADD and default_rule(table, criteria, item, all_count) != NO_RULE
+            has_prior = criteria.default_rules == ADD and (
+                all_count or default_rule(table, criteria, item, all_count) != NO_RULE
+            )
             prior = table.priors[item] * has_prior
             space.sums[item] = (space.sums[item] + prior) * space.factors[item] - prior
     return len(matches), reached
