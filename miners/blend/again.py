@@ -16,7 +16,7 @@ from whyrec.miners.histories import Profiles, Timelines
 
 WEIGHT, FACTOR, VOICE = range(3)  # the network's outputs
 # Of the items of earlier sessions, this many can come again, and the weightiest VOICES of those lead to others.
-RETURNING_ITEMS, VOICES = 128, 20
+RETURNING_ITEMS, VOICES = 192, 20
 
 _SMOOTHING = np.float32(0.1)  # gives a count of nothing a logarithm
 _PRIOR_CASES = 5  # an item's rate starts from that of all items, with the weight of this many cases

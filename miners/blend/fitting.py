@@ -11,7 +11,7 @@ from whyrec.miners.shards import MapShards
 
 _SHARDS = 2  # of a step; fixed, so that the result does not depend on the threads
 _ITEMS_PER_SHARD = 256
-_NOISIER = 3  # histories with items of their own to weigh need batches this many times as large
+_NOISIER = 2  # histories with items of their own to weigh need batches this many times as large
 _PASSES = 25  # more over the same held-out items would learn their noise
 _THINNING = 8.0
 _RATE = 0.02

@@ -58,7 +58,7 @@ def test_the_gradient_matches_finite_differences(learning):
     scorer, _, batch = learning
     for parameter, gradient in zip(scorer.parameters, scorer.loss(batch, 0)[1], strict=True):
         # Strengths are float32, so the step must be long, and is best taken along the gradient.
-        nudge = 2e-3 * gradient / np.linalg.norm(gradient)
+        nudge = 2e-3 * gradient / (np.linalg.norm(gradient) or 1)
         parameter += nudge
         above = scorer.loss(batch, 0)[0]
         parameter -= 2 * nudge
