@@ -69,10 +69,11 @@ def test_a_frame_gives_the_lists_that_the_service_gives(model, whyrec, home, tmp
         for options in OPTIONS:
             for history in {"items": ["cups", "jam"]}, {"user": "u7"}, {"user": "u9", "items": ["tray"]}:
                 served = api.ok("POST", "/recommend", history | options)
-                assert served["recommendations"]
+                assert served["recommendations"] and served.pop("as_of")
                 for one in model, loaded:
                     assert one.recommend(**history | options).model_dump(mode="json", exclude_unset=True) == served
                 verdict = api.ok("POST", "/explain", history | options | {"item": "milk"})
+                del verdict["as_of"]
                 assert loaded.explain("milk", **history | options).model_dump(mode="json") == verdict
 
 

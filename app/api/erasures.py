@@ -40,6 +40,4 @@ def erase_user(request: ErasureRequest, replica: ReplicaDep, grant: GrantDep) ->
             replica.store, request.user or request.session or "", dataset, "user" if request.user else "session"
         )
     replica.refresh()
-    for name in replica.snapshot.datasets:
-        replica.trends.outdate(name)
     return job

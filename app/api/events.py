@@ -97,7 +97,7 @@ def add_events(body: EventsBody, replica: ReplicaDep, grant: GrantDep) -> Intake
         raise RequestValidationError([error | {"loc": ("events", *error["loc"])} for error in errors.values()])
     dataset = dataset_for(replica, grant, dataset)
     accepted = events.add(replica.store, dataset, good)
-    replica.trends.outdate(dataset)
+    replica.live.outdate(dataset)
     refused = [_row_fault(index, errors[index]) for index in sorted(errors)]
     return Intake(dataset=dataset, accepted=accepted, duplicates=len(good) - accepted, errors=refused)
 

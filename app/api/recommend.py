@@ -23,10 +23,10 @@ from whyrec.model.requests import MAX_HISTORY, Ids
 from whyrec.serving import recommending
 from whyrec.serving.placements import AnyRequest
 from whyrec.serving.receipts import read_contents
-from whyrec.serving.recommending import Asked, Context, answers_json, batch_json, context_of
+from whyrec.serving.recommending import Asked, Context, answers_json, batch_json, context_at_hand, context_of
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import BatchRequest, ExplainRequest, RecommendRequest
-from whyrec.serving.users import NO_PAST, Visitor
+from whyrec.serving.users import Visitor
 from whyrec.store.grants import Grant
 
 # Within these, an answer takes about a millisecond at most. Longer rules match in more ways than a history has items.
@@ -103,15 +103,12 @@ class Recommender:
                 request = replica.placed(request, counted=True)
             else:
                 request = await run_in_threadpool(replica.placed, request, counted=True)
-        model = replica.at_hand(request.model, request.version)
-        rising = replica.trends.at_hand(model) if model and request.trending else ()
-        if model is None or rising is None:
+        if (context := context_at_hand(replica, request)) is None:
             context = await run_in_threadpool(context_of, replica, request)
-        elif not request.is_personal:
-            context = Context(model, NO_PAST, rising)
-        else:
+        elif request.is_personal:
+            model, _, live = context
             context = Context(
-                model, await self._gatherer.past(model.dataset, Visitor(request.user, request.session)), rising
+                model, await self._gatherer.past(model.dataset, Visitor(request.user, request.session)), live
             )
         if not _is_quick(request, context):
             return (await run_in_threadpool(answers_json, replica, [(request, context)]))[0]

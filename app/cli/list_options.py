@@ -47,6 +47,8 @@ def _request_fields(
     min_score: Annotated[float | None, _option("The lowest score of an item from rules.")] = None,
     min_support: Annotated[int | None, _option("The lowest support of a rule that counts.")] = None,
     offset: Annotated[int | None, _option("Places to skip.")] = None,
+    live: Annotated[bool | None, _option("Let live events add to scores, as by default.", "--live/--no-live")] = None,
+    as_of: Annotated[str | None, _option("An earlier answer's as_of, for the same live counts.")] = None,
     trending: Annotated[int | None, _option("How many of the last places go to rising items.")] = None,
 ) -> dict[str, Any]:
     """The fields that were given. Each list option can be repeated, and those with a structure also take JSON."""

@@ -100,21 +100,21 @@ def _write_lists(
     from whyrec.ingest.export import check_output, write_table
     from whyrec.ingest.reader import read_histories
     from whyrec.model.batches import Batch, list_rows
+    from whyrec.serving.recommending import context_of
 
     check_output(output)
     if log and output.exists() and log.exists() and output.samefile(log):
         raise InputError(f"--output would overwrite the histories in {log}. Choose another file.")
     with _replica() as replica, progress_bar() as progress:
-        model, items = replica.model(request.model, request.version), []
+        (model, _, live), items = context_of(replica, request), []
         if log:
             histories = read_histories(log, reading)
             batch, items = Batch.of_log(model.index, histories), histories.item.ids.to_pylist()
         else:
             batch = _all_users(replica, model.dataset)
-        rising = replica.trends.rising(model) if request.trending else ()
         shards = replica.config.map_shards()
-        write_table(list_rows(model, request, batch, shards, progress, in_words=in_words, rising=rising), output)
-    count, unknown = len(batch.names), sum(item not in model.inventory.codes for item in items)
+        write_table(list_rows(model, request, batch, shards, progress, in_words=in_words, live=live), output)
+    count, unknown = len(batch.names), sum(not model.inventory.knows(item) for item in items)
     result = {"model": model.name, "version": model.version, "histories": count, "unknown_items": unknown}
     lines = [f"Wrote the lists for {count:,} {'histories' if log else 'users'} to {output}."]
     if unknown:
@@ -144,6 +144,8 @@ def _answer_lines(answer: "Answer", model: "Model", request: "RecommendRequest")
         because = [listed.source] * (listed.source != "rule") + [
             f"boost {reason.name}"
             if reason.kind == "boost"
+            else f"live ({reason.support:,} people)"
+            if reason.kind == "live"
             else f"{' + '.join(map(model.name_of, reason.antecedent))} ({reason.confidence:.0%})"
             for reason in listed.because
             if reason.kind != "popular"

@@ -17,6 +17,7 @@ from whyrec.methods.blend import Blend
 from whyrec.methods.events import events_of
 from whyrec.methods.popularity import recent_counts, recent_popularity
 from whyrec.methods.registry import MethodSettings, method_named
+from whyrec.methods.trust import learn_trust
 from whyrec.miners.blend.settings import BlendSettings
 from whyrec.miners.catalog import NO_ITEM, Catalog
 from whyrec.miners.sessions import Sessions
@@ -61,6 +62,8 @@ def train(
     index = build_index(mined.catalog, map_shards, wording, recent_popularity(mined.sessions))
     if isinstance(settings, BlendSettings) and settings.fade:
         index = replace(index, recent_counts=recent_counts(mined.sessions))
+    if isinstance(settings, Blend) and (settings.ranking, settings.default_rules) == ("sum", "add"):
+        index = replace(index, trust=learn_trust(mined.sessions, index, mined.settings))
     return Trained(index, mined.sessions, mined.settings, {"mine": mined.seconds, "index": perf_counter() - start})
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from whyrec.items import Attribute
 
 Source = Literal["rule", "popular", "trending", "pinned"]
-Kind = Literal["with", "again", "attribute", "popular", "boost"]
+Kind = Literal["with", "again", "attribute", "popular", "live", "boost"]
 Status = Literal["recommended", "outranked", "seen", "no_rule", "unknown_item", "filtered"]
 Filter = Literal[
     "available",
@@ -33,7 +33,8 @@ _REASONS_IN_REPR = 10
 class Reason(BaseModel):
     rule: str = Field(description="The rule's id, the same in every version.", examples=["9f2c41d07a6b"])
     kind: Kind = Field(
-        description="A rule `with` a condition, the same item `again`, an `attribute`, its `popular`ity, or a `boost`."
+        description="A rule `with` a condition, the same item `again`, an `attribute`, its `popular`ity, "
+        "its `live` count, or a `boost`."
     )
     name: str | None = Field(None, exclude_if=lambda name: name is None, description="Only a boost has one.")
     event: str | None = Field(None, exclude_if=not_, description="The event type that the condition asks for.")
@@ -44,6 +45,9 @@ class Reason(BaseModel):
     value: str | None = Field(None, exclude_if=not_, description="That attribute's value, band or word.")
     side: Literal["both", "antecedent", "consequent"] | None = Field(
         None, exclude_if=not_, description="Which has the value: the history's item, the listed item, or both."
+    )
+    seconds: int | None = Field(
+        None, exclude_if=not_, description="For `live`: the counts are of people, in this last stretch of events."
     )
     antecedent: list[str] = Field(
         description="The rule's condition, or the latest item that meets it.", examples=[["cups", "saucers"]]
@@ -68,6 +72,9 @@ class Origin(BaseModel):
     version: int = Field(examples=[3])
     partial_history: bool = Field(False, description="The database was away, so the user's live events are missing.")
     arm: str | None = Field(None, exclude_if=not_, description="The placement's arm, while an experiment runs.")
+    as_of: str | None = Field(
+        None, exclude_if=not_, description="Send it back within ten minutes, for the same version and live counts."
+    )
 
 
 class Answer(Origin):

@@ -17,6 +17,7 @@ from whyrec.miners.shards import MapShards, running_total
 from whyrec.model.candidates import Candidates, is_by_rule
 from whyrec.model.filters import ItemFilter
 from whyrec.model.history import History
+from whyrec.model.live import NO_LIVE, LiveCounts
 from whyrec.model.ranker import Ranker
 from whyrec.model.reasons import Reasons
 from whyrec.model.recommendations import answer_fields, sentence
@@ -87,15 +88,17 @@ def list_rows(
     progress: Progress = silent,
     *,
     in_words: bool = True,
-    rising: Sequence[str] = (),
+    live: LiveCounts = NO_LIVE,
 ) -> pa.RecordBatchReader:
     """A row for each place of each list. Memory does not grow with their number.
 
     `in_words` adds each item's title, source and reason, and a column for each of the request's `fields`.
     """
-    reason = pa.struct(
-        [*_REASON, *_VALUE * bool(model.kin), *[pa.field("name", pa.large_string())] * bool(request.boosts)]
-    )
+    is_live = live.rules is not None and request.live and request.fill
+    optional = [pa.field("name", pa.large_string())] * bool(request.boosts) + [
+        pa.field("seconds", pa.int64())
+    ] * is_live
+    reason = pa.struct([*_REASON, *_VALUE * bool(model.kin), *optional])
     plain = pa.schema([_SCHEMA.field(0).with_name(batch.column), *list(_SCHEMA)[1:-1], ("because", pa.list_(reason))])
     worded = pa.schema([*plain, *_WORDS]) if in_words else plain
     attributes = [_Attribute.of(model, name, worded) for name in dict.fromkeys(request.fields) if in_words]
@@ -104,6 +107,7 @@ def list_rows(
     step = max(1, _ROWS_PER_BATCH // depth)
     # Retrieval alone can make a list that is the top of one ranking of the index's own items.
     is_plain = not (request.is_arranged or request.offset or request.items or len(model.inventory.newer_items()))
+    is_plain &= not is_live
     remaining, vocabulary = iter(batch.histories), pa.array(model.index.vocabulary, pa.large_string())
 
     def retrieved(encoded: Histories, names: pa.Array) -> list[pa.Array]:
@@ -117,7 +121,7 @@ def list_rows(
     def arranged(names: pa.Array) -> list[pa.Array]:
         rows = []
         for name, history in zip(names.to_pylist(), islice(remaining, len(names)), strict=True):
-            slots = Candidates(model, request, history.then(request.in_hand)).slots(depth, rising)
+            slots = Candidates(model, request, history.then(request.in_hand), None, live).slots(depth)
             answer = answer_fields(model, request, slots, for_json=False)
             places = enumerate(answer["recommendations"], request.offset + 1)
             rows += [{batch.column: name, "rank": rank, **recommendation} for rank, recommendation in places]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from whyrec.miners.arrays import Bools
 from whyrec.model.filters import ItemFilter, among_bought, conditions_of
 from whyrec.model.history import History
 from whyrec.model.inventory import Condition, Conditions
+from whyrec.model.live import NO_LIVE, LiveCounts, LiveRules
 from whyrec.model.ranker import Ranker
 from whyrec.model.requests import ListRequest
 from whyrec.model.rounds import Round, shape
-from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, arrange
+from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, Term, arrange
 from whyrec.rfer.index import NO_RULE
 from whyrec.rfer.retrieval import Histories, Retriever
 
@@ -30,6 +31,17 @@ def is_by_rule(matched: Any, led_by_default_rule: Any, lead: Any, score: Any) ->
     return matched & ((led_by_default_rule & (2 * lead > score)) ^ True)
 
 
+def _outweighs(terms: Sequence[Term], default_rules: int, live: float, score: float) -> bool:
+    """`is_by_rule` for an item with a live count, which goes with its popularity."""
+    matched, popular = False, live
+    for term in terms:
+        if term[0] >= default_rules:
+            matched = True
+        else:
+            popular += term[1]
+    return matched and 2 * popular <= score
+
+
 class _Search(NamedTuple):
     """One way to retrieve."""
 
@@ -43,13 +55,18 @@ class _Search(NamedTuple):
 class Candidates:
     """It is read once."""
 
-    __slots__ = ("_depth", "_filter", "_histories", "_history", "_joint", "_model", "_request", "caps")
+    __slots__ = ("_depth", "_filter", "_histories", "_history", "_joint", "_live", "_model", "_request", "caps")
 
     def __init__(
-        self, model: Ranker, request: ListRequest, history: History, item_filter: ItemFilter | None = None
+        self,
+        model: Ranker,
+        request: ListRequest,
+        history: History,
+        item_filter: ItemFilter | None = None,
+        live: LiveCounts = NO_LIVE,
     ) -> None:
         request = request if item_filter else among_bought(request, history)
-        self._model, self._request, self._history = model, request, history
+        self._model, self._request, self._history, self._live = model, request, history, live
         self._filter = item_filter or ItemFilter(model.inventory, request)
         self._histories = model.encoded(history, model.inventory.capacity)
         self._joint: tuple[Round | None, int] = None, 0
@@ -73,15 +90,15 @@ class Candidates:
         request = self._request
         return expected * (1 + bool(request.max_per) + bool(request.boosts)) + len(request.pins) + request.trending
 
-    def slots(self, length: int, rising: Sequence[str] = ()) -> list[Slot]:
+    def slots(self, length: int) -> list[Slot]:
         """The first places of the list."""
         request = self._request
         if request.is_arranged:
-            return list(islice(self.arranged(length, rising), length))
+            return list(islice(self.arranged(length), length))
         search = _Search(self._histories, not request.fill, request.fill)
         return list(self._retrieve(search, self._filter.mask(), length))
 
-    def arranged(self, expected: int, rising: Sequence[str] = ()) -> Iterator[Slot]:
+    def arranged(self, expected: int) -> Iterator[Slot]:
         """The whole list, of which about `expected` places will be read."""
         request, item_filter = self._request, self._filter
         self.caps = Caps(request.max_per or {}, self._model.stock.values)
@@ -91,7 +108,7 @@ class Candidates:
             shown_pins = set(item_filter.passing([pin.item for pin in request.pins]))
             shown_pins.difference_update(self._history.barred(request.allow_seen))
             pins = {pin.rank: pin.item for pin in request.pins if pin.item in shown_pins}
-        return arrange(self._stages(), request, pins, self._rising(rising), self.caps)
+        return arrange(self._stages(), request, pins, self._rising(self._live.rising), self.caps)
 
     def _rising(self, rising: Sequence[str]) -> Iterator[str]:
         seen = set(() if self._request.allow_seen else self._history.items)
@@ -187,9 +204,14 @@ class Candidates:
         mask[self._model.inventory.codes_of(items, len(mask))] = False
         return mask
 
+    def _live_rules(self, search: _Search) -> LiveRules | None:
+        """A live count has no condition, so it has no say where only rules with one may lead to an item."""
+        rules, request = self._live.rules, self._request
+        return rules.supported(request.min_support) if rules and request.live and not search.matched_only else None
+
     def _retriever(self, search: _Search, mask: Bools, is_kept: bool) -> Retriever:
-        is_kept = is_kept and self._filter.is_kept
-        return self._model.retriever(self._request, mask, search.matched_only, search.fills, is_kept)
+        is_kept, live = is_kept and self._filter.is_kept, self._live_rules(search)
+        return self._model.retriever(self._request, mask, search.matched_only, search.fills, is_kept, live)
 
     def _retrieve(self, search: _Search, mask: Bools, depth: int, is_kept: bool = True) -> Iterator[Slot]:
         model, vocabulary = self._model, self._model.inventory.vocabulary
@@ -200,9 +222,14 @@ class Candidates:
             row = joint.add(search.histories)
         columns = joint.ranking(row)
         codes, length, default_rules = columns.codes, len(columns.codes), model.default_rule_count
-        for code, score, matched, own in zip(*columns, strict=False):
-            by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
-            yield Slot(vocabulary[code], score, "rule" if by_rule else "popular", own, (), search.by_anchor)
+        live = self._live_rules(search)
+        counts = live.reasons_for(model.profiles(search.histories), codes) if live else repeat(None)
+        for code, score, matched, own, counted in zip(*columns, counts, strict=False):
+            if counted is None:
+                by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
+            else:
+                by_rule = _outweighs(own, default_rules, counted.contribution, score)
+            yield Slot(vocabulary[code], score, "rule" if by_rule else "popular", own, (), search.by_anchor, counted)
         if search.fills and length < depth:
             yield from islice(self._newer_items(mask, codes), depth - length)
 

@@ -15,6 +15,7 @@ from whyrec.model.blocks import RuleBlock
 from whyrec.model.candidates import Candidates
 from whyrec.model.filters import Hindsight, ItemFilter
 from whyrec.model.history import History
+from whyrec.model.live import NO_LIVE, LiveCounts, LiveReason
 from whyrec.model.ranker import Ranker
 from whyrec.model.reasons import boost_fields, rule_fields
 from whyrec.model.requests import MAX_N, MAX_OFFSET, ListRequest
@@ -51,7 +52,7 @@ class Inquiry:
     request: ListRequest
     history: History
     item: str
-    rising: Sequence[str] = ()
+    live: LiveCounts = NO_LIVE
     hindsight: Hindsight | None = None
 
     def verdict(self, slots: Sequence[Slot]) -> Verdict:
@@ -69,9 +70,9 @@ class Inquiry:
             return self._answer("filtered", text, *self._scored_place(), causes[0])
         if self.item in model.inventory.excluded:
             return self._answer("unknown_item", f"{name} is left out of this version by the setting exclude_items.")
-        if self.item not in model.inventory.codes:
+        rank, found = self._scored_place() if self.item in model.inventory.codes else (None, None)
+        if not (model.inventory.knows(self.item) or (found and found.live)):
             return self._answer("unknown_item", f"{name} was not in the data that this version was trained on.")
-        rank, found = self._scored_place()
         if rank is None and self.item in self.history.items and not self.request.allow_seen:
             return self._answer("seen", f"{name} is already in the history.")
         return self._unlisted(rank, found)
@@ -101,7 +102,7 @@ class Inquiry:
             model = model.under([block for block in model.blocks.all if block not in stopping])
         request = self.request.model_copy(update={name: _LIFTED[name] for name in lifted if name in _LIFTED})
         item_filter = ItemFilter(model.inventory, self.request, self.hindsight, spared)
-        slots = Candidates(model, request, self.history, item_filter).arranged(request.offset + request.n, self.rising)
+        slots = Candidates(model, request, self.history, item_filter, self.live).arranged(request.offset + request.n)
         places = enumerate(islice(slots, length), 1)
         return next(((rank, slot) for rank, slot in places if slot.item == self.item), (None, None))
 
@@ -121,8 +122,8 @@ class Inquiry:
             details = f" on {sentences.listed(failed)}" if failed else ""
         elif cause == "max_per":
             details = f" on {sentences.listed(list(self.request.max_per or {}))}"
-            candidates = Candidates(self.model, self.request, self.history, self._filter(self.request))
-            candidates.slots(self.request.offset + self.request.n, self.rising)
+            candidates = Candidates(self.model, self.request, self.history, self._filter(self.request), self.live)
+            candidates.slots(self.request.offset + self.request.n)
             if full := candidates.caps.barring(self.item):
                 details = f": the list has its {(self.request.max_per or {})[full[0]]:,} of the {' '.join(full)}"
         elif cause == "pins" and (own := [pin.rank for pin in self.request.pins if pin.item == self.item]):
@@ -143,6 +144,8 @@ class Inquiry:
         status: Status = "outranked"
         if slot and slot.source == "pinned":
             text = f"{name} is pinned at rank {rank:,}, past the end of the list."
+        elif slot and slot.live:
+            text = f"{name} comes at rank {rank:,}, past the end of the list."
         elif not leading:
             status, text = "no_rule", f"No rule leads from {'the anchor' if by_anchor else 'this history'} to {name}."
         elif all(why == "outside_window" for why in leading):
@@ -209,6 +212,7 @@ class Inquiry:
         score = None
         if slot:
             score, added = boosted(slot, self.request)
+            because += [self._live_reason(slot.live)] if slot.live else []
             because += map(self._boost_reason, slot.boosts, added)
             because.sort(key=lambda reason: -reason.contribution)
             if status == "recommended":
@@ -243,7 +247,11 @@ class Inquiry:
         if slot.source != "popular":
             return f"{name} is here because it is {slot.source}, not because of this history."
         popularity = sum(reason.contribution for reason in because if reason.kind == "popular")
-        if any(reason.kind not in ("popular", "boost") for reason in because):
+        if slot.live and slot.live.contribution > popularity:
+            share = f"{slot.live.contribution / slot.score:.0%}"
+            return f"{name} is popular right now, which gives {share} of its score. {evidence}"
+        popularity += slot.live.contribution if slot.live else 0
+        if any(reason.kind not in ("popular", "live", "boost") for reason in because):
             share = f", which is {popularity / slot.score:.0%} of its score" if slot.score >= popularity > 0 else ""
             return f"{name} is here mostly for its popularity{share}. {evidence}"
         if self.item not in self.model.index.codes:
@@ -263,6 +271,10 @@ class Inquiry:
             )
             for fields, match in zip(found, matches, strict=True)
         ]
+
+    def _live_reason(self, live: LiveReason) -> FullReason:
+        text = sentences.live_sentence(live, self.model.index, self.model.name_of)
+        return FullReason(**live.fields, antecedent_support=live.among, lift=1.0, age=None, text=text)
 
     def _boost_reason(self, place: int, contribution: float) -> FullReason:
         boost = self.request.boosts[place]

@@ -24,6 +24,7 @@ from whyrec.miners.blend.attributes.expansion import CHANNELS
 from whyrec.miners.blend.attributes.items import OTHER_INPUTS
 from whyrec.model.blocks import RuleBlock
 from whyrec.rfer.index import Index
+from whyrec.rfer.live.trust import FEATURES
 from whyrec.rfer.strategy import Strategy
 
 FORMAT = 1
@@ -128,6 +129,19 @@ def _checked(index: Index) -> Index:
             (np.delete(own.consequents, slice(to_items, to_values)), 0, values - 1),
             (own.starts, 0, len(own)),
             (np.diff(own.starts), 0, len(own)),
+        ]
+    if (trust := index.trust) is not None:
+        lengths += [
+            [len(trust.shares), items],
+            [trust.weights.size, trust.bounds.shape[1], FEATURES],
+            [
+                trust.half_life.size,
+                trust.least_odds.size,
+                trust.most_odds.size,
+                len(trust.bounds) - 1,
+                min(len(trust.scales), 1),
+                1,
+            ],
         ]
     is_within = all(low <= array.min(initial=low) and array.max(initial=low) <= high for array, low, high in ranges)
     if not is_within or any(len(set(equal)) > 1 for equal in lengths):

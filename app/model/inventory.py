@@ -31,6 +31,7 @@ _SPARE_CODES = 64
 _KEPT_MASKS, _KEPT_MASK_BYTES = 128, 2**24
 _KEPT_COLUMNS = 32
 _FEW_VALUES = 4
+_MOST_ADMITTED = 200_000
 
 
 def text_of(value: Scalar) -> str:
@@ -159,7 +160,7 @@ class _KeptMask:
 
 
 class Inventory:
-    """An index's items, and after them those that only the stock knows. An item keeps its code.
+    """An index's items, and after them those that only the stock or live events know. An item keeps its code.
 
     Arrays have spare cells for later items, which pass no mask. It is safe to share between threads.
     """
@@ -172,6 +173,7 @@ class Inventory:
         self.codes = codes | {item: code for code, item in enumerate(newer, len(codes))}
         self._first_newer = len(codes)
         self._newer_by_id: Int32s | None = None
+        self._admitted: set[str] = set()
         self._ends: Float64s = np.full(_capacity(len(self.vocabulary)), -inf)  # when each stops being available
         self._ends[: len(self.vocabulary)] = inf
         for item, details in stock.details.items():
@@ -197,6 +199,9 @@ class Inventory:
             changed = [item for item in items if item not in self.excluded]
             for item in changed:
                 code = self.codes[item] if item in self.codes else self._add(item)
+                if item in self._admitted:
+                    self._admitted.remove(item)
+                    self._newer_by_id = None
                 end = _end(self.stock.details[item])
                 if end != self._ends[code] and self.now < end < inf:
                     heappush(self._expiries, (end, code))
@@ -210,6 +215,23 @@ class Inventory:
             # By now the changes have cost more than new masks will.
             if len(self.changes) > len(self._ends):
                 self._begin_anew()
+
+    def admit(self, items: Iterable[str]) -> None:
+        """Give codes to items that only live events name. They join no fill, as other replicas may not have them."""
+        with self._lock:
+            new = [item for item in items if item not in self.codes and item not in self.excluded]
+            new = new[: max(0, _MOST_ADMITTED - len(self._admitted))]
+            self._admitted.update(new)
+            coded = [(self._add(item), ItemDetails(item)) for item in new]
+            for follower in self.followers if coded else ():
+                follower(coded)
+            for code, _ in coded:
+                self._ends[code] = inf
+                self.changes.append(code)
+
+    def knows(self, item: str) -> bool:
+        """Whether the index or the stock has it."""
+        return item in self.codes and item not in self._admitted
 
     def coded(self, items: Iterable[str]) -> list[tuple[int, ItemDetails]]:
         """The code and details of each of these items of the stock that has a code."""
@@ -245,7 +267,7 @@ class Inventory:
         """The codes past the index, in order of id. The order in which they came differs between replicas."""
         with self._lock:
             if self._newer_by_id is None:
-                newer = range(self._first_newer, len(self.vocabulary))
+                newer = [self.codes[item] for item in self.vocabulary[self._first_newer :] if self.knows(item)]
                 self._newer_by_id = np.array(sorted(newer, key=self.vocabulary.__getitem__), np.int32)
             return self._newer_by_id
 

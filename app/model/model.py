@@ -24,6 +24,7 @@ from whyrec.model.explanation import Inquiry
 from whyrec.model.filters import among_bought
 from whyrec.model.history import History
 from whyrec.model.inventory import Stock
+from whyrec.model.live import NO_LIVE, LiveCounts
 from whyrec.model.ranker import Ranker
 from whyrec.model.recommendations import answer_fields
 from whyrec.model.requests import ListRequest
@@ -133,14 +134,13 @@ class Model(Ranker):
             self._named = self.stock.title_changes, NamedIndex(self.index, self.stock.titles)
         return self._named[1]
 
-    def slots(self, request: ListRequest, history: History, rising: Sequence[str] = ()) -> list[Slot]:
-        """The list, from rank 1 to the end of the page. `rising` has the items that may trend, the fastest first."""
-        return Candidates(self, request, history).slots(request.offset + request.n, rising)
+    def slots(self, request: ListRequest, history: History, live: LiveCounts = NO_LIVE) -> list[Slot]:
+        """The list, from rank 1 to the end of the page."""
+        return Candidates(self, request, history, None, live).slots(request.offset + request.n)
 
-    def verdict(self, item: str, request: ListRequest, history: History, rising: Sequence[str] = ()) -> Verdict:
-        return Inquiry(self, among_bought(request, history), history, item, rising).verdict(
-            self.slots(request, history, rising)
-        )
+    def verdict(self, item: str, request: ListRequest, history: History, live: LiveCounts = NO_LIVE) -> Verdict:
+        inquiry = Inquiry(self, among_bought(request, history), history, item, live)
+        return inquiry.verdict(self.slots(request, history, live))
 
     def answer(self, request: ListRequest, slots: Sequence[Slot], for_json: bool = False) -> dict[str, Any]:
         """The fields of an `Answer`. With `for_json`, some reasons are fragments that only orjson can write."""

@@ -5,15 +5,17 @@ from copy import copy
 from typing import Self
 
 from whyrec.miners.arrays import Bools, Int32s
+from whyrec.miners.histories import Profiles
 from whyrec.model.blocks import Blocks, RuleBlock
 from whyrec.model.history import History
 from whyrec.model.inventory import Inventory, Stock
+from whyrec.model.live import LiveRules
 from whyrec.model.reasons import Reasons
 from whyrec.model.requests import ListOptions
 from whyrec.rfer.attributes.kin import Kin
 from whyrec.rfer.attributes.matches import AttributeMatcher, Partings, antecedents
 from whyrec.rfer.index import Index
-from whyrec.rfer.retrieval import Filters, Histories, Lists, Retriever, window_of
+from whyrec.rfer.retrieval import Filters, Histories, Lists, Retriever, Term, window_of
 from whyrec.rfer.strategy import Strategy
 
 _KEPT_RETRIEVERS = 64
@@ -49,10 +51,18 @@ class Ranker:
     def name_of(self, item: str) -> str:
         return self.stock.titles.get(item, item)
 
-    def retriever(self, options: ListOptions, mask: Bools, matched_only: bool, fills: bool, keep: bool) -> Retriever:
+    def retriever(
+        self,
+        options: ListOptions,
+        mask: Bools,
+        matched_only: bool,
+        fills: bool,
+        keep: bool,
+        live: LiveRules | None = None,
+    ) -> Retriever:
         """`keep` is for a mask that outlasts the request."""
         blocks = self.blocks
-        key = id(mask), blocks, matched_only, fills, options.allow_seen, options.min_score, options.min_support
+        key = id(mask), blocks, live, matched_only, fills, options.allow_seen, options.min_score, options.min_support
         if kept := self._retrievers.get(key):
             return kept[1]
         filters = Filters(
@@ -63,7 +73,8 @@ class Ranker:
             min_support=options.min_support,
             matched_only=matched_only,
         )
-        terms = [AttributeMatcher(self.kin, filters, self._partings(blocks))] if self.kin else []
+        terms: list[Term] = [AttributeMatcher(self.kin, filters, self._partings(blocks))] if self.kin else []
+        terms += [live] if live else []
         retriever = Retriever(self.index, self.strategy, filters, self.index.fill if fills else None, terms)
         if keep:
             if len(self._retrievers) >= _KEPT_RETRIEVERS:
@@ -75,9 +86,10 @@ class Ranker:
         return Partings(blocks.parted, self.inventory.vocabulary, self.inventory.codes)
 
     def encoded(self, history: History, item_count: int) -> Histories:
-        """Attribute rules also know the items that are newer than the version, among the first `item_count`."""
+        """Items that are newer than the version have codes too, if they are among the first `item_count`."""
         histories = history.encoded(self.index)
-        for place in (histories.items < 0).nonzero()[0].tolist() if self.kin else ():
+        has_newer = len(self.inventory.vocabulary) > len(self.index.vocabulary)
+        for place in (histories.items < 0).nonzero()[0].tolist() if has_newer else ():
             if (code := self.inventory.codes.get(history.items[place], item_count)) < item_count:
                 histories.items[place] = code
         return histories
@@ -85,5 +97,7 @@ class Ranker:
     def antecedents(self, histories: Histories, lists: Lists) -> Int32s:
         """Beside the lists' reasons: the item that meets an attribute rule's condition, or else NO_ITEM."""
         assert self.kin is not None
-        profiles = histories.profiles(self.index, window_of(self.index, self.strategy))
-        return antecedents(self.kin, self._partings(self.blocks), profiles, lists)
+        return antecedents(self.kin, self._partings(self.blocks), self.profiles(histories), lists)
+
+    def profiles(self, histories: Histories) -> Profiles:
+        return histories.profiles(self.index, window_of(self.index, self.strategy))

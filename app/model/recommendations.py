@@ -1,6 +1,7 @@
 """A list's slots as the fields of an answer. Every request runs this loop, so it is written for speed."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 from operator import itemgetter
 from typing import Any
 
@@ -10,6 +11,7 @@ from whyrec.model.requests import ListRequest
 from whyrec.model.sentences import DEFAULT_PHRASES, Phrases
 from whyrec.model.slots import Slot, Term, boosted
 from whyrec.rfer.index import NO_RULE
+from whyrec.rfer.retrieval import REASONS
 
 
 def answer_fields(ranker: Ranker, request: ListRequest, slots: Sequence[Slot], for_json: bool) -> dict[str, Any]:
@@ -30,20 +32,27 @@ def answer_fields(ranker: Ranker, request: ListRequest, slots: Sequence[Slot], f
             because.append(reason.json if for_json and term == reason.term else reason.fields_for(term))
             if lead is None and reason.kind != "popular":
                 lead = reason, term
+        phrase: str = source
+        if (live := slot.live) is not None:
+            place = 0
+            while place < len(because) and terms[place][1] > live.contribution:
+                place += 1
+            because.insert(place, live.fields)
+            del because[REASONS:]
+            phrase = "live" if source == "popular" and place == 0 else source
         recommendations.append(
             {
                 "item": item,
                 "title": titles.get(item),
                 "score": slot.score,
                 "source": source,
-                "reason": sentence(ranker, phrases, item, source, lead),
+                "reason": sentence(ranker, phrases, item, phrase, lead),
                 "because": because,
             }
         )
     if request.boosts or request.fields:
         _add_options(ranker, request, page, recommendations)
-    codes = ranker.inventory.codes
-    unknown = [item for item in request.in_hand if item not in codes]
+    unknown = [*filterfalse(ranker.inventory.knows, request.in_hand)]
     return {
         "model": ranker.name,
         "version": ranker.version,
@@ -68,7 +77,10 @@ def _add_options(
     for slot, recommendation in zip(page, recommendations, strict=True):
         if slot.boosts:
             recommendation["score"], added = boosted(slot, request)
-            entries = [*zip(map(itemgetter(1), slot.terms), recommendation["because"], strict=False)]
+            amounts = [term[1] for term in slot.terms if term[0] != NO_RULE]
+            if slot.live:
+                amounts = sorted([*amounts, slot.live.contribution], reverse=True)
+            entries = [*zip(amounts, recommendation["because"], strict=False)]
             entries += [(by, boosts[at] | {"contribution": by}) for at, by in zip(slot.boosts, added, strict=True)]
             recommendation["because"] = [entry for _, entry in sorted(entries, key=itemgetter(0), reverse=True)]
         if request.fields:

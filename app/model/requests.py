@@ -66,6 +66,7 @@ DEFAULT_WORDING = {
     "again": "You chose {item} before.",
     "attribute": "{item} goes with {antecedent}.",
     "popular": "{item} is a popular choice.",
+    "live": "{item} is popular right now.",
     "trending": "{item} is trending now.",
     "pinned": "{item} is featured.",
     "other": "You might also like {item}.",
@@ -136,8 +137,9 @@ class ListOptions(Body):
     """All that decides a list, but for the history."""
 
     n: int = Field(10, ge=1, le=MAX_N, description="The length of the list.")
-    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="Places to skip. With `version`, pages are stable.")
+    offset: int = Field(0, ge=0, le=MAX_OFFSET, description="Places to skip. With `as_of`, pages are stable.")
     fill: bool = Field(True, description="Let popular items in. Otherwise, list only those that a rule leads to.")
+    live: bool = Field(True, description="Let the counts of live events add to scores.")
     trending: int = Field(0, ge=0, le=MAX_N, description="How many of the first page's last places go to rising items.")
     exclude: Ids = Field((), max_length=MAX_FILTER_ITEMS, description="Items to leave out.")
     only: Ids | None = Field(None, max_length=MAX_FILTER_ITEMS, description="The items to choose among.")

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from whyrec.model.answers import FullReason
+from whyrec.model.live import LiveReason
 from whyrec.model.requests import DEFAULT_WORDING, PLACEHOLDER
 from whyrec.rfer.attributes.values import CATEGORY, WORD
 from whyrec.rfer.index import Index
@@ -12,6 +13,7 @@ from whyrec.rfer.index import Index
 Namer = Callable[[str], str]  # an item's title, or else its id
 
 _NOUNS = {CATEGORY: "category", WORD: "title word"}
+_UNITS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 _POSITIONS = {"item": "{0}", "antecedent": "{1}"}
 
 
@@ -79,6 +81,14 @@ def recent_sentence(item: str, index: Index, name: Namer) -> str:
     return f"Of {among:,} {index.wording.unit} in the last {span} of the data, {support:,} had {name(item)}."
 
 
+def live_sentence(live: LiveReason, index: Index, name: Namer) -> str:
+    """Such as: Of 412 people in the last hour, 37 had Tea."""
+    unit, length = next((unit, length) for unit, length in _UNITS.items() if live.seconds % length == 0)
+    span = unit if live.seconds == length else f"{live.seconds // length:,} {unit}s"
+    had = _typed(name(live.item), index.reading.goal)
+    return f"Of {live.among:,} people in the last {span}, {live.people:,} had {had}."
+
+
 def _attribute_sentence(reason: Mapping[str, Any], holders: str, item: str, name: Namer) -> str:
     """Such as: Of 900 sessions with the brand Regency, 410 had another of that brand."""
     noun, support, source = (
@@ -115,10 +125,11 @@ def boost_sentence(name: str, factor: float) -> str:
 def evidence(because: Sequence[FullReason], by_rule: bool, recent: str) -> str:
     """What really carries a score: popularity, one rule, or many small ones. `because` has the largest first."""
     boosts = [reason.text for reason in because if reason.kind == "boost"]
-    popular = [reason for reason in because if reason.kind == "popular"]
-    rules = [reason for reason in because if reason.kind not in ("boost", "popular")]
+    popular = [reason for reason in because if reason.kind in ("popular", "live")]
+    rules = [reason for reason in because if reason.kind not in ("boost", "popular", "live")]
     if not (by_rule and rules):
-        return " ".join([*[recent] * bool(recent and popular), *(reason.text for reason in popular), *boosts])
+        leads = bool(recent and popular) and popular[0].kind == "popular"
+        return " ".join([*[recent] * leads, *(reason.text for reason in popular), *boosts])
     by_rules = sum(reason.contribution for reason in rules)
     if len(rules) == 1 or 2 * rules[0].contribution >= by_rules or by_rules <= 0:
         return " ".join([rules[0].text, *boosts])

@@ -11,6 +11,7 @@ import orjson
 from numpy.typing import ArrayLike
 
 from whyrec.model.answers import Source
+from whyrec.model.live import LiveReason
 from whyrec.model.requests import ListOptions
 from whyrec.rfer.index import NO_RULE
 
@@ -32,13 +33,14 @@ class Slot:
     item: str
     score: float  # before boosts
     source: Source
-    terms: Sequence[Term] = ()  # the largest contributions
+    terms: Sequence[Term] = ()  # the largest contributions of trained rules
     boosts: Sequence[int] = ()  # which of the request's boosts apply
     by_anchor: bool = False  # the anchor alone scored it, without the history
+    live: LiveReason | None = None
 
     @property
     def is_scored(self) -> bool:
-        return bool(self.terms) and self.terms[0][0] != NO_RULE
+        return self.live is not None or (bool(self.terms) and self.terms[0][0] != NO_RULE)
 
 
 class Pool(NamedTuple):

@@ -16,6 +16,7 @@ from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt8s, UIn
 from whyrec.miners.attributes import TO_ITEM, AttributeRules
 from whyrec.miners.catalog import ANY, NO_ITEM, TYPED, Catalog, Reading, Recurrence
 from whyrec.miners.shards import MapShards
+from whyrec.rfer.live.trust import Trust
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 NO_RULE = -1
@@ -65,6 +66,7 @@ class Index:
     reading: Reading = field(default_factory=Reading)
     recurrences: dict[int, Recurrence] = field(default_factory=dict)  # by scope
     attributes: AttributeRules | None = None  # their numbers follow those of its own rules
+    trust: Trust | None = None  # in live counts; without it, they add nothing
     per_thread: threading.local = field(default_factory=threading.local, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -98,6 +100,7 @@ class Index:
             **self._columns(),
             **networks,
             **(self.attributes.arrays() if self.attributes else {}),
+            **(self.trust.arrays() if self.trust else {}),
         }
 
     @classmethod
@@ -111,6 +114,7 @@ class Index:
         }
         reading = Reading(by_order, usual_gap, tuple(type_names), *rest)
         columns["attributes"] = AttributeRules.taken_from(columns)
+        columns["trust"] = Trust.taken_from(columns)
         return cls(vocabulary, session_count, Wording(*wording), reading=reading, recurrences=recurrences, **columns)
 
     @cached_property

@@ -65,7 +65,7 @@ class Term(Protocol):
 
     def additions(self, profiles: Profiles) -> Additions: ...
 
-    def reasons(self, profiles: Profiles, items: Int32s, count: int) -> tuple[Int32s, Float32s]:
+    def reasons(self, profiles: Profiles, items: Int32s, count: int) -> tuple[Int32s, Float32s] | None:
         """For `items` [histories, n]: the `count` rules that add most to each, then NO_RULE, and what they add."""
 
     def matches(self, profiles: Profiles, item: int) -> list[Match]:
@@ -216,7 +216,8 @@ class Retriever:
         if terms and isinstance(output, Lists) and (count := output.reasons.shape[2]):
             rows = slice(first, first + len(profiles.windows))
             for term in terms:
-                merge_reasons(output, first, *term.reasons(profiles, output.items[rows], count))
+                if found := term.reasons(profiles, output.items[rows], count):
+                    merge_reasons(output, first, *found)
 
 
 _ALL_ITEMS = frozen(np.empty(0), np.bool_)

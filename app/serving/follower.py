@@ -36,6 +36,7 @@ class Follower:
         self.repeat("Probing the database", self._replica.store.probe, _PROBE_SECONDS)
         self._following = self.repeat("Following the database", self._follow, 0)
         self.repeat("Loading models", self._load, _TURN_SECONDS)
+        self.repeat("Counting live events", self._replica.count_events, _TURN_SECONDS)
         self.repeat("Writing receipts", self._replica.receipts.flush, _TURN_SECONDS)
         self.repeat("Writing participants", self._replica.placements.roster.flush, _TURN_SECONDS)
         self.repeat("Counting lists", self._replica.traffic.flush, _COUNT_SECONDS)

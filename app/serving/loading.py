@@ -5,7 +5,11 @@ import threading
 import time
 from collections.abc import Container
 
+import numpy as np
+
 from whyrec.errors import Gone, Unavailable
+from whyrec.model.history import History
+from whyrec.model.live import LiveRules
 from whyrec.model.model import Model
 from whyrec.rfer.index import Index
 from whyrec.store import catalogs
@@ -63,3 +67,7 @@ def _warm(model: Model) -> None:
     history = [model.index.vocabulary[code] for code in model.index.fill[:1]]
     model.recommend(history)
     model.explain(model.index.vocabulary[0], history)
+    if model.index.trust:
+        ones = np.ones(1, np.float32)
+        rules = LiveRules([""], np.zeros(1, np.uint32), ones, np.ones((1, 3), np.int64), ones)
+        rules.additions(model.profiles(model.encoded(History(history), 0)))

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from whyrec.model.candidates import Candidates
 from whyrec.model.explanation import Inquiry
 from whyrec.model.filters import Hindsight, ItemFilter, among_bought
 from whyrec.model.history import History
+from whyrec.model.live import LiveCounts, LiveReason
 from whyrec.model.requests import MAX_OFFSET, ListRequest
 from whyrec.model.slots import Slot
 from whyrec.serving.model import ServedModel
@@ -42,6 +43,7 @@ class Contents(NamedTuple):
     stock_revision: int
     moment: float  # for which availability was worked out
     blocks: list[RuleBlock]  # those that touch the history
+    mark: int = 0  # of the live counts
 
     @property
     def listed(self) -> list[str]:
@@ -56,9 +58,10 @@ def read_contents(body: bytes, model: ServedModel) -> Contents:
         return _read_format_1(model, options, *fields)
     if version != _FORMAT:
         raise Gone("This receipt was written by a later release.")
-    history, slots, *stock, blocks = fields
-    listed, blocked = [Slot(*slot) for slot in slots], [RuleBlock(*block) for block in blocks]
-    return Contents._make([ListRequest(**options), History(*history), listed, *stock, blocked])
+    history, slots, *stock, blocks, mark = fields
+    listed = [Slot(*slot[:-1], live=slot[-1] and LiveReason(**slot[-1])) for slot in slots]  # type: ignore[misc]
+    blocked = [RuleBlock(*block) for block in blocks]
+    return Contents._make([ListRequest(**options), History(*history), listed, *stock, blocked, mark])
 
 
 def _read_format_1(
@@ -75,7 +78,7 @@ def _read_format_1(
     item_filter = ItemFilter(model.inventory, among, Hindsight(0.0, dict.fromkeys(ranked)))
     scored = Candidates(model.under(blocked), among, History(history), item_filter).slots(len(ranked) or 1)
     slots = [*scored[:cut], *(Slot(item, 0.0, "trending") for item in trending), *scored[cut:]]
-    return Contents._make([request, History(history), slots[: request.offset + request.n], *stock, blocked])
+    return Contents._make([request, History(history), slots[: request.offset + request.n], *stock, blocked, 0])
 
 
 class _Issued(NamedTuple):
@@ -87,14 +90,17 @@ class _Issued(NamedTuple):
     stock_revision: int
     moment: float
     blocks: Blocks
+    mark: int
 
     def row(self) -> receipts.Receipt:
         request, model, history = self.request, self.model, self.history.plain()
         options = {name: getattr(request, name) for name in request.model_fields_set & _OPTIONS}
-        slots = [(one.item, one.score, one.source, one.terms[:1], one.boosts, one.by_anchor) for one in self.slots]
+        slots = [
+            (one.item, one.score, one.source, one.terms[:1], one.boosts, one.by_anchor, one.live) for one in self.slots
+        ]
         stock = model.dataset, self.stock_revision, self.moment
         # Many may wait, and each result of orjson holds on to a page of memory.
-        body = to_json((_FORMAT, options, history, slots, *stock, self.blocks.touching(history.items)))
+        body = to_json((_FORMAT, options, history, slots, *stock, self.blocks.touching(history.items), self.mark))
         listed = orjson.dumps([slot.item for slot in self.slots[request.offset :]]).decode()
         return receipts.Receipt(
             self.id, model.name, model.version, request.user, body, request.session, listed, request.placement
@@ -116,11 +122,12 @@ class ReceiptBook:
         history: History,
         slots: Sequence[Slot],
         stock_revision: int,
+        mark: int,
     ) -> str:
         """Returns the receipt's id. `stock_revision` is from before the list was made."""
         receipt_id = receipt_ids.new_id()
         self._issued.append(
-            _Issued(receipt_id, model, request, history, slots, stock_revision, model.inventory.now, model.blocks)
+            _Issued(receipt_id, model, request, history, slots, stock_revision, model.inventory.now, model.blocks, mark)
         )
         return receipt_id
 
@@ -144,21 +151,23 @@ class ReceiptBook:
                     raise
                 time.sleep(_RETRY_SECONDS)
 
-    def explain(self, receipt: receipts.Receipt, today: ServedModel, item: str) -> Verdict:
-        """`today` is the receipt's version, with today's details and blocks."""
-        contents = read_contents(receipt.body, today)
+    def explain(self, contents: Contents, today: ServedModel, item: str, counts: Callable[[], LiveCounts]) -> Verdict:
+        """`today` is the receipt's version, with today's details and blocks. `counts` gives those at its mark."""
         contents = contents._replace(request=among_bought(contents.request, contents.history))
+        model = today.under(contents.blocks)
+        if any(slot.item == item for slot in contents.slots):
+            return Inquiry(model, contents.request, contents.history, item).verdict(contents.slots)
         if today.dataset == contents.dataset:
             changed = [row.item for row in items.changed(self._store, contents.dataset, contents.stock_revision)]
         else:
             changed = today.inventory.vocabulary
-        model = today.under(contents.blocks)
         rising = [slot.item for slot in contents.slots if slot.source == "trending"]
-        hindsight = _hindsight(model, contents, changed, rising)
-        return Inquiry(model, contents.request, contents.history, item, rising, hindsight).verdict(contents.slots)
+        live = LiveCounts(counts().rules if contents.mark else None, rising)
+        hindsight = _hindsight(model, contents, changed, live)
+        return Inquiry(model, contents.request, contents.history, item, live, hindsight).verdict(contents.slots)
 
 
-def _hindsight(model: ServedModel, contents: Contents, changed: Sequence[str], rising: Sequence[str]) -> Hindsight:
+def _hindsight(model: ServedModel, contents: Contents, changed: Sequence[str], live: LiveCounts) -> Hindsight:
     """Item details keep no past. For those that have changed since, the list itself shows what held at the time.
 
     An item that would come within the list, and is not in it, was left out: by the filter that stops it today if one
@@ -169,8 +178,8 @@ def _hindsight(model: ServedModel, contents: Contents, changed: Sequence[str], r
     hindsight, length = Hindsight(contents.moment, stopped), request.offset + request.n
     ranked = {slot.item for slot in contents.slots if slot.source not in ("pinned", "trending")}
     for _ in range(_MOST_ROUNDS if changed else 0):
-        candidates = Candidates(model, request, contents.history, ItemFilter(model.inventory, request, hindsight))
-        found = [slot.item for slot in candidates.slots(length + min(len(changed), MAX_OFFSET), rising)]
+        candidates = Candidates(model, request, contents.history, ItemFilter(model.inventory, request, hindsight), live)
+        found = [slot.item for slot in candidates.slots(length + min(len(changed), MAX_OFFSET))]
         if len(listed) == length:
             found = found[: max([length, *(rank for rank, item in enumerate(found) if item in ranked)])]
         passed_over = [item for item in found if item in stopped and item not in listed]

@@ -1,6 +1,7 @@
 """From a request to its answer: what the model needs from the database, and then the model."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,11 +11,15 @@ from whyrec.errors import InputError
 from whyrec.model.answers import Answer, Verdict
 from whyrec.model.candidates import Candidates, share_retrieval
 from whyrec.model.history import History
+from whyrec.model.live import NO_LIVE, LiveCounts
 from whyrec.model.slots import Slot
+from whyrec.serving.live import AS_OF
 from whyrec.serving.model import ServedModel
+from whyrec.serving.receipts import read_contents
 from whyrec.serving.replica import Replica
 from whyrec.serving.requests import TOO_MANY_PLACES, ExplainRequest, RecommendRequest, fits_a_batch
 from whyrec.serving.users import NO_PAST, Past, Visitor
+from whyrec.store.records import now
 
 
 class Context(NamedTuple):
@@ -22,7 +27,7 @@ class Context(NamedTuple):
 
     model: ServedModel
     past: Past = NO_PAST
-    rising: Sequence[str] = ()
+    live: LiveCounts = NO_LIVE
 
 
 Asked = tuple[RecommendRequest, Context]
@@ -51,16 +56,39 @@ def explain(replica: Replica, request: ExplainRequest) -> Verdict:
     if request.id is not None:
         receipt = replica.receipts.get(request.id)
         replica.refresh()
-        return replica.receipts.explain(receipt, replica.model(receipt.model, receipt.version), request.item)
+        model = replica.model(receipt.model, receipt.version)
+        contents = read_contents(receipt.body, model)
+        counts_at = partial(replica.live.counts, model, replica.snapshot, contents.mark, ever=True)
+        verdict = replica.receipts.explain(contents, model, request.item, counts_at)
+        verdict.as_of = replica.live.token(model.name, model.version, contents.mark)
+        return verdict
     request = replica.placed(request)
-    model, past, rising = context_of(replica, request)
-    verdict = model.verdict(request.item, request, past.history.then(request.in_hand), rising)
+    model, past, live = context_of(replica, request)
+    verdict = model.verdict(request.item, request, past.history.then(request.in_hand), live)
     verdict.partial_history = past.is_partial
-    verdict.arm = request.arm
+    verdict.arm, verdict.as_of = request.arm, replica.live.token(model.name, model.version, live.mark)
     if request.arm and replica.placements.is_holdout(replica.snapshot, request):
         verdict.status, verdict.filter = "filtered", "holdout"
         verdict.text = f"The arm {request.arm} is a holdout, which shows nothing."
     return verdict
+
+
+def context_at_hand(replica: Replica, request: RecommendRequest) -> Context | None:
+    """`context_of`, but for the stored history, if that needs no waiting."""
+    number, mark = _wanted(replica, request)
+    model = replica.at_hand(request.model, number)
+    live = model and replica.live.at_hand(model, replica.snapshot, mark, request.trending)
+    return Context(model, NO_PAST, live) if model and live else None
+
+
+def _wanted(replica: Replica, request: RecommendRequest) -> tuple[int | None, int | None]:
+    """The version and the mark of the live counts. None is for the latest."""
+    if request.as_of is None:
+        return request.version, None
+    number, mark = replica.live.read_token(request.model, request.as_of)
+    version = replica.snapshot.versions.get(request.model, {}).get(number)
+    served_lately = version and version.deactivated_at and version.deactivated_at > now() - AS_OF
+    return request.version or (number if served_lately else None), mark
 
 
 def context_of(replica: Replica, request: RecommendRequest) -> Context:
@@ -69,26 +97,34 @@ def context_of(replica: Replica, request: RecommendRequest) -> Context:
 
 def contexts_of(replica: Replica, requests: Sequence[RecommendRequest]) -> list[Context]:
     """Requests for one model get one version of it, and their stored histories come in one query."""
-    models = {wanted: replica.model(*wanted) for wanted in {(asked.model, asked.version) for asked in requests}}
-    chosen = [(asked, models[asked.model, asked.version], Visitor(asked.user, asked.session)) for asked in requests]
+    wishes = [(asked.model, *_wanted(replica, asked)) for asked in requests]
+    models = {wanted: replica.model(*wanted) for wanted in {wish[:2] for wish in wishes}}
+    trending = any(asked.trending for asked in requests)
+    counts = {wish: replica.live.counts(models[wish[:2]], replica.snapshot, wish[2], trending) for wish in set(wishes)}
+    chosen = [
+        (asked, models[wish[:2]], Visitor(asked.user, asked.session))
+        for asked, wish in zip(requests, wishes, strict=True)
+    ]
     pasts: dict[tuple[str, Visitor], Past] = {}
     for dataset in {model.dataset for model in models.values()}:
         if visitors := list({one for asked, model, one in chosen if asked.is_personal and model.dataset == dataset}):
             pasts.update(zip([(dataset, one) for one in visitors], replica.pasts(dataset, visitors), strict=True))
     return [
-        Context(model, pasts.get((model.dataset, one), NO_PAST), replica.trends.rising(model) if asked.trending else ())
-        for asked, model, one in chosen
+        Context(model, pasts.get((model.dataset, one), NO_PAST), counts[wish])
+        for (_, model, one), wish in zip(chosen, wishes, strict=True)
     ]
 
 
 def _answers(replica: Replica, asked: Sequence[Asked], for_json: bool) -> list[dict[str, Any]]:
     """Each step is taken for all requests before the next, which shares calls and keeps the processor's caches warm."""
     revisions = [context.model.stock.revision for _, context in asked]
-    everyones = [Candidates(model, request, past.history.then(request.in_hand)) for request, (model, past, _) in asked]
+    everyones = [
+        Candidates(model, request, past.history.then(request.in_hand), None, live)
+        for request, (model, past, live) in asked
+    ]
     share_retrieval(everyones)
     lists = [
-        candidates.slots(request.offset + request.n, context.rising)
-        for candidates, (request, context) in zip(everyones, asked, strict=True)
+        candidates.slots(request.offset + request.n) for candidates, (request, _) in zip(everyones, asked, strict=True)
     ]
     for model in {context.model for _, context in asked} if len(asked) > 1 else ():
         pages = (
@@ -110,8 +146,9 @@ def _answer(
     stock_revision: int,
     for_json: bool,
 ) -> dict[str, Any]:
-    model, past, _ = context
+    model, past, live = context
     answer = model.answer(request, slots, for_json)
+    answer["as_of"] = replica.live.token(model.name, model.version, live.mark)
     if past.is_partial:
         answer["partial_history"] = True
     if request.arm:
@@ -119,5 +156,5 @@ def _answer(
     if for_json:
         replica.traffic.note(request, answer)
     if request.receipt:
-        answer["id"] = replica.receipts.issue(model, request, history, slots, stock_revision)
+        answer["id"] = replica.receipts.issue(model, request, history, slots, stock_revision, live.mark)
     return answer

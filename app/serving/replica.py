@@ -9,12 +9,12 @@ from whyrec.errors import Conflict, Gone, Unavailable
 from whyrec.model.blocks import Blocks
 from whyrec.model.inventory import Stock
 from whyrec.rfer.index import Index
+from whyrec.serving.live import LiveCounter
 from whyrec.serving.loading import Loader
 from whyrec.serving.model import ServedModel, rule_blocks
 from whyrec.serving.placements import AnyRequest, Placements
 from whyrec.serving.receipts import ReceiptBook
 from whyrec.serving.traffic import TrafficBook
-from whyrec.serving.trends import Trends
 from whyrec.serving.users import Past, Users, Visitor
 from whyrec.store import items, keys, models, snapshots, versions
 from whyrec.store.database import Store
@@ -36,7 +36,7 @@ class Replica:
     def __init__(self, store: Store, config: Config) -> None:
         self.store, self.config = store, config
         self.snapshot: Snapshot = snapshots.take(store)
-        self.users, self.trends, self.receipts = Users(store), Trends(store), ReceiptBook(store)
+        self.users, self.live, self.receipts = Users(store), LiveCounter(store), ReceiptBook(store)
         self.placements, self.traffic = Placements(store), TrafficBook(store)
         self._loader = Loader(store)
         self._served: dict[Wanted, ServedModel] = {}
@@ -81,6 +81,9 @@ class Replica:
         self.placements.roster.flush()
         self.receipts.flush()
         self.traffic.flush()
+
+    def count_events(self) -> None:
+        self.live.follow(self.snapshot, set(self._served.values()))
 
     def refresh(self) -> None:
         """Take up changes to keys, stock, blocks, placements and erased users."""

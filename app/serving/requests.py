@@ -40,6 +40,11 @@ class RecommendRequest(ListRequest):
     )
     model: Name = DEFAULT
     version: VersionNumber | None = Field(None, description="By default, the active version.")
+    as_of: str | None = Field(
+        None,
+        pattern="^[0-9]{1,9}-[0-9]{1,18}-[0-9a-f]{12}$",
+        description="From an answer of the last ten minutes: the same version and live counts, for the next page.",
+    )
     receipt: bool = Field(False, description="Give the answer an `id` by which it can be explained later.")
     placement: Name | None = Field(None, description="Saved options. The request's own fields go on top of them.")
     arm: Name | None = Field(None, description="Preview this arm of the placement. It is not counted.")

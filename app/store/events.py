@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, exists, func, select, text, update
 
 from whyrec.durations import MICROSECONDS, seconds
 from whyrec.errors import InputError, NotFound
-from whyrec.store import datasets, erasures, live_cache, tables
+from whyrec.store import datasets, live_cache, tables
 from whyrec.store.database import Store
 from whyrec.store.errors import Deadlock
 from whyrec.store.records import in_batches
@@ -24,7 +24,6 @@ COUNTS = "coalesce(quantity, 1) <> 0"
 _HISTORY = f"SELECT {TIME}, number, received, item, session, {TYPE}, abs(quantity)"
 _COLUMNS = ("dataset", "id", "user_id", "session", "item", "time", "received", "receipt", "type", "quantity", "value")
 _ROWS_PER_DELETE = 10_000
-_DAY = 86_400 * MICROSECONDS
 # A row if the dataset exists: whether its users have a column of their own, and the time of its newest event.
 _DATASET = select(
     exists().where(imports.c.dataset == tables.datasets.c.name, imports.c.has_users, imports.c.bundle.is_not(None)),
@@ -151,32 +150,6 @@ def newest(store: Store, dataset: str) -> int:
     """The time of the dataset's newest event, to within a second; or 0."""
     rows = store.fetch("SELECT newest_event FROM datasets WHERE name = ?", (dataset,))
     return (rows[0][0] or 0) if rows else 0
-
-
-def recent_users(store: Store, dataset: str, seconds: float, limit: int) -> dict[str, int]:
-    """How many users took each item in the `seconds` before the newest event, of the last day's last `limit` events."""
-    from whyrec.undoing import Effect, effect_of
-
-    moment = _clock()
-    visitor = func.coalesce(events.c.user_id, events.c.session).label("visitor")
-    own = select(*events.c["item", "time", "received", "user_id", "session", "type", "quantity"], visitor).filter_by(
-        dataset=dataset
-    )
-    # A quiet dataset beside a busy one must not cost a walk through the whole table.
-    reach = select(func.max(events.c.number)).correlate(None).scalar_subquery() - 10 * limit
-    tail = own.where(events.c.number > reach).order_by(events.c.number.desc()).limit(limit).subquery()
-    recent = select(tail).where(tail.c.received > moment - _DAY, tail.c.time <= moment + 60 * MICROSECONDS).cte()
-    since = select(func.max(recent.c.time)).scalar_subquery() - round(seconds * MICROSECONDS)
-    counts = select(recent.c.item, func.count(recent.c.visitor.distinct())).where(recent.c.time >= since)
-    with store.read() as connection:
-        hidden = erasures.hidden(connection, dataset)
-        types = connection.scalars(select(recent.c.type).distinct())
-        others = [name for name in types if effect_of(name) >= Effect.NONE]
-        for name, values in (("user_id", hidden.users), ("session", hidden.sessions), ("type", others)):
-            if values:
-                counts = counts.where(func.coalesce(recent.c[name], "").not_in(values))
-        counts = counts.where(func.coalesce(recent.c.quantity, 1) > 0)
-        return dict(connection.execute(counts.group_by(recent.c.item)).all())
 
 
 def expire(store: Store) -> None:

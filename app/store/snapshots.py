@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
 from whyrec.store import blocks, datasets, erasures, grants, models, placements, tables, versions
 from whyrec.store.blocks import Block
@@ -27,6 +27,7 @@ class DatasetState:
     ordering: Ordering
     has_users: bool
     hidden: Hidden
+    last_erasure: int  # the revision at which it began
     newest_event: int  # its time, which also moves on without a new revision
 
     def has_rows_of(self, other: "DatasetState") -> bool:
@@ -83,5 +84,6 @@ def _state(connection: Connection, dataset: Row[Any]) -> DatasetState:
         ordering=datasets.ordering(held),
         has_users=any(part.has_users for part in held),
         hidden=erasures.hidden(connection, dataset.name),
+        last_erasure=connection.scalar(select(func.max(tables.erasures.c.revision))) or 0,
         newest_event=dataset.newest_event or 0,
     )

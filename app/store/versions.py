@@ -72,6 +72,7 @@ class Version(Draft):
     catalog: str | None = Field(description="The id of its stored catalog.")
     to_retire: bool = Field(description="It was mined with an erased user, and goes as soon as it is not active.")
     created_at: datetime
+    deactivated_at: datetime | None = Field(None, description="When another version last took its place.")
 
     @property
     def strategy(self) -> "Strategy":

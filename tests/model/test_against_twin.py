@@ -18,6 +18,7 @@ from whyrec.model.answers import Answer
 from whyrec.model.blocks import Blocks, RuleBlock
 from whyrec.model.history import History
 from whyrec.model.inventory import Stock
+from whyrec.model.live import LiveCounts
 from whyrec.model.model import Model
 from whyrec.model.requests import ListRequest
 from whyrec.rfer.index import build_index
@@ -122,7 +123,9 @@ def cases(seed, count):
 
 def answer_of(shop, items, rising, options, for_json=False):
     request = ListRequest(items=items, **options)
-    return shop.model.answer(request, shop.model.slots(request, History(request.in_hand), rising), for_json)
+    return shop.model.answer(
+        request, shop.model.slots(request, History(request.in_hand), LiveCounts(rising=rising)), for_json
+    )
 
 
 @given(seed=seeds)
@@ -143,7 +146,7 @@ def test_requests_that_share_a_retrieval_get_their_own_lists(seed):
         asked = [candidates.Candidates(shop.model, one, History(one.in_hand)) for one in requests]
         candidates.share_retrieval(asked)
         for one, request in zip(asked, requests, strict=True):
-            alone = shop.model.slots(request, History(request.in_hand), rising)
+            alone = shop.model.slots(request, History(request.in_hand), LiveCounts(rising=rising))
             assert one.slots(request.offset + request.n, rising) == alone
 
 

@@ -103,21 +103,6 @@ def test_events_expire_by_their_arrival(store, monkeypatch):
     assert history(store, "ann") == "D"
 
 
-def test_recent_users_are_counted_once_an_item_within_the_window(store):
-    now = int(time.time()) * SECOND
-    taken = [
-        ("old", "ann", -100),
-        ("A", "ann", -5),
-        ("A", "ann", -4),
-        ("A", "bob", -3),
-        ("B", "bob", 0),
-        ("future", "cy", 9999),
-    ]
-    events.add(store, "default", [Event(item, user, time=now + shift * SECOND) for item, user, shift in taken])
-    assert events.recent_users(store, "default", 60, 100) == {"A": 2, "B": 1}
-    assert events.recent_users(store, "default", 60, 2) == {"B": 1}
-
-
 @pytest.mark.parametrize("users", [None, Labels.encode(["zoe"])])
 def test_an_event_with_a_session_and_a_user_joins_the_earlier_ones_of_that_session(store, users):
     put(store, replace(baskets({"order": "Z"}), user=users))

@@ -6,6 +6,7 @@ from io import BytesIO
 import pytest
 from sqlalchemy import select, text, update
 
+from tests.serving.votes import votes_by_item
 from tests.store.shop import BASKETS, baskets, count, execute, history, put, rows_of, train
 from whyrec.config import Config
 from whyrec.errors import Cancelled, Gone, NotFound
@@ -246,6 +247,6 @@ def test_a_session_is_hidden_before_the_job_runs(shop):
     request_erasure(shop, "visit", subject="session")
     assert history(shop, "ann") == "ABCE"
     assert ("ann", "D") not in rows_of(interactions.load(shop, "default").interactions)
-    assert events.recent_users(shop, "default", 60, 100) == {"E": 1}
+    assert votes_by_item(shop) == {"E": 1}
     with pytest.raises(NotFound):
         receipts.get(shop, answer.id)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.serving.votes import votes_by_item
 from tests.store.shop import count, histories
 from whyrec.errors import NotFound
 from whyrec.ingest.options import FileOptions
@@ -112,7 +113,7 @@ def test_a_return_undoes_its_purchase_whichever_way_each_came(files):
     files.tell(*(Event(item, "ann", "s", type=kind) for item, kind in kinds), Event("H", "ann", quantity=0))
     files.tell(Event("I", "bob", quantity=3), Event("I", "bob", quantity=-1), Event("D", "bob", quantity=-1))
     assert files.counted() == {"ann": "C", "bob": "BI"}
-    assert events.recent_users(files.store, "default", 60, 100).keys().isdisjoint("BDFGH")
+    assert votes_by_item(files.store).keys().isdisjoint("BDFGH")
 
 
 def test_an_append_is_read_as_the_last_import_was(files):

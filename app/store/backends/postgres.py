@@ -70,6 +70,11 @@ def _until_silent(exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any
 
 class Postgres:
     error = psycopg.Error
+    # The open transactions that may hold event numbers. A statement takes this lock before it draws one.
+    event_writers = (
+        "SELECT virtualtransaction FROM pg_locks WHERE relation = 'events'::regclass AND mode = 'RowExclusiveLock' "
+        "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    )
 
     def __init__(self, url: URL) -> None:
         self.url = url.set(drivername="postgresql+psycopg")

@@ -21,6 +21,7 @@ _OLDEST = (3, 35)  # the first with RETURNING
 
 class Sqlite:
     error = sqlite3.Error
+    event_writers = ""  # with one writer at a time, events commit in the order of their numbers
 
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < _OLDEST:
