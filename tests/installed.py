@@ -1,4 +1,4 @@
-"""Install whyrec outside the checkout, from its wheel and from a git URL, and see that its demo serves."""
+"""Install whyrec outside the checkout, from its wheel and from a git URL, and try its demo and its library."""
 
 import json
 import os
@@ -53,6 +53,19 @@ def check_demo(folder):
     assert demo.returncode == 0, demo.returncode
 
 
+def check_library(folder):
+    """In a project that has a package `app` of its own."""
+    (folder / "app").mkdir()
+    (folder / "app" / "__init__.py").touch()
+    (folder / "log.csv").write_text("order,item\n1,cups\n1,saucers\n2,cups\n2,saucers\n3,tea\n")
+    program = (
+        "import app, whyrec; whyrec.fit('log.csv').save('model'); "
+        "print(whyrec.load('model').explain('saucers', ['cups']).text)"
+    )
+    said = subprocess.check_output([folder / "bin" / "python", "-c", program], cwd=folder, text=True)
+    assert "with cups, 2 also had saucers" in said, said
+
+
 def main(sources):
     with TemporaryDirectory() as name:
         scratch = Path(name)
@@ -61,7 +74,8 @@ def main(sources):
         for source in sources or requirements:
             install(requirements[source], scratch / source)
             check_demo(scratch / source)
-            print(f"Installed from {source}: the demo serves.")
+            check_library(scratch / source)
+            print(f"Installed from {source}: the demo serves, and the library explains.")
 
 
 if __name__ == "__main__":

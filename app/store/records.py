@@ -12,7 +12,7 @@ _PARAMETERS = 10_000
 class Record(BaseModel):
     """A row, detached from its connection."""
 
-    model_config = ConfigDict(frozen=True, from_attributes=True)
+    model_config = ConfigDict(frozen=True, from_attributes=True, defer_build=True)
 
 
 def now() -> datetime:

@@ -17,7 +17,19 @@ import psutil
 
 from tests.benchmarks.harness import THREADS, Row
 
-AREAS = ("mining", "blend", "lists", "serving", "catalogs", "importing", "storage", "stack", "ratings", "browsing")
+AREAS = (
+    "commands",
+    "mining",
+    "blend",
+    "lists",
+    "serving",
+    "catalogs",
+    "importing",
+    "storage",
+    "stack",
+    "ratings",
+    "browsing",
+)
 LIBRARIES = ("numba", "duckdb", "fastapi", "implicit", "similaripy", "sparse_dot_topn", "pyfim", "rusket", "scipy")
 PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 ROW_MARK = "row: "
