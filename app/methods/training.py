@@ -18,8 +18,10 @@ from whyrec.methods.events import events_of
 from whyrec.methods.popularity import recent_counts, recent_popularity
 from whyrec.methods.registry import MethodSettings, method_named
 from whyrec.methods.trust import learn_trust
+from whyrec.miners.blend.miner import FEWEST_TO_LEARN
 from whyrec.miners.blend.settings import BlendSettings
 from whyrec.miners.catalog import NO_ITEM, Catalog
+from whyrec.miners.kernels.jit import interpreted
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards, running_total
 from whyrec.rfer.attributes.values import attributes_of
@@ -28,6 +30,7 @@ from whyrec.rfer.retrieval import Filters, Histories, recommend
 
 _SAMPLED_SESSIONS = 1_000
 _SAMPLED_ITEMS = 20
+_MOST_INTERPRETED_PAIRS = 15_000
 _RULE_FILTERS = ("min_support", "min_confidence", "min_antecedent_support", "beta")
 
 
@@ -45,6 +48,7 @@ class Trained:
     sessions: Sessions
     settings: MethodSettings  # as used; they are also the strategy to serve with
     seconds: dict[str, float]
+    is_tiny: bool = False  # its kernels ran as plain Python
 
 
 def train(
@@ -55,16 +59,30 @@ def train(
     items: Collection[ItemDetails] = (),
 ) -> Trained:
     """Refuses data and settings that leave no rule."""
-    mined = mine(method, settings, interactions, map_shards, items)
+    is_tiny = isinstance(settings, BlendSettings) and _is_tiny(interactions)
+    with interpreted(is_tiny):
+        return _indexed(method, mine(method, settings, interactions, map_shards, items), map_shards, is_tiny)
+
+
+def _is_tiny(log: Interactions) -> bool:
+    """Whether plain Python mines it sooner than numba would load, let alone compile."""
+    if len(log) >= FEWEST_TO_LEARN:
+        return False
+    lengths = np.bincount(log.session.codes), np.bincount(log.users.codes + 1)[1:]
+    return all((rows**2).sum() <= _MOST_INTERPRETED_PAIRS for rows in lengths)
+
+
+def _indexed(method: str, mined: Mined, map_shards: MapShards, is_tiny: bool) -> Trained:
     _require_rules(mined)
-    start = perf_counter()
+    start, settings = perf_counter(), mined.settings
     wording = Wording("sessions" if mined.sessions.ordered else "baskets", method_named(method).counts_later_items)
     index = build_index(mined.catalog, map_shards, wording, recent_popularity(mined.sessions))
     if isinstance(settings, BlendSettings) and settings.fade:
         index = replace(index, recent_counts=recent_counts(mined.sessions))
     if isinstance(settings, Blend) and (settings.ranking, settings.default_rules) == ("sum", "add"):
         index = replace(index, trust=learn_trust(mined.sessions, index, mined.settings))
-    return Trained(index, mined.sessions, mined.settings, {"mine": mined.seconds, "index": perf_counter() - start})
+    seconds = {"mine": mined.seconds, "index": perf_counter() - start}
+    return Trained(index, mined.sessions, mined.settings, seconds, is_tiny)
 
 
 def mine(
@@ -148,7 +166,8 @@ def most_recommended(trained: Trained, count: int = 10) -> list[tuple[str, float
     halves = [items[: (len(items) + 1) // 2][-_SAMPLED_ITEMS:] for items in halves]
     histories = Histories(running_total([len(half) for half in halves]), np.concatenate(halves).astype(np.int32))
     # An item that is in most baskets is in most histories too, and must show all the same.
-    lists = recommend(trained.index, histories, strategy, 10, Filters(allow_seen=True))
+    with interpreted(trained.is_tiny):
+        lists = recommend(trained.index, histories, strategy, 10, Filters(allow_seen=True))
     counts = np.bincount(lists.items[lists.by_rule], minlength=1)
     top = np.argsort(-counts, kind="stable")[:count]
     return [(sessions.vocabulary[code], float(counts[code] / len(chosen))) for code in top if counts[code]]

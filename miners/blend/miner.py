@@ -21,7 +21,7 @@ from whyrec.miners.inverted import Census
 from whyrec.miners.sessions import Sessions
 from whyrec.miners.shards import MapShards
 
-_FEWEST_TO_LEARN = 2_000  # events; a smaller log would teach its noise
+FEWEST_TO_LEARN = 2_000  # events; a smaller log would teach its noise
 _MOST_FOLDS = 10
 _FOLD_STEPS = 2_000_000_000  # the counting that all folds together may cost, unless one costs more
 _STEPS_PER_RULE = 200  # more than its time, as each rule of each fold stays in memory
@@ -90,7 +90,7 @@ def _folds(
     log: Log, settings: BlendSettings, count: int, random: np.random.Generator
 ) -> tuple[Log, list[ValidationFold]]:
     """The log gets ticks only where there are folds in time to learn their worth from."""
-    if not settings.fit_steps or len(log.items) < _FEWEST_TO_LEARN:
+    if not settings.fit_steps or len(log.items) < FEWEST_TO_LEARN:
         return log, []
     if settings.fade and log.times is not None:
         fading = replace(log, ticks=ticks_of(log))
