@@ -116,6 +116,8 @@ def _split(run: Run, stated: _Settings) -> str:
             f"cut-off, or else its first item, and its other items within {stated['horizon']} are hidden "
             f"({stated('cuts', 'horizon')})"
         )
+        if run.settings.get("steps", 1) > 1:
+            how += f". The horizon's events reach the live counts in steps ({stated('steps')})"
     elif run.protocol in ("next-order", "next-item"):
         share = f"{100 * stated['test_share']:g}%"
         if run.split.cuts:

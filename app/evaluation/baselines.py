@@ -8,12 +8,14 @@ from whyrec.errors import InputError
 from whyrec.evaluation.lists import Ranking
 from whyrec.evaluation.protocols import is_purchase
 from whyrec.evaluation.settings import NextOrderSettings
-from whyrec.evaluation.split import Fold, codes_in
-from whyrec.interactions import Interactions
+from whyrec.evaluation.split import Fold
+from whyrec.evaluation.steps import NO_ROWS
 from whyrec.metrics.ragged import Ragged
-from whyrec.miners.arrays import Int32s
+from whyrec.miners.arrays import Int32s, Int64s
 from whyrec.miners.catalog import Catalog
+from whyrec.miners.sessions import Sessions
 from whyrec.miners.settings import Settings
+from whyrec.rfer.live.votes import Tally, Votes, distinct_votes
 
 
 class NoSettings(Settings):
@@ -22,21 +24,27 @@ class NoSettings(Settings):
 
 class TrendingSettings(Settings):
     window: durations.Duration = Field(
-        "1d", description="The last stretch of training whose counts rank the items. By default, the horizon."
+        "1d", description="The last stretch whose counts rank the items. By default, the horizon."
     )
 
 
-def popularity_catalog(log: Interactions, window: str | None) -> Catalog:
-    """An item's score is its share of the sessions, counted within the window. Ties go to its support in all."""
-    sessions = log.sessions()
+def popularity_catalog(fold: Fold, window: str | None, replayed: Int64s = NO_ROWS) -> Catalog:
+    """An item's score is its share of the sessions, counted within the window. Ties go to its support in training.
+
+    The window ends with the last of the training rows and the `replayed` ones.
+    """
+    log, (starts, items) = fold.log, fold.popularity.sessions
+    sessions = Sessions(log.item.ids.to_pylist(), np.unique(starts), items.astype(np.uint32))
     supports = counts = sessions.item_supports()
     if window:
         if log.time is None:
             raise InputError("trending needs times, and the data has none.")
-        recent = log.take(log.time >= log.time.max() - durations.seconds(window) * durations.MICROSECONDS)
-        counts = np.zeros_like(supports)
-        counts[codes_in(log.item.ids, recent.item.ids)] = recent.sessions().item_supports()
-    return Catalog.of_default_rules(sessions, counts / len(sessions))
+        rows, seconds = np.append(np.flatnonzero(fold.is_training), replayed), durations.seconds(window)
+        rows = rows[log.time[rows] >= log.time[rows].max() - seconds * durations.MICROSECONDS]
+        votes = Votes(log.session.codes[rows].astype(np.int64), log.item.codes[rows].astype(np.int64), log.time[rows])
+        tally, counts = Tally(votes.take(distinct_votes(votes.people, votes.items)), 1), np.zeros_like(supports)
+        counts[tally.items] = tally.within(seconds)
+    return Catalog.of_default_rules(sessions, counts / len(sessions)).take(supports + counts > 0)
 
 
 def fixed_ranking(fold: Fold, best_first: Int32s) -> Ranking:

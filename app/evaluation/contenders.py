@@ -5,16 +5,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
+
 from whyrec.errors import InputError
 from whyrec.evaluation.baselines import NoSettings, TrendingSettings, fixed_ranking, own_most_bought, popularity_catalog
 from whyrec.evaluation.clock import working_seconds
-from whyrec.evaluation.lists import FoldLists, from_index, from_predictor
+from whyrec.evaluation.lists import FoldLists, from_index, from_predictor, in_steps
 from whyrec.evaluation.ratings.matrix import Ratings
 from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.settings import RatingsSettings
 from whyrec.evaluation.split import Fold
+from whyrec.evaluation.steps import NO_ROWS
 from whyrec.methods import training
 from whyrec.methods.registry import METHODS, MethodSettings, Preset, Recipe
+from whyrec.miners.arrays import Int64s
 from whyrec.miners.settings import Settings
 from whyrec.miners.shards import MapShards
 from whyrec.rfer.index import build_index
@@ -71,12 +75,17 @@ class Baseline(Contender):
 
     def answer(self, fold: Fold, map_shards: MapShards, with_ranking: bool = False) -> FoldLists:
         start = working_seconds()
-        index = build_index(popularity_catalog(fold.training(), getattr(self.settings, "window", None)), map_shards)
-        seconds, strategy = working_seconds() - start, Strategy(default_rules="complete")
-        # It has no rule by which a repeat could earn its place, so repeats are let in unless they are ruled out.
-        answer = from_index(fold, index, strategy, map_shards, False, allow_seen=fold.allow_seen is not False)
-        assert answer.rules
-        ranking = fixed_ranking(fold, answer.rules.items[index.consequents]) if with_ranking else None
+        window, strategy = getattr(self.settings, "window", None), Strategy(default_rules="complete")
+        index = build_index(popularity_catalog(fold, window), map_shards)
+        seconds = working_seconds() - start
+
+        def answer_step(part: Fold, rows: Int64s) -> FoldLists:
+            latest = build_index(popularity_catalog(fold, window, rows), map_shards) if len(rows) else index
+            # It has no rule by which a repeat could earn its place, so repeats are let in unless they are ruled out.
+            return from_index(part, latest, strategy, map_shards, False, allow_seen=fold.allow_seen is not False)
+
+        answer = in_steps(fold, answer_step) if window else answer_step(fold, NO_ROWS)
+        ranking = fixed_ranking(fold, index.consequents.astype(np.int32)) if with_ranking else None
         return _trained_in(seconds, replace(answer, ranking=ranking, rules=None))
 
 

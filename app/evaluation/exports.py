@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from whyrec.evaluation.lists import FoldLists
 from whyrec.evaluation.settings import NextOrderSettings
 from whyrec.evaluation.split import Fold, Split
 from whyrec.miners.arrays import Int32s, Int64s
 from whyrec.rfer import rules
+from whyrec.rfer.index import NO_RULE
 
 _TEXT = pa.large_string()
 LIST_SCHEMA = pa.schema(
@@ -79,12 +81,15 @@ def list_rows(method: str, fold_number: int, fold: Fold, answer: FoldLists) -> p
         "relevant": lists.found_in(fold.relevant),
     }
     if answer.rules and answer.rules.causes is not None:
-        facts = rules.describe(answer.rules.index, answer.rules.causes)
-        columns |= {
+        by_rule = answer.rules.causes != NO_RULE
+        facts = rules.describe(answer.rules.index, answer.rules.causes[by_rule])
+        of_rules = {
             "rule": rules.rule_ids(facts.ids),
             "antecedent": rules.antecedent_lists(facts.antecedents, pa.array(answer.rules.index.labels, _TEXT)),
             "support": facts.supports,
             "confidence": facts.confidences.astype(np.float32),
         }
+        places = pa.array(np.cumsum(by_rule) - 1, mask=~by_rule)
+        columns |= {name: pc.take(column, places) for name, column in of_rules.items()}
     filled = {name: pa.nulls(count) if columns.get(name) is None else columns[name] for name in LIST_SCHEMA.names}
     return pa.table(filled).cast(LIST_SCHEMA)

@@ -1,6 +1,8 @@
 """A method's lists for one fold, from an index or from predicted ratings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +10,16 @@ import pyarrow as pa
 
 from whyrec.evaluation.clock import working_seconds
 from whyrec.evaluation.ratings.predictors import Predict
-from whyrec.evaluation.settings import NextOrderSettings
+from whyrec.evaluation.settings import NextOrderSettings, TimeSettings
 from whyrec.evaluation.split import Fold, codes_in
+from whyrec.evaluation.steps import replayed, steps_of
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s
 from whyrec.miners.catalog import NO_ITEM
 from whyrec.miners.shards import MapShards
 from whyrec.model.inventory import Stock
-from whyrec.model.model import Model
+from whyrec.model.live import LiveRules
+from whyrec.model.ranker import Ranker
 from whyrec.model.requests import ListOptions
 from whyrec.rfer.index import Index
 from whyrec.rfer.retrieval import Histories
@@ -37,7 +41,7 @@ class RuleTrace:
 
     index: Index
     items: Int32s  # the log's code of each of the index's items
-    causes: Int32s | None = None  # beside the lists' items, the rule that contributes most
+    causes: Int32s | None = None  # beside the lists' items, the trained rule that contributes most, or NO_RULE
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,53 @@ def from_index(
 ) -> FoldLists:
     """The lists that serving gives for these histories, with no fill, and with every item available."""
     excluded = set(getattr(strategy, "exclude_items", ()))
-    model = Model(index, strategy, Stock(each for each in fold.details if each.item not in excluded))
+    stock = Stock(each for each in fold.details if each.item not in excluded)
+    model, options = (
+        Ranker(index, strategy, stock, excluded, "", 0),
+        ListOptions(allow_seen=allow_seen or fold.allow_seen),
+    )
+    if index.trust is None or not isinstance(fold.settings, TimeSettings):
+        return _retrieved(fold, model, options, map_shards, with_ranking)
+    # Ranks are among the items of training, so they go without live counts.
+    ranking = _retrieved(fold, model, options, map_shards, True).ranking if with_ranking else None
+    answer = in_steps(
+        fold, lambda part, rows: _retrieved(part, model, options, map_shards, False, replayed(part, rows, model))
+    )
+    return replace(answer, ranking=ranking)
+
+
+def in_steps(fold: Fold, answer_step: Callable[[Fold, Int64s], FoldLists]) -> FoldLists:
+    """The lists of each of `steps_of`, back in the order of the fold's users."""
+    users, answers = zip(*((part.users, answer_step(part, rows)) for part, rows in steps_of(fold)), strict=True)
+    if len(answers) == 1:
+        return answers[0]
+    tested, lengths = np.concatenate(users), np.concatenate([each.lists.lengths for each in answers])
+    order = np.argsort(np.repeat(tested, lengths), kind="stable")
+
+    def joined(column: str) -> Any:
+        return np.concatenate([attrgetter(column)(each) for each in answers])[order]
+
+    return FoldLists(
+        lists=Ragged.of_lengths(lengths[np.argsort(tested)], joined("lists.values")),
+        scores=joined("scores"),
+        rules=replace(answers[0].rules, causes=joined("rules.causes")),
+        ids=pa.concat_arrays([each.ids.dictionary_decode() for each in answers]).take(order).dictionary_encode(),
+        seconds={"recommend": sum(each.seconds["recommend"] for each in answers)},
+    )
+
+
+def _retrieved(
+    fold: Fold,
+    model: Ranker,
+    options: ListOptions,
+    map_shards: MapShards,
+    with_ranking: bool,
+    live: LiveRules | None = None,
+) -> FoldLists:
+    index = model.index
     vocabulary = pa.array(model.inventory.vocabulary, pa.large_string())
-    options = ListOptions(allow_seen=allow_seen or fold.allow_seen)
     retriever = model.retriever(
-        options, np.ones(len(vocabulary), np.bool_), matched_only=False, fills=False, keep=False
+        options, np.ones(len(vocabulary), np.bool_), matched_only=False, fills=False, keep=False, live=live
     )
     items = codes_in(fold.log.item.ids, vocabulary, absent=fold.item_count - 1)
     known = np.append(codes_in(vocabulary, fold.log.item.ids, absent=NO_ITEM), np.int32(NO_ITEM))

@@ -83,6 +83,8 @@ def _repeated(run: Run, data: Data, lists: Mapping[str, pa.Table], map_shards: M
     if names and run.method not in lists:
         raise InputError(f"It scored lists from a file: give that with --lists {run.method}=FILE.")
     methods, settings = [] if names else [run.method], run.settings | run.asked_settings
+    if run.protocol == "time":
+        settings = {"steps": 1} | settings  # A run that names no steps replayed no events.
     plan = Experiment(method=methods, protocol=run.protocol, settings=settings).plan(with_defaults=False)
     bench = Bench(data, plan, map_shards, progress)
     return bench.evaluate([given_lists(name, lists[name], bench.split) for name in names]).results[0].run

@@ -17,6 +17,7 @@ from whyrec.metrics.estimates import Estimate, Mean, harmonic_mean
 from whyrec.metrics.ragged import Ragged
 from whyrec.miners.arrays import Int32s
 from whyrec.miners.shards import MapShards
+from whyrec.rfer.index import NO_RULE
 
 # The figures that cost more than the lists themselves, which tuning skips unless it is judged by one.
 COSTLY = frozenset({"auroc", "diversity", "calibration"})
@@ -47,8 +48,9 @@ class Scorecard:
             is_popular = popularity.is_popular[rules.items]
             totals |= comprehensibility.rule_shares(rules.index, is_popular)
             if self.thorough and rules.causes is not None:
-                is_relevant = lists.found_in(fold.relevant)
-                self._links += comprehensibility.flows(rules.index, is_popular, rules.causes, is_relevant)
+                by_rule = rules.causes != NO_RULE
+                is_relevant = lists.found_in(fold.relevant)[by_rule]
+                self._links += comprehensibility.flows(rules.index, is_popular, rules.causes[by_rule], is_relevant)
         self._users.append(fold.users)
         for name, mean in means.items():
             self._means[name].append(mean)

@@ -41,6 +41,9 @@ class TimeSettings(ProtocolSettings):
 
     cuts: int = Field(5, ge=1, le=100, description="The number of cut-offs, spread over the last fifth of the log.")
     horizon: Duration = Field("1d", description="How long after a cut-off the test lasts.")
+    steps: int = Field(
+        12, ge=1, le=1_000, description="The steps in which a horizon's events reach the live counts. With 1, none do."
+    )
 
 
 class RepeatSettings(ProtocolSettings):

@@ -12,7 +12,7 @@ from whyrec.evaluation.lists import FoldLists, from_index
 from whyrec.evaluation.plan import Entry
 from whyrec.evaluation.run import CurvePoint, Trial, Tuning
 from whyrec.evaluation.scorecard import COSTLY, Scorecard
-from whyrec.evaluation.settings import THRESHOLDS
+from whyrec.evaluation.settings import THRESHOLDS, TimeSettings
 from whyrec.evaluation.split import Fold, Split
 from whyrec.methods import training
 from whyrec.methods.registry import METHODS
@@ -107,4 +107,7 @@ def _answers(contenders: list[Contender], fold: Fold, map_shards: MapShards, wit
         else:
             mined = training.mine(method.name, method.settings, fold.training(), map_shards, fold.details)
             catalog = mined.catalog
-        yield from_index(fold, build_index(catalog, map_shards), mined.settings, map_shards, with_ranking)
+        index = build_index(catalog, map_shards)
+        if isinstance(fold.settings, TimeSettings):
+            index = training.with_trust(index, mined)
+        yield from_index(fold, index, mined.settings, map_shards, with_ranking)

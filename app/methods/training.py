@@ -79,10 +79,17 @@ def _indexed(method: str, mined: Mined, map_shards: MapShards, is_tiny: bool) ->
     index = build_index(mined.catalog, map_shards, wording, recent_popularity(mined.sessions))
     if isinstance(settings, BlendSettings) and settings.fade:
         index = replace(index, recent_counts=recent_counts(mined.sessions))
-    if isinstance(settings, Blend) and (settings.ranking, settings.default_rules) == ("sum", "add"):
-        index = replace(index, trust=learn_trust(mined.sessions, index, mined.settings))
+    index = with_trust(index, mined)
     seconds = {"mine": mined.seconds, "index": perf_counter() - start}
     return Trained(index, mined.sessions, mined.settings, seconds, is_tiny)
+
+
+def with_trust(index: Index, mined: Mined) -> Index:
+    """Live counts can add only to blend's sums, whose scale is known."""
+    settings = mined.settings
+    if isinstance(settings, Blend) and (settings.ranking, settings.default_rules) == ("sum", "add"):
+        return replace(index, trust=learn_trust(mined.sessions, index, settings))
+    return index
 
 
 def mine(

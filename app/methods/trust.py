@@ -176,10 +176,11 @@ def _fit(moments: list[_Moment], half_life: float, untrained: Float64s) -> _Fit:
 def _scales(sessions: Sessions, index: Index, strategy: Strategy) -> Float32s:
     """Longer histories match more rules, so the same chance takes a higher score."""
     lengths, scales = np.diff(sessions.starts), np.empty(_SCALED_LENGTHS[-1] + 1, np.float32)
+    count = int(np.clip(len(sessions.items) // 1_000, 3, _SCALING_HISTORIES))  # A tiny log runs uncompiled.
     for length in _SCALED_LENGTHS:
         if not len(long_enough := np.flatnonzero(lengths >= length)):
             break
-        chosen = np.unique(long_enough[np.linspace(0, len(long_enough) - 1, _SCALING_HISTORIES).astype(np.int64)])
+        chosen = np.unique(long_enough[np.linspace(0, len(long_enough) - 1, count).astype(np.int64)])
         items = sessions.items[(sessions.starts[chosen + 1, None] - np.arange(length, 0, -1)).ravel()]
         histories = Histories(np.arange(len(chosen) + 1) * length, items.astype(np.int32))
         scores = recommend(index, histories, strategy, min(_SCALING_ITEMS, len(index.vocabulary))).scores

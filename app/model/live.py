@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
 from math import ceil
+from sys import intern
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,7 +147,8 @@ def rising_items(index: Index, inventory: Inventory, votes: Votes, ids: Sequence
     people[[place for place, name in enumerate(names) if name in inventory.excluded]] = 0
     codes = _codes(index, names)
     expected = np.where(codes < 0, 0, index.item_supports[codes]) * (people.sum() / index.item_supports.sum())
-    return [names[place] for place in _best((people - expected) * (people >= fewest), names, inventory, _MOST_RISING)]
+    best = _best((people - expected) * (people >= fewest), names, inventory, _MOST_RISING)
+    return [intern(names[place]) for place in best]  # Hundreds of such lists are kept.
 
 
 def _codes(index: Index, names: Sequence[str]) -> Int64s:

@@ -12,7 +12,6 @@ _NUMBERS_PER_FETCH = 10_000
 _WRITERS_SECONDS, _GLANCE_SECONDS = 1.0, 0.005
 _BETWEEN = f"""SELECT number, received, {TIME}, user_id, session, item, {TYPE}, {PERSON} FROM events
 WHERE number > ? AND number <= ? AND dataset = ? AND {COUNTS} ORDER BY number"""
-_ENDS = "SELECT (SELECT min(number) FROM events), (SELECT max(number) FROM events)"
 
 
 def settled(store: Store, known: int = 0) -> tuple[int, int]:
@@ -21,16 +20,13 @@ def settled(store: Store, known: int = 0) -> tuple[int, int]:
     Numbers are drawn before their events commit, so this waits for the writers of the moment. It takes no lock that
     would hold up others, and gives `known` if they take long.
     """
-    [(first, last)] = store.fetch(_ENDS)
-    if last is None or last <= known:
-        return first or known + 1, known
-    deadline, writers = time.monotonic() + _WRITERS_SECONDS, _writers(store)
-    while writers:
-        if time.monotonic() > deadline:
-            return first, known
+    last = max(known, store.fetch("SELECT max(number) FROM events")[0][0] or 0)
+    deadline, writers = time.monotonic() + _WRITERS_SECONDS, _writers(store) if last > known else set()
+    while writers and time.monotonic() < deadline:
         time.sleep(_GLANCE_SECONDS)
         writers &= _writers(store)
-    return first, last
+    mark = known if writers else last
+    return store.fetch("SELECT min(number) FROM events")[0][0] or mark + 1, mark
 
 
 def _writers(store: Store) -> set[str]:

@@ -27,7 +27,7 @@ def lists_of(table):
 
 
 def test_the_baselines_rank_by_all_time_and_by_the_last_horizon(log):
-    settings = {"cuts": 1, "horizon": "9h"}
+    settings = {"cuts": 1, "horizon": "9h", "steps": 1}
     (fold,) = split_of(log, "time", **settings).folds
     past = [row for row in rows() if row[2] * 10**6 < fold.cut]
     overall = Counter(row[1] for row in past)

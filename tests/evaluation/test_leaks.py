@@ -19,7 +19,7 @@ def assert_same_lists(before, after, **asked):
     assert all(one.metrics["ndcg"] != other.metrics["ndcg"] for one, other in zip(first.runs, second.runs, strict=True))
 
 
-@pytest.mark.parametrize(("protocol", "settings"), [("paper", {}), ("time", {"cuts": 1})])
+@pytest.mark.parametrize(("protocol", "settings"), [("paper", {}), ("time", {"cuts": 1, "steps": 1})])
 def test_hidden_items_reach_neither_training_nor_tuning(protocol, settings):
     _, histories, hidden = parts(split_of(log_of(rows()), protocol, **settings).folds[0])
     draw, others = random.Random(0), {}
