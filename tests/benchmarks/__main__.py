@@ -23,6 +23,7 @@ AREAS = (
     "blend",
     "lists",
     "serving",
+    "live",
     "catalogs",
     "importing",
     "storage",
