@@ -71,6 +71,12 @@ def effect_of(event_type: str | None) -> Effect:
     return next((effect for effect, pattern in _PATTERNS.items() if re.search(pattern, word)), Effect.OTHER)
 
 
+def is_browsing(event_type: str | None) -> bool:
+    """Whether it is a view, a cart or a like, with no word of a purchase in it."""
+    is_interest = Effect.OTHER < effect_of(event_type) < Effect.PURCHASE
+    return is_interest and not re.search(f"{_PATTERNS[Effect.PURCHASE]}|checkout", str(event_type).lower())
+
+
 def effects_of(types: Labels) -> Effects:
     """Each row's effect."""
     return np.array([*map(effect_of, types.ids.to_pylist()), Effect.OTHER], np.int8)[types.codes]

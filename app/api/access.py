@@ -1,6 +1,6 @@
 """How a route gets the replica and the key's grant, and demands a scope."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from whyrec.api.bodies import JsonRequest
-from whyrec.api.confinement import admit
+from whyrec.api.confinement import Endpoint, admit
 from whyrec.api.lanes import in_lane
 from whyrec.api.problems import documented
 from whyrec.errors import Forbidden
@@ -63,6 +63,16 @@ def _unauthorized(detail: str) -> HTTPException:
     return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
+def for_storefront(handler: Callable[[Request, Grant], Awaitable[Response]]) -> Callable[[Endpoint], Endpoint]:
+    """A route that storefront keys may call too. They never reach its own function: `handler` answers them."""
+
+    def mark(endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["for_storefront"] = handler
+        return endpoint
+
+    return mark
+
+
 def scoped_router(scope: str, **options: Any) -> APIRouter:
     """A router whose routes check the key first, and run in their lanes.
 
@@ -84,6 +94,8 @@ def scoped_router(scope: str, **options: Any) -> APIRouter:
 
             async def guarded(request: Request) -> Response:
                 grant = identify(request.app.state.replica, request.scope)
+                if grant.storefront and (instead := getattr(self.endpoint, "for_storefront", None)):
+                    return await instead(request, grant)  # type: ignore[no-any-return]
                 demand(grant, scope)
                 request.scope["grant"] = await admit(request, self.endpoint, grant, scope)
                 if takes_json:

@@ -26,7 +26,7 @@ def _within_limit(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-async def read_body(receive: Receive) -> bytes:
+async def read_body(receive: Receive, limit: int = MAX_BODY_BYTES) -> bytes:
     """For the gateway's shortcuts."""
     body = bytearray()
     while True:
@@ -34,8 +34,8 @@ async def read_body(receive: Receive) -> bytes:
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         body += message.get("body", b"")
-        if len(body) > MAX_BODY_BYTES:
-            raise problems.too_large(MAX_BODY_BYTES)
+        if len(body) > limit:
+            raise problems.too_large(limit)
         if not message.get("more_body"):
             break
     if len(body) > _SMALL_BYTES:

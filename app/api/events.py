@@ -18,9 +18,10 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from whyrec.api.access import GrantDep, ReplicaDep, dataset_for, scoped_router
+from whyrec.api.access import GrantDep, ReplicaDep, dataset_for, for_storefront, scoped_router
 from whyrec.api.confinement import confined
 from whyrec.api.problems import faults
+from whyrec.api.storefront import routes as storefront
 from whyrec.durations import MICROSECONDS
 from whyrec.replies import Intake, RowFault
 from whyrec.serving.requests import PRINTABLE, Body, DatasetName, Id, Moment, ReceiptId
@@ -84,6 +85,7 @@ _FIELDS = EventRow.__annotations__.keys()
 
 @router.post("/events")
 @confined()
+@for_storefront(storefront.add_events)
 def add_events(body: EventsBody, replica: ReplicaDep, grant: GrantDep) -> Intake:
     """Store one event or a batch. They are durable when the answer comes. A bad event does not stop the others, but a
     request without one good event gets 422."""

@@ -1,4 +1,4 @@
-"""The one middleware: request ids, patience, the path prefix, measurement, last-resort errors, and shortcuts."""
+"""The one middleware: request ids, patience, the path prefix, origins, measurement, last errors, and shortcuts."""
 
 import logging
 import re
@@ -14,9 +14,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whyrec.api import problems
 from whyrec.api.bodies import MAX_BODY_BYTES
+from whyrec.api.storefront import origins
 from whyrec.config import PATH_PREFIX
 from whyrec.patience import patience
-from whyrec.store.database import Store
+from whyrec.serving.replica import Replica
 
 # Takes the connection and its `receive`, and returns the JSON of a 200 answer.
 Shortcut = Callable[[Scope, Receive], Awaitable[bytes]]
@@ -37,25 +38,36 @@ class Gateway:
     """FastAPI's routing, dependencies and serialising take longer than a recommendation, so shortcuts skip them."""
 
     def __init__(
-        self, app: ASGIApp, shortcuts: Mapping[str, Mapping[str, Shortcut]], record: Recorder, store: Store
+        self, app: ASGIApp, shortcuts: Mapping[str, Mapping[str, Shortcut]], record: Recorder, replica: Replica
     ) -> None:
         self._app = app
         self._shortcuts = shortcuts
         self._record = record
-        self._store = store
-        self._prefix = store.config.path_prefix.rstrip("/")
+        self._replica, self._store = replica, replica.store
+        self._prefix = replica.config.path_prefix.rstrip("/")
         self._fresh_ids = map(f"{token_hex(6)}-{{:x}}".format, count())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = perf_counter()
-        request_id = scope["request_id"] = self._request_id(scope)
+        given_id = origin = None
+        for name, value in scope["headers"]:
+            if name == b"x-request-id" and _GIVEN_ID.fullmatch(value):
+                given_id = value.decode()
+            elif name == b"origin":
+                origin = value
+        request_id = scope["request_id"] = given_id or next(self._fresh_ids)
         patience.set(_PATIENCE_WHILE_AWAY if self._store.away else _PATIENCE)  # each request has its own context
         method, route = scope["method"], scope["path"].rstrip("/")
         prefix = self._prefix or scope.get("root_path")
         if prefix and f"{route}/".startswith(f"{prefix}/"):
             route = route.removeprefix(prefix)
+        if origin and route in origins.ROUTES and origin in self._replica.snapshot.origins:
+            send = origins.readable_by(origin, send)
+            if method == "OPTIONS":
+                status = await _Exchange(scope, receive, send).run(origins.preflight())
+                return self._record(method, route, status, perf_counter() - started, request_id)
         methods = self._shortcuts.get(route)
         if methods is None:
             prefix = scope["root_path"] = prefix or _forwarded_prefix(scope)
@@ -75,12 +87,6 @@ class Gateway:
                 await send({"type": "http.response.start", "status": status, "headers": headers})
                 await send({"type": "http.response.body", "body": body})
         return self._record(method, route, status, perf_counter() - started, request_id)
-
-    def _request_id(self, scope: Scope) -> str:
-        for name, value in scope["headers"]:
-            if name == b"x-request-id" and _GIVEN_ID.fullmatch(value):
-                return str(value.decode())
-        return next(self._fresh_ids)
 
 
 def _forwarded_prefix(scope: Scope) -> str:

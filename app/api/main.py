@@ -33,6 +33,8 @@ from whyrec.api import (
 from whyrec.api.bodies import MAX_BODY_BYTES
 from whyrec.api.gateway import Gateway
 from whyrec.api.meter import Meter
+from whyrec.api.storefront import routes as storefront
+from whyrec.api.storefront.clients import Clients
 from whyrec.config import Config
 from whyrec.serving.follower import Follower
 from whyrec.serving.replica import Replica
@@ -56,6 +58,7 @@ ROUTERS = (
     jobs.router,
     schedules.router,
     metrics.router,
+    storefront.router,
     health.router,
 )
 
@@ -64,9 +67,7 @@ class _Application(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
         """The gateway takes the place of Starlette's outermost layer, which would answer an error in plain text."""
         outermost: Any = super().build_middleware_stack()
-        return Gateway(
-            outermost.app, self.state.recommender.shortcuts, self.state.meter.record, self.state.replica.store
-        )
+        return Gateway(outermost.app, self.state.recommender.shortcuts, self.state.meter.record, self.state.replica)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
@@ -91,7 +92,7 @@ def create_app(config: Config, extend: Callable[[FastAPI], None] | None = None) 
     )
     app.state.replica = Replica(Store.open(config), config)
     app.state.recommender = recommend.Recommender(app.state.replica)
-    app.state.meter = Meter()
+    app.state.meter, app.state.clients = Meter(), Clients(config)
     for router in ROUTERS:
         app.include_router(router)
     docs.install(app)

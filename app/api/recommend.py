@@ -17,6 +17,7 @@ from whyrec.api.bodies import read_body
 from whyrec.api.confinement import confined
 from whyrec.api.gateway import Shortcut
 from whyrec.api.gathering import Gatherer
+from whyrec.api.storefront import routes as storefront
 from whyrec.errors import Forbidden, InputError
 from whyrec.model.answers import BatchAnswer, Verdict
 from whyrec.model.requests import MAX_HISTORY, Ids
@@ -61,7 +62,7 @@ def _parsed(name: str, text: str) -> Any:
 
 def _permitted(replica: Replica, grant: Grant, request: AnyRequest) -> AnyRequest:
     """The request with the key's default model, if the key may ask it."""
-    if request.is_personal:
+    if request.is_personal and not grant.storefront:  # which has proven its user and session
         demand(grant, "users")
     if not grant.is_bound:
         return request
@@ -140,6 +141,8 @@ class Recommender:
 
     async def _post(self, connection: Scope, receive: Receive) -> bytes:
         grant = identify(self._replica, connection)
+        if grant.storefront:
+            return await storefront.recommend(connection, receive, grant, self.answer)
         demand(grant, "recommend")
         try:
             request = RecommendRequest.model_validate_json(await read_body(receive))

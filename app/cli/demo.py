@@ -2,6 +2,7 @@
 
 import secrets
 import shlex
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from urllib.parse import urlencode
 
 import typer
 
+from whyrec.cli import shop_page
 from whyrec.cli.output import progress_bar, say, table
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ def demo(port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any 
         request = shlex.join(["curl", "-H", f"Authorization: Bearer {key}", f"{url}/recommend?{basket}&n=3"])
         say(
             *("", "Open the dashboard. This link signs in once; after that, use the key below.", f"  {link}"),
+            *("Browse the shop, as a customer would:", f"  {url}{shop_page.PATH}"),
             *("Ask the API:", f"  {request}"),
             *("Use the command line:", f"  export WHYREC_HOME={shlex.quote(home)}"),
             *(f"  whyrec recommend {' '.join(SAMPLE_BASKET)}", ""),
@@ -45,7 +48,8 @@ def demo(port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any 
         config = Config(home=Path(home), admin_key=key, database_url=None, redis_url=None, dask_scheduler=None)
         with Store.open(config) as store:
             _open_shop(store)
-        run_server(config, port=port, on_ready=invite)
+            page = partial(shop_page.install, shop_page.prepare(store))
+        run_server(config, port=port, on_ready=invite, extend=page)
 
 
 def _open_shop(store: "Store") -> None:

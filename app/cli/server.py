@@ -12,6 +12,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from whyrec.cli.output import remark
 from whyrec.config import Config
@@ -20,6 +21,11 @@ from whyrec.jobs.processes import run_child, stop_signals
 from whyrec.logs import start_logging
 from whyrec.store import keys
 from whyrec.store.database import Store
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    Extension = Callable[[FastAPI], None]  # adds pages, in each process that answers
 
 _DRAIN_SECONDS = 20
 _STOP_SECONDS = _DRAIN_SECONDS + 10
@@ -37,6 +43,7 @@ def run_server(
     workers: int = 1,
     with_worker: bool = True,
     on_ready: Callable[[str], None] = lambda url: None,
+    extend: "Extension | None" = None,
 ) -> None:
     """Serves until SIGINT or SIGTERM, and then finishes the requests under way."""
     with stop_signals() as stopping, TemporaryDirectory(prefix="whyrec-") as counts, _bound(host, port) as listener:
@@ -45,7 +52,9 @@ def run_server(
             store.redis.check_access()
             _first_key(store)
         started, report_start = _processes.Pipe(duplex=False)
-        children = [_Child("API", _answer, config, listener, Path(counts), report_start) for _ in range(workers)]
+        children = [
+            _Child("API", _answer, config, listener, Path(counts), report_start, extend) for _ in range(workers)
+        ]
         try:
             _await_start(children, started, stopping)
             if not stopping.is_set():
@@ -125,12 +134,16 @@ def _first_key(store: Store) -> None:
         log.info("An admin key was made. It is in %s", path)
 
 
-def _answer(config: Config, listener: socket.socket, counts: Path, report_start: Connection) -> None:
+def _answer(
+    config: Config, listener: socket.socket, counts: Path, report_start: Connection, extend: "Extension | None"
+) -> None:
     from whyrec.api.main import create_app
     from whyrec.api.server import listen
     from whyrec.dashboard import install
 
     app = create_app(config, extend=install)
+    if extend:
+        extend(app)
     app.state.meter.folder = counts
     listen(app, listener, _DRAIN_SECONDS, lambda: report_start.send(None))
 

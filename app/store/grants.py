@@ -71,6 +71,8 @@ class Grant:
         return found
 
     def refusal(self, thing: str) -> Forbidden:
+        if self.storefront:
+            return Forbidden(f"This storefront key reaches no {thing}.")
         bound = ", ".join(self.datasets or ()) or "datasets that have been deleted"
         return Forbidden(f"This key is bound to {bound}, and reaches no {thing}.")
 

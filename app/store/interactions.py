@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions, Labels
 from whyrec.progress import Progress, silent
-from whyrec.store import bundles, columns, datasets, erasures, events, overlaps, tables
+from whyrec.store import browsing, bundles, columns, datasets, erasures, events, overlaps, tables
 from whyrec.store.combining import combined, event_types
 from whyrec.store.database import Store, current_revision
 from whyrec.store.datasets import Mode, Revision
@@ -130,7 +130,9 @@ def live_events(store: Store, dataset: str, held: Sequence[Row[Any]], last_event
         batches.append(pa.record_batch(list(zip(*rows, strict=True))[1:], schema=pa.schema(_LIVE_COLUMNS)))
     if not batches:
         return None
-    table = pa.Table.from_batches(batches).sort_by("time")
+    table = browsing.trusted(pa.Table.from_batches(batches).sort_by("time"))
+    if not len(table):
+        return None
     users, named = table["user"], table["session"].is_valid().to_numpy()
     prefix = pa.scalar(events.own_session("", any(part.has_users for part in held)), pa.large_string())
     sessions = table["session"].fill_null(pc.binary_join_element_wise(prefix, users, pa.scalar("", pa.large_string())))

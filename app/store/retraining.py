@@ -4,11 +4,12 @@ from datetime import timedelta
 from math import ceil
 
 from pydantic import Field
-from sqlalchemy import Connection, case, func, select, update
+from sqlalchemy import Connection, case, func, select, text, update
 
 from whyrec.store import jobs, models, tables, versions
 from whyrec.store.database import Store
 from whyrec.store.models import AutoRetrain, Model
+from whyrec.store.people import PERSON
 from whyrec.store.records import Record, now
 from whyrec.store.tables import events
 from whyrec.store.versions import Version
@@ -88,7 +89,7 @@ def _too_little_change(connection: Connection, model: Model, active: Version) ->
     taken = (
         select(func.count(events.c.item.distinct()).label("items"))
         .where(is_new, func.coalesce(events.c.type, "").not_in(ignored))
-        .group_by(func.coalesce(events.c.user_id, events.c.session))
+        .group_by(text(PERSON))
         .subquery()
     ).c["items"]
     capped = case((taken > MAX_PER_PERSON, MAX_PER_PERSON), else_=taken)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
@@ -44,6 +45,11 @@ class Snapshot:
     blocks: dict[str, list[Block]]
     datasets: dict[str, DatasetState]
     placements: dict[str, Placement]
+
+    @cached_property
+    def origins(self) -> frozenset[bytes]:
+        """Those that any key allows, as in a header."""
+        return frozenset(one.encode() for key in self.keys.values() if key.storefront for one in key.storefront.origins)
 
 
 def poll(store: Store) -> int:

@@ -18,7 +18,8 @@ from whyrec.store.database import Store
 from whyrec.store.keys import SCOPES
 
 ITEMS = ["tea", "cups", "saucers", "teapot", "0", "1", "a", "b", "é"]  # some are ids that a fuzzer hits on
-PUBLIC = {"/health/live", "/health/ready", "/docs", "/openapi.json"}
+PUBLIC = {"/health/live", "/health/ready", "/docs", "/openapi.json", "/storefront/whyrec.js"}
+OF_THE_STOREFRONT = {"/storefront/sessions"}  # no backend's key opens it
 CHECKS = (
     "not_a_server_error",
     "status_code_conformance",
@@ -62,7 +63,7 @@ def test_every_route_refuses_a_missing_key_and_every_other_scope(api):
     app = create_app(Config())
     with app.state.replica.store:
         routes = [(method, route.path) for route in iter_route_contexts(app.routes) for method in route.methods or ()]
-    guarded = [(method, path) for method, path in routes if path not in PUBLIC]
+    guarded = [(method, path) for method, path in routes if path not in PUBLIC | OF_THE_STOREFRONT]
     assert len(guarded) > 30
 
     def key_with(*scopes):

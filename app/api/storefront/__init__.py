@@ -1,0 +1,1 @@
+"""What a shopper's browser may do with a public key."""
