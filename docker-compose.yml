@@ -27,6 +27,7 @@ services:
     environment:
       <<: *environment
       WHYREC_ADMIN_KEY: ${WHYREC_ADMIN_KEY:?set it in .env}
+      WHYREC_TRUSTED_PROXIES: ${WHYREC_TRUSTED_PROXIES:-}
     ports: ["${API_ADDRESS:-127.0.0.1:8000}:8000"]
     # Uploads pass through /tmp, so it is on disk.
     volumes: [api-home:/var/lib/whyrec, /tmp]

@@ -78,12 +78,23 @@ class LiveCounter:
         self.token = lru_cache(256)(self._token)
 
     def _token(self, model: str, version: int, mark: int) -> str:
-        """An `as_of`. It is signed, as counts at a mark of one's own choice would give single events away."""
-        key = self._store.redis.installation.encode()
-        return f"{version}-{mark}-{hmac.digest(key, f'{model} {version} {mark}'.encode(), 'sha256')[:6].hex()}"
+        """An `as_of`. It is signed, as counts at a mark of one's own choice would give single events away.
+
+        The mark is masked, as it tells how many events the installation has had.
+        """
+        signature = self._keyed(f"{model} {version} {mark}")[:6].hex()
+        return f"{version}-{self._masked(mark, signature)}-{signature}"
+
+    def _keyed(self, text: str) -> bytes:
+        return hmac.digest(self._store.redis.installation.encode(), text.encode(), "sha256")
+
+    def _masked(self, mark: int, signature: str) -> int:
+        """Masking twice gives the mark back."""
+        return mark ^ int.from_bytes(self._keyed(signature)[:7])
 
     def read_token(self, model: str, token: str) -> AsOf:
-        as_of = AsOf(*map(int, token.split("-")[:2]))
+        version, masked, signature = token.split("-")
+        as_of = AsOf(int(version), self._masked(int(masked), signature))
         if not hmac.compare_digest(token, self._token(model, *as_of)):
             raise InputError(f"as_of: no answer of the model {model!r} gave this value.")
         return as_of

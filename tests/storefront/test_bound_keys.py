@@ -5,7 +5,7 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tests.api.shop import ADMIN_KEY, BASKETS, Client, Shop
+from tests.api.shop import ADA, ADMIN_KEY, BASKETS, Client, Shop
 from tests.dashboard.site import Visitor, dashboard_app
 from tests.jobs.inline import run_queued
 from tests.storefront.shoppers import storefront_key
@@ -55,7 +55,16 @@ def furnish_the_rival(api):
     job = {"kind": "train", "model": "rival", "exclude_items": ["zebra-hub"]}
     api.ok("PUT", "/admin/schedules/rival", {"cron": "@yearly", "job": job})
     api.ok(
-        "POST", "/admin/jobs", {"kind": "evaluate", "dataset": "rival", "method": ["popular"], "protocol": "paper"}, 202
+        "POST",
+        "/admin/jobs",
+        {
+            "kind": "evaluate",
+            "dataset": "rival",
+            "method": ["popular"],
+            "protocol": "paper",
+            "settings": {"min_user_interactions": 2},
+        },
+        202,
     )
     assert [job.error for job in run_queued(api.shop.store)] == [None]
     api.recommend(placement="zebra-home")
@@ -77,7 +86,7 @@ def rivals_state(api, ids):
         *(api.ok("GET", path) for path in paths),
         *(one for one in listed if one["name"] in ("default", "rival", "zebra")),
         api.explain("zebra-teapot", id=ids["receipt"]),
-        api.listed(user="ada"),
+        api.listed(user="ada", live=False),
     ]
 
 
@@ -145,7 +154,8 @@ def test_another_datasets_key_gets_and_changes_nothing_of_the_rivals(mall):
     for route, owner, named, response in walk(mall, key["key"], ids):
         assert response.status_code < 500 and "zebra" not in response.text, (route, named, response.text)
         if owner == "rival":
-            assert response.status_code in (403, 404), (route, named, response.text)
+            refusals = (403, 404, 422) if named else (403, 404)  # not every body takes every name
+            assert response.status_code in refusals, (route, named, response.text)
         elif not named and response.is_success:
             answered.add(route)
             theirs = ["rival", ids["job"], ids["run"], ids["key"]]
@@ -204,7 +214,7 @@ def test_a_bound_key_runs_its_shop_without_naming_it(mall):
     assert north.ok("GET", f"/admin/jobs/{erasure['id']}")["result"]["removed"] == {"north": 2}
     assert len(north.ok("GET", "/admin/jobs")["items"]) == 3
     assert [north.recommend(**named)["model"] for named in ({}, {"model": "next"})] == ["north", "next"]
-    assert rival.listed(user="ada", n=1) == ["zebra-saucers"]
+    assert rival.ok("GET", "/admin/datasets")["items"][0]["imported"] == sum(map(len, ZEBRAS)) + len(ADA)
 
 
 def test_a_key_follows_its_model_to_a_new_dataset_and_not_into_another_shops(mall):

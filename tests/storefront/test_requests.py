@@ -30,7 +30,11 @@ def key(api):
 
 def test_a_list_has_reasons_and_neither_figures_nor_other_attributes(api, key):
     shopper = Shopper(api, key)
-    assert shopper.ask(items=["cups"], n=1) == {
+    shopper.view(shopper.session(), "hub")
+    answer = shopper.ask(items=["cups"], n=1)
+    as_of = answer.pop("as_of")
+    assert int(as_of.split("-")[1]) > 1  # the number of events is masked
+    assert answer == {
         "recommendations": [
             {
                 "item": "saucers",
@@ -41,7 +45,7 @@ def test_a_list_has_reasons_and_neither_figures_nor_other_attributes(api, key):
             }
         ]
     }
-    assert shopper.shown(items=["cups"], n=2, offset=1) == ["teapot", "milk"]
+    assert shopper.shown(items=["cups"], n=2, offset=1, as_of=as_of) == ["teapot", "milk"]
     for name, value in {"fields": ["cost"], "where": {"cost": 1}, "min_support": 8, "user": "ada", "arm": "a"}.items():
         assert repr(name) in shopper.refused("POST", "/recommend", {"placement": "cart", name: value}, 403)
     for placement in ("margins", "absent"):

@@ -114,9 +114,9 @@ def _store(replica: Replica, grant: Grant, batch: list[Event]) -> Intake:
         # Else a few browsers could put a text of their own into everyone's lists.
         if event.item not in model.inventory.codes:
             raise InputError(f"There is no item {event.item!r}. A new one needs its details first: see PATCH /items.")
-    return Intake(
-        dataset=model.dataset, accepted=events.add(replica.store, model.dataset, batch), duplicates=0, errors=[]
-    )
+    accepted = events.add(replica.store, model.dataset, batch)
+    replica.live.outdate(model.dataset)
+    return Intake(dataset=model.dataset, accepted=accepted, duplicates=0, errors=[])
 
 
 def _model_of(replica: Replica, grant: Grant) -> ServedModel:

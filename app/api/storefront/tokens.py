@@ -44,7 +44,7 @@ def user_of(token: str, secret: str) -> str:
     try:
         claims = jwt.decode(
             token,
-            secret,
+            jwt.Key.load(secret, "HS256"),
             algorithms=["HS256"],
             options={"require": ["exp", "sub"], "verify_sub": False},  # an id may be a number
             leeway=_CLOCK_SKEW_SECONDS,
