@@ -10,6 +10,7 @@ from whyrec.interactions import Labels
 
 _CANDIDATES = 900  # a rarer item is seldom recommended
 _SHOWN = 20
+_ADVICE = " To leave them out, run: "
 _CHARGE = re.compile(
     r"postage|shipping|delivery|carriage|freight|handling|fees?|(sur)?charges?|discounts?|coupons?|commission|tax|vat"
     r"|gratuity|adjustment|rounding|versand(kosten)?|porto|rabatt|gebühr|pfand|livraison|remise|envío|descuento"
@@ -46,4 +47,10 @@ def notes_on_charges(items: Iterable[str], titles: Mapping[str, str], model: str
         *["--model", model] * (model != "default"),
         *(f"--exclude-item={item}" for item in found),
     ]
-    return [f"These look like postage, fees or discounts: {names}. To leave them out, run: {shlex.join(words)}"]
+    return [f"These look like postage, fees or discounts: {names}.{_ADVICE}{shlex.join(words)}"]
+
+
+def charges_in(note: str) -> tuple[str, list[str]]:
+    """Any note of a version without its command, and the items that the command would leave out."""
+    text, _, command = note.partition(_ADVICE)
+    return text, [word.partition("=")[2] for word in shlex.split(command) if word.startswith("--exclude-item=")]

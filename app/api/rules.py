@@ -10,7 +10,7 @@ from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
 from whyrec.api.paging import MAX_LIMIT, Page
 from whyrec.errors import InputError
-from whyrec.ingest.export import chunks
+from whyrec.ingest.export import Rows, chunks
 from whyrec.model.browsing.comparison import Comparison, compare
 from whyrec.model.browsing.pages import page
 from whyrec.model.browsing.query import RuleFilter, RuleQuery
@@ -78,12 +78,13 @@ def export_rules(
     replica: ReplicaDep, grant: GrantDep, name: Name, asked: Annotated[ExportRequest, Query()]
 ) -> StreamingResponse:
     """Every matching rule, by antecedent: `rule, antecedent, consequent, support, confidence, lift, score`."""
-    return rules_file(replica.model(grant.model(name, asked.version), asked.version), asked, asked.format)
+    model = replica.model(grant.model(name, asked.version), asked.version)
+    return rules_file(model, export(model.named, asked), asked.format)
 
 
-def rules_file(model: ServedModel, wanted: RuleFilter, extension: Format) -> StreamingResponse:
+def rules_file(model: ServedModel, rules: Rows, extension: Format) -> StreamingResponse:
     return StreamingResponse(
-        chunks(export(model.named, wanted), f".{extension}"),
+        chunks(rules, f".{extension}"),
         headers={"Content-Disposition": f'attachment; filename="{model.name}-v{model.version}-rules.{extension}"'},
         media_type=_MEDIA_TYPES[extension],
     )

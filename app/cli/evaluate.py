@@ -155,7 +155,9 @@ def _run(options: _Options, files: "Files", **choice: Any) -> None:
         if options.html:
             from whyrec.dashboard.report import write_report
 
-            write_report([evaluations.result(store, run.id) for run in evaluation.runs], options.html)
+            write_report(
+                [evaluations.result(store, run.id) for run in evaluation.runs], options.html, evaluation.refused
+            )
     report(evaluation.model_dump(mode="json"), options.as_json, evaluate_output.FORMATS[options.format](evaluation))
     for refusal in evaluation.refused:
         remark(f"{refusal.method} was refused: {refusal.reason}")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Coroutine, Set
 from dataclasses import dataclass
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -24,6 +25,7 @@ from whyrec.store import datasets, models
 from whyrec.store.database import Store
 from whyrec.store.datasets import Dataset
 from whyrec.store.grants import Grant
+from whyrec.store.jobs import Job
 from whyrec.store.models import Model
 
 _HEADERS = {
@@ -39,6 +41,11 @@ _AS_NOTICE = {
     "HX-Reswap": "innerHTML show:none",
     "HX-Reselect": "div",
     "HX-Push-Url": "false",
+}
+# After signing in, a download leads to the page that offers it.
+_PAGES_OF_FILES = {
+    "/dashboard/rules/export": "/dashboard/rules",
+    "/dashboard/evaluations/manifest": "/dashboard/evaluations/runs",
 }
 # Users' text cannot match, as its quotes are escaped.
 _OWN_ADDRESS = re.compile(r"""\s(?:href|src|action|formaction|hx-[\w:-]+)=["'](?=/(?!/))""")
@@ -80,6 +87,14 @@ class Visit:
         return self.request.url.path.removeprefix(self.prefix)
 
     @property
+    def place(self) -> str | None:
+        """The page that the person is on or asks for, to return to after signing in. None for the start."""
+        address = urlsplit(self.request.headers.get("hx-current-url", "") if self.is_partial else str(self.request.url))
+        path = address.path.removeprefix(self.prefix) or "/"
+        place = _PAGES_OF_FILES.get(path, path) + (f"?{address.query}" if address.query else "")
+        return None if place == "/" else place
+
+    @property
     def cookie_name(self) -> str:
         """Browsers share cookies between ports, so a demo would else sign its user out of the server beside it."""
         return f"whyrec{self.request.url.port or ''}"
@@ -114,6 +129,10 @@ class Visit:
         """Those that the key reaches."""
         return [one for one in models.listed(self.store) if self.grant.reaches_model(one.name)]
 
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes:
+            raise HTTPException(403, f"This needs a key with the scope {scope!r}, which yours lacks.")
+
     def page(self, template: str, /, **values: Any) -> Response:
         html = templates.get_template(template).render(values, visit=self, scopes=self.scopes)
         return HTMLResponse(_OWN_ADDRESS.sub(rf"\g<0>{self.prefix}", html) if self.prefix else html)
@@ -121,6 +140,9 @@ class Visit:
     def go_to(self, address: str) -> Response:
         """Load a whole page."""
         return Response(headers={"HX-Redirect": address}) if self.is_partial else RedirectResponse(address, 303)
+
+    def follow(self, job: Job) -> Response:
+        return self.go_to(f"/dashboard/jobs/{job.id}")
 
     def show_change(self) -> Response:
         """After a write: it holds on this replica at once, and the page is loaded again."""
@@ -166,18 +188,17 @@ def page_router(scope: str | None) -> APIRouter:
 
 def _turn_away(visit: Visit, scope: str | None) -> Response | None:
     request = visit.request
+    if scope and not visit.scopes:
+        return visit.go_to(link("/dashboard/sign-in", then=visit.place))
     # No other site can make a browser send a header, so this also guards signing in, when there is no key yet.
     token = request.headers.get("x-csrf-token", "")
     if request.method != "GET" and not hmac.compare_digest(token.encode(), visit.csrf_token.encode()):
         raise HTTPException(403, "This page is from an earlier sign-in, or from another site. Reload it.")
-    if scope is None or scope in visit.scopes:
-        return None
-    if not visit.scopes:
-        here = visit.path + (f"?{request.url.query}" if request.url.query else "")
-        return visit.go_to(link("/dashboard/sign-in", then=None if visit.is_partial or here == "/" else here))
-    if visit.path == "/" and "read" in visit.scopes:
+    if visit.path == "/" and not request.url.query and "read" in visit.scopes and scope not in visit.scopes:
         return visit.go_to("/dashboard/rules")
-    raise HTTPException(403, f"This needs a key with the scope {scope!r}. Sign out to use another key.")
+    if scope:
+        visit.require(scope)
+    return None
 
 
 def _error_page(visit: Visit, error: Exception) -> Response:

@@ -25,16 +25,16 @@ _FLOW_COLOURS = {"relevant": 0, "L->L": 2, "L->P": 5, "P->L": 7, "P->P": 1}
 
 
 def _rule_tip(rule: "Rule", name: "Callable[[str], str]") -> list[str]:
-    condition = " + ".join(map(name, rule.antecedent)) or "Any history"
+    condition = " + ".join(map(name, rule.antecedent)) or "Any basket"
     return [
-        f"{condition} → {name(rule.consequent)}",
+        f"{condition}{rule.qualifier} → {name(rule.consequent)}{' again' * (rule.kind == 'again')}",
         f"Support {rule.support:,}, confidence {percent(rule.confidence)}, lift {rule.lift:,.1f}",
     ]
 
 
 def cloud(rules: Sequence["Rule"], name: "Callable[[str], str]") -> Chart:
-    points = [{"value": [rule.support, rule.confidence], "tip": _rule_tip(rule, name)} for rule in rules]
-    return {"x": "Support", "y": "Confidence", "points": points}
+    points = [{"value": [rule.support, 100 * rule.confidence], "tip": _rule_tip(rule, name)} for rule in rules]
+    return {"x": "Support", "y": "Confidence, %", "points": points}
 
 
 def graph(around: "Neighbourhood", name: "Callable[[str], str]", address: "Callable[[str], str]") -> Chart:
@@ -58,20 +58,21 @@ def trade_off(runs: Mapping[str, Run], metric: str, axis: str) -> Chart | None:
     return {"x": axis, "y": "NDCG", "points": points} if points else None
 
 
-def precision_recall(runs: Mapping[str, Run]) -> Chart | None:
+def precision_recall(runs: Mapping[str, Run], *, tuned: bool) -> Chart | None:
+    """A tuned run's curve is from its validation split, so it shares no chart with those from the test."""
     curves = []
     for place, (label, run) in enumerate(runs.items()):
         points = [
             {
                 "value": [point.recall, point.list_precision],
                 "tip": [
-                    f"{label}, min_confidence {point.min_confidence:g}",
+                    f"{label}, confidence from {100 * point.min_confidence:g}%",
                     f"Precision {figure(point.list_precision)}, recall {figure(point.recall)}",
                     f"{point.rules:,.0f} rules; {percent(point.user_coverage)} of users get a list",
                 ],
             }
             for point in run.curve
-            if point.list_precision is not None
+            if point.list_precision is not None and bool(run.tuning) == tuned
         ]
         curves += [{"name": label, "colour": place, "points": points}] if points else []
     return {"x": "Recall", "y": "Precision of the items listed", "curves": curves} if curves else None

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from whyrec.dashboard import charts
+from whyrec.dashboard.rendering import spelled
 from whyrec.evaluation.conclusion import conclusion
-from whyrec.evaluation.diff import Result, diff, labels
-from whyrec.evaluation.run import Run
+from whyrec.evaluation.diff import Result, changes, diff, labels
+from whyrec.evaluation.run import Refusal, Run
 from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
 
 _NAMES = {
@@ -42,7 +43,18 @@ def metric_name(metric: str) -> str:
     return _NAMES.get(metric, metric.replace("_", " ").capitalize())
 
 
-def side_by_side(results: Sequence[Result]) -> dict[str, Any]:
+def distinctions(runs: Sequence[Run]) -> dict[str, str]:
+    """By id, the settings that tell each run from the others of its method and protocol."""
+    found = {}
+    for run in runs:
+        alike = [other for other in runs if (other.method, other.protocol) == (run.method, run.protocol)]
+        names = dict.fromkeys(change.name for other in alike for change in changes(run.settings, other.settings))
+        settings = [f"{name} {spelled(run.settings[name])}" for name in names if name in run.settings]
+        found[run.id] = ", ".join(["tuned"] * bool(run.tuning) + settings)
+    return found
+
+
+def side_by_side(results: Sequence[Result], refused: Sequence[Refusal] = ()) -> dict[str, Any]:
     """The values for runs.html. Each run but the first is set against the first."""
     runs = [result.run for result in results]
     labelled = dict(zip(labels(runs), runs, strict=True))
@@ -54,6 +66,8 @@ def side_by_side(results: Sequence[Result]) -> dict[str, Any]:
         "same_split": all(each.same_split for each in diffs),
         "obstacle": obstacle,
         "conclusion": conclusion(results),
+        "refused": refused,
+        "distinctions": distinctions(runs),
         "metric_name": metric_name,
         "rows": [
             _row(runs, metric, definition, comparable=not obstacle)
@@ -62,7 +76,8 @@ def side_by_side(results: Sequence[Result]) -> dict[str, Any]:
         ],
         "coverage": charts.trade_off(labelled, "item_coverage", "Item coverage"),
         "long_tail": charts.trade_off(labelled, "aplt", "Long-tail share"),
-        "curves": charts.precision_recall(labelled),
+        "curves": charts.precision_recall(labelled, tuned=False),
+        "validation_curves": charts.precision_recall(labelled, tuned=True),
         "sankeys": {label: chart for label, run in labelled.items() if (chart := charts.sankey(run))},
         "diffs": dict(zip(list(labelled)[1:], diffs, strict=True)),
     }

@@ -27,6 +27,10 @@ class Control:
     value: str
     choices: list[str]
 
+    @property
+    def is_column(self) -> bool:
+        return self.name.endswith("_column")
+
 
 async def _form(request: Request) -> Any:
     async with request.form() as form:
@@ -71,12 +75,19 @@ def input_text(value: Any) -> str:
 
 
 def filled(settings: type[BaseModel], form: Submitted, prefix: str = "") -> dict[str, Any]:
-    """What the inputs of `controls` hold, as text for pydantic to convert."""
+    """What the inputs of `controls` hold, as text for pydantic to convert. Stray spaces are dropped."""
     values = {}
     for name, (shape, *_) in _shapes(settings).items():
-        if text := str(form.get(prefix + name, "")):
-            values[name] = [line for line in text.splitlines() if line] if shape.get("type") == "array" else text
+        text = str(form.get(prefix + name, ""))
+        if text := text if name.endswith("separator") else text.strip():
+            is_list = shape.get("type") == "array"
+            values[name] = list(filter(None, map(str.strip, text.splitlines()))) if is_list else text
     return values
+
+
+def spare(form: Submitted, shown: Collection[str]) -> dict[str, str]:
+    """Typed settings that the present choices have no input for. They wait, hidden, until those choices return."""
+    return {name: form[name] for name in form if "." in name and name not in shown and form[name]}
 
 
 def state_of(state: type[Model], query: Submitted) -> Model:

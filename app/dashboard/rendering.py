@@ -10,6 +10,8 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import BaseModel
 
+from whyrec.dashboard.messages import plain, side_name, verdict_text, words
+
 STATIC = Path(__file__).with_name("static")
 
 _MISSING = "\N{EN DASH}"
@@ -26,9 +28,9 @@ def figure(value: float | None) -> str:
     """Four decimals for shares, and fewer as numbers grow."""
     if value is None:
         return _MISSING
-    if abs(value) >= 1000 or isinstance(value, int):
+    if 1000 <= abs(value) < 1e9 or isinstance(value, int):
         return f"{value:,.0f}"
-    if 0 < abs(value) < 0.0001:
+    if 0 < abs(value) < 0.0001 or abs(value) >= 1e9:
         return f"{value:.1e}"
     return f"{value:.{4 if abs(value) < 1 else 3 if abs(value) < 10 else 1}f}"
 
@@ -49,10 +51,6 @@ def spelled(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def words(name: str) -> str:
-    return name.replace("_", " ").capitalize()
-
-
 templates = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
     autoescape=True,
@@ -62,4 +60,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.globals["link"] = link
-templates.filters |= {function.__name__: function for function in (figure, percent, moment, spelled, words)}
+templates.filters |= {
+    function.__name__: function
+    for function in (figure, percent, moment, spelled, words, plain, side_name, verdict_text)
+}

@@ -45,6 +45,10 @@ def fetch(store: Store, job_id: str, field: str, sha256: str, file: BinaryIO) ->
         raise Gone(_GONE)
 
 
+def are_kept(store: Store, job_id: str) -> bool:
+    return bool(store.fetch("SELECT 1 FROM uploads WHERE job_id = ? LIMIT 1", (job_id,)))
+
+
 def hand_over(connection: Connection, job_id: str, next_job_id: str) -> None:
     moving = update(uploads).where(uploads.c.job_id == job_id).values(job_id=next_job_id, created_at=now())
     if not connection.execute(moving).rowcount:

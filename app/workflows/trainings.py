@@ -302,7 +302,8 @@ def _notes(plan: _Training, used: MethodSettings, log: Interactions) -> list[str
     notes = [
         f"{name} became {getattr(used, name)} instead of {asked}, to fit the data."
         for name, asked in plan.settings()
-        if getattr(used, name) != asked
+        # A log without an order has no latest items, which is news only to whoever asked for them.
+        if getattr(used, name) != asked and (name != "history" or name in plan.recipe.settings)
     ]
     if plan.excluded:
         absent = sorted(set(plan.excluded).difference(log.item.ids.to_pylist()))

@@ -8,9 +8,9 @@ from tests.services import installed
 expect.set_options(timeout=300_000)  # a job may have to compile its kernels first
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    """For a module only, as Playwright occupies the thread's event loop."""
+    """For this package only, as Playwright occupies the thread's event loop."""
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
     program = installed("chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=quiet) as chromium:

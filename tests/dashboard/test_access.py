@@ -9,7 +9,7 @@ from whyrec.store import blocks, keys
 
 ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
 OPEN = {"/dashboard", "/dashboard/sign-in", "/dashboard/sign-out", "/dashboard/enter", "/dashboard/{rest:path}"}
-TRYING = {"/", "/dashboard/suggestions", "/dashboard/pick"}
+TRYING = {"/", "/dashboard/suggestions", "/dashboard/pick", "/dashboard/any-customer"}
 WRITING = {"/dashboard/item/save"}
 READING = {
     *("/dashboard/items", "/dashboard/item"),

@@ -12,7 +12,7 @@ from tests.dashboard.site import Visitor, dashboard_app
 from tests.jobs.inline import run_queued
 from whyrec.config import Config
 from whyrec.items import ItemDetails
-from whyrec.store import datasets, items, jobs, models, versions
+from whyrec.store import datasets, items, jobs, keys, models, versions
 from whyrec.store.database import Store
 from whyrec.workflows.erasures import request_erasure
 
@@ -59,8 +59,8 @@ def test_the_basket_decides_the_list_and_any_item_can_be_asked_about(admin):
     assert listed(admin, item="cups", n=3) == ["saucers", "teapot", "milk"]
     assert "Of 12 sessions with cups, 6 also had teapot." in admin.read("/", item="cups", why="teapot")
     assert "milk comes at rank 3" in admin.read("/", item="cups", n=2, why="milk")
-    assert "cups is already in the history" in admin.read("/", item="cups", why="cups")
-    assert "was not in the data" in admin.read("/dashboard/pick", slot="why", words="caviar")
+    assert "cups is already in the basket" in admin.read("/", item="cups", why="cups")
+    assert "No item has “caviar”" in admin.read("/dashboard/pick", slot="why", words="caviar")
 
 
 def test_two_versions_answer_side_by_side(admin, shop):
@@ -71,7 +71,7 @@ def test_two_versions_answer_side_by_side(admin, shop):
 
 
 def test_odd_ids_pass_through_the_address_and_the_curl_line_unchanged(admin):
-    basket = [*ODD_IDS, "it's $(HOME)"]
+    basket = ["it's $(HOME)", *ODD_IDS]
     page = admin.get("/dashboard/pick", params={"item": basket[:-1], "slot": "item", "words": basket[-1]})
     words = shlex.split(unescape(re.search(r'<pre id="curl">(.*?)</pre>', page.text, re.DOTALL)[1]))
     assert words[1] == "http://testserver/recommend"
@@ -106,15 +106,13 @@ def test_a_file_that_was_misread_is_read_again_before_it_is_imported(stranger, s
     assert "thing" in stranger.read(job) and "Import into" not in stranger.read(job)
 
     options = {"dataset": "shop", "session_column": "who", "item_column": "what"}
-    job = stranger.submit(job.replace("jobs", "imports") + "?dry_run=true", **options)
+    job = stranger.submit(job.replace("jobs", "imports"), dry_run="true", **options)
     run_queued(sqlite_store)
     assert "2 sessions, 2 users, 2 items" in stranger.read(job)
     assert datasets.listed(sqlite_store) == []
 
-    confirming = stranger.get(job).text.split("</form>")[0]
-    stranger.submit(
-        job.replace("jobs", "imports"), **dict(re.findall(r'hidden" name="(.*?)" value="(.*?)"', confirming))
-    )
+    assert re.findall(r'value="(\w+)" selected', stranger.get(job).text) == ["who", "what"]
+    stranger.submit(job.replace("jobs", "imports"), **options)
     [imported] = run_queued(sqlite_store)
     assert (imported.result["items"], datasets.get(sqlite_store, "shop").imported) == (2, 3)
 
@@ -129,6 +127,25 @@ def test_a_dataset_that_holds_data_is_changed_only_on_a_choice(admin, shop):
     admin.submit(job.replace("jobs", "imports"), mode="append")
     run_queued(shop.store)
     assert datasets.get(shop.store, "default").imported == held + 2
+
+
+def test_data_is_replaced_only_as_it_was_previewed(admin, shop):
+    job = admin.submit("/dashboard/imports", {"file": ("log.csv", b"session,item,sku\na,1,x\na,1,y\n")})
+    for is_preview in (True, False):
+        run_queued(shop.store)
+        job = admin.submit(job.replace("jobs", "imports"), mode="replace", item_column="sku")
+        assert jobs.recent(shop.store)[0].request["dry_run"] == is_preview
+    run_queued(shop.store)
+    assert datasets.get(shop.store, "default").imported == 2
+
+
+def test_a_customer_is_shown_only_to_a_key_with_the_scope_users(admin, shop):
+    assert "1 interaction in default" in admin.read("/", user="ada")
+    secret = keys.create(shop.store, "page", ["recommend"]).key
+    admin.app.state.replica.refresh()
+    assert "Customer" not in admin.sign_in(secret).read("/")
+    for address in ("/?user=ada", "/?session=a", "/dashboard/any-customer"):
+        assert "scope 'users'" in admin.read(address, 403)
 
 
 def test_the_training_form_sends_only_what_was_filled_in_and_remembers_it(admin, shop):
@@ -173,7 +190,10 @@ def test_leaving_an_item_out_starts_from_the_version_shown_and_not_the_active_on
     assert "did not activate it" in admin.read(job)
     again = admin.get(unescape(re.search(r'href="([^"]*)">Leave out', admin.get(job).text)[1])).text
     assert 'value="ar" checked' in again and re.search(r'name="set.k"[^>]* value="7"', again)
-    assert 'name="activate" checked' not in again and 'name="activate" checked' in admin.get("/dashboard/train").text
+    assert (
+        'value="true" checked' not in again
+        and 'name="activate" value="true" checked' in admin.get("/dashboard/train").text
+    )
 
 
 def test_a_finished_import_names_the_rows_that_it_left_out(stranger, sqlite_store):

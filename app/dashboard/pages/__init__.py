@@ -17,6 +17,7 @@ from whyrec.dashboard.pages import (
 # The last one answers whatever the others do not.
 ROUTERS = (
     trying.router,
+    trying.admin,
     rules.router,
     rules.admin,
     items.router,

@@ -1,5 +1,6 @@
-"""Choosing a model, or one of its versions, in an address and in a menu: `shop`, or `shop:3`."""
+"""Choosing a model or one of its versions, as `shop` or `shop:3`, and an item by its words."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import StringConstraints
@@ -17,7 +18,7 @@ def menu(visit: Visit) -> dict[str, str]:
         active = snapshot.models[name].active_version
         versions = {n: one for n, one in snapshot.versions.get(name, {}).items() if grant.reaches_model(name, n)}
         for number in sorted(versions, key=lambda number: (number != active, -number)):
-            label = f"{name} v{number} · {versions[number].method}"
+            label = f"{name} v{number} · {versions[number].method} on {versions[number].dataset}"
             labels[name if number == active else f"{name}:{number}"] = label + " · active" * (number == active)
     return labels
 
@@ -27,3 +28,17 @@ def chosen(visit: Visit, choice: str | None) -> ServedModel | None:
     name, _, version = (choice or next(iter(menu(visit)), "")).partition(":")
     number = int(version) if version else None
     return visit.replica.model(visit.grant.model(name, number), number) if name else None
+
+
+def found_items(models: Sequence[ServedModel], words: str, limit: int) -> list[str]:
+    """Among all that any of the models knows of: the item with that id, those with that title, and then others."""
+    if not (words := words.strip()):
+        return []
+    is_id = any(words in known for model in models for known in (model.inventory.codes, model.inventory.excluded))
+    matches = [(model, item) for model in models for item in model.named.search(words, limit)]
+    matches.sort(key=lambda match: not is_named(*match, words))
+    return list(dict.fromkeys([words] * is_id + [item for _, item in matches]))[:limit]
+
+
+def is_named(model: ServedModel, item: str, words: str) -> bool:
+    return words.casefold() in (item.casefold(), model.name_of(item).strip().casefold())

@@ -5,22 +5,18 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 
 from whyrec.api.confinement import confined
+from whyrec.charges import charges_in
 from whyrec.dashboard.access import Visit, VisitDep, page_router
-from whyrec.dashboard.forms import controls, input_text
+from whyrec.dashboard.pages.data import reading
+from whyrec.dashboard.pages.evaluations import evaluation_form
+from whyrec.dashboard.pages.training import training_form
 from whyrec.dashboard.rendering import link
-from whyrec.ingest.options import FileOptions
-from whyrec.ingest.report import Report
-from whyrec.store import datasets, jobs, workers
+from whyrec.store import jobs, workers
 from whyrec.store.jobs import Job
-from whyrec.store.names import DEFAULT
 
 router = page_router("admin")
 
 _ROWS = 25
-
-
-def follow(visit: Visit, job: Job) -> Response:
-    return visit.go_to(f"/dashboard/jobs/{job.id}")
 
 
 @router.get("/dashboard/jobs")
@@ -37,42 +33,39 @@ def show(visit: VisitDep, job_id: str) -> Response:
     if not job.finished:
         return visit.page("job.html", job=job, has_worker=bool(workers.alive(visit.store)))
     if visit.is_partial:
-        return follow(visit, job)
+        return visit.follow(job)
     visit.replica.refresh()  # the links on this page lead to what the job has made
-    reading = _reading(visit, job) if job.kind == "import" else {}
-    return visit.page("job.html", job=job, form=_form(job), training_form=_training_form, **reading)
+    outcome = reading(visit, job) if job.kind == "import" else _training(visit, job) if job.kind == "train" else {}
+    return visit.page("job.html", job=job, form=_form(job), **outcome)
 
 
 @router.post("/dashboard/jobs/{job_id}/cancel")
 @confined(job="job_id")
 def cancel(visit: VisitDep, job_id: str) -> Response:
-    return follow(visit, jobs.cancel(visit.store, job_id))
+    return visit.follow(jobs.cancel(visit.store, job_id))
 
 
 def _form(job: Job) -> str | None:
-    """Where to ask for the job again. A training's form is filled in as it was."""
-    asked = job.request
+    """Where to ask for the job again, filled in as it was."""
     match job.kind:
         case "import":
-            return "/dashboard/data"
+            return link("/dashboard/data", job.request.get("options"), dataset=job.request.get("dataset"))
         case "evaluate":
-            return link("/dashboard/evaluations/new", dataset=asked.get("dataset"), protocol=asked.get("protocol"))
+            return link("/dashboard/evaluations/new", evaluation_form(job.request))
         case "train":
-            return _training_form(asked, exclude=input_text(asked.get("exclude_items")) or None)
+            return link("/dashboard/train", training_form(job.request))
     return None
 
 
-def _training_form(asked: dict[str, Any], exclude: str | None) -> str:
-    choices = {name: asked.get(name) for name in ("model", "dataset", "method", "preset", "activate")}
-    settings = {f"set.{name}": input_text(value) for name, value in asked.get("settings", {}).items()}
-    return link("/dashboard/train", choices | settings, exclude=exclude)
-
-
-def _reading(visit: Visit, job: Job) -> dict[str, Any]:
-    name = job.request.get("dataset", DEFAULT)
+def _training(visit: Visit, job: Job) -> dict[str, Any]:
+    """The result tells how things stood when it ended, and the snapshot how they stand now."""
+    if not (made := job.result):
+        return {}
+    name, snapshot = made["model"], visit.replica.snapshot
+    again = made["recipe"] | {"model": name, "dataset": made["dataset"], "activate": job.request.get("activate", True)}
     return {
-        "dataset": name,
-        "report": job.result and Report.model_validate(job.result),
-        "options": controls(FileOptions, job.request.get("options")),
-        "held": sum(dataset.imported for dataset in datasets.listed(visit.store) if dataset.name == name),
+        "model": snapshot.models.get(name) if visit.grant.reaches_model(name) else None,
+        "is_ready": made["version"] in snapshot.versions.get(name, ()),
+        "notes": [charges_in(note) for note in made["notes"]],
+        "again": training_form(again),
     }

@@ -10,7 +10,7 @@ from whyrec.dashboard.access import VisitDep, page_router
 from whyrec.evaluation.diff import changes
 from whyrec.model.browsing.comparison import compare
 from whyrec.serving.requests import VersionNumber
-from whyrec.store import models, versions
+from whyrec.store import models, retraining, versions
 from whyrec.store.names import Name
 
 router = page_router("read")
@@ -28,7 +28,8 @@ def list_models(visit: VisitDep) -> Response:
     for model, latest in listed:
         if model.active_version and not any(version.active for version in latest):
             latest.append(versions.get(visit.store, model.name))
-    return visit.page("models.html", models=listed)
+    waiting = {model.name: retraining.status(visit.store, model.name).waiting for model, _ in listed}
+    return visit.page("models.html", models=listed, waiting=waiting)
 
 
 @router.get("/dashboard/models/{name}/diff")
@@ -64,3 +65,10 @@ def roll_back(visit: VisitDep, name: Name, rollback: Annotated[Rollback, Query()
     visit.grant.model(name, models.get(visit.store, name).previous_version)
     visit.replica.roll_back(name, rollback.version, rollback.replacing)
     return visit.go_to("/dashboard/models")
+
+
+@admin.post("/dashboard/models/{name}/auto-retrain")
+@confined(model="name")
+def set_auto_retrain(visit: VisitDep, name: Name, enabled: bool) -> Response:
+    retraining.turn(visit.store, name, on=enabled)
+    return visit.show_change()

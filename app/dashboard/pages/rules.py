@@ -1,20 +1,25 @@
 """Rules: the table, its two charts, export and blocks."""
 
-from typing import Annotated, Literal
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any, Literal
 
 from fastapi import Form, Query, Response
+from pydantic import Field
 
 from whyrec.api.confinement import confined
 from whyrec.api.rules import Format, rules_file
 from whyrec.dashboard import charts
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import state_of
+from whyrec.dashboard.messages import side_name
 from whyrec.dashboard.pages.choosing import Choice, chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.errors import NotFound
 from whyrec.model.browsing.neighbourhood import neighbourhood
 from whyrec.model.browsing.pages import page, sample
-from whyrec.model.browsing.query import Conditions, RuleQuery
+from whyrec.model.browsing.query import Conditions, Kind, RuleQuery
+from whyrec.model.browsing.rows import export_as_shown
 from whyrec.serving.model import ServedModel
 from whyrec.serving.requests import Id
 from whyrec.store import blocks
@@ -30,13 +35,15 @@ _NEIGHBOURS = 7
 
 class View(RuleQuery):
     model: Choice | None = None
+    kind: Kind = "with"  # or rules about common title words would fill the first pages
     conditions: Conditions = "some"
+    min_percent: float | None = Field(None, ge=0, le=100, exclude=True)  # `min_confidence`, as the form asks for it
 
 
 @router.get("/dashboard/rules")
 @confined()
 def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) -> Response:
-    view = state_of(View, visit.request.query_params)
+    view = _view(visit)
     model = chosen(visit, view.model)
     if model is None:
         return visit.page("untrained.html", section="rules", title="Rules")
@@ -54,18 +61,20 @@ def browse(visit: VisitDep, edge: int | None = None, backwards: bool = False) ->
 
 @router.get("/dashboard/rules/charts")
 @confined()
-def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**31)]) -> Response:
+def draw(
+    visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**31)], shown: Choice | None = None
+) -> Response:
     """Fetched after the table, which then never waits for these passes."""
-    view, model = _viewed(visit)
-    named = model.named
-    around = neighbourhood(named, centre, view, _NEIGHBOURS)
+    view, model = _viewed(visit, shown)
+    named, name = model.named, partial(side_name, model=model)
+    around = neighbourhood(named, centre, view, _NEIGHBOURS, model.blocks.rules)
     return visit.page(
         "rule_charts.html",
-        centre=named.name(centre),
+        centre=name(centre),
         graph=charts.graph(
-            around, named.name, lambda item: link(f"{visit.prefix}/dashboard/rules", view, item=item, search=None)
+            around, name, lambda item: link(f"{visit.prefix}/dashboard/rules", view, item=item, search=None)
         ),
-        cloud=charts.cloud(sample(named, view, total, _DOTS), named.name),
+        cloud=charts.cloud(sample(named, view, total, _DOTS), name),
         total=total,
     )
 
@@ -74,7 +83,7 @@ def draw(visit: VisitDep, centre: str, total: Annotated[int, Query(ge=1, le=2**3
 @confined()
 def export(visit: VisitDep, format: Format = "csv") -> Response:
     view, model = _viewed(visit)
-    return rules_file(model, view, format)
+    return rules_file(model, export_as_shown(model.named, view), format)
 
 
 @admin.get("/dashboard/rules/block")
@@ -102,12 +111,21 @@ def block(
 @admin.post("/dashboard/models/{name}/blocks/{id}/remove")
 @confined(model="name")
 def unblock(visit: VisitDep, name: Name, id: str) -> Response:
-    blocks.remove(visit.store, name, id)
+    with suppress(NotFound):  # another tab has lifted it
+        blocks.remove(visit.store, name, id)
     return visit.show_change()
 
 
-def _viewed(visit: Visit) -> tuple[View, ServedModel]:
+def _view(visit: Visit) -> View:
     view = state_of(View, visit.request.query_params)
-    if model := chosen(visit, view.model):
+    changes: dict[str, Any] = {} if view.min_percent is None else {"min_confidence": view.min_percent / 100}
+    # Only default rules have no condition.
+    return view.model_copy(update=changes | ({"kind": "any"} if view.conditions == "none" else {}))
+
+
+def _viewed(visit: Visit, shown: str | None = None) -> tuple[View, ServedModel]:
+    """`shown` is the version in the table, which a retraining may have replaced since."""
+    view = _view(visit)
+    if model := chosen(visit, shown or view.model):
         return view, model
     raise NotFound("No model has been trained yet.")

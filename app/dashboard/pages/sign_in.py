@@ -36,7 +36,7 @@ def enter(visit: VisitDep, ticket: str = "", then: str = "/") -> Response:
     if key := keys.redeem_ticket(visit.store, ticket):
         visit.replica.refresh()
         return _signed_in(visit, key, then)
-    return visit.go_to(_own_page(then) if visit.scopes else link("/dashboard/sign-in", spent="true"))
+    return visit.go_to(_own_page(then) if visit.scopes else link("/dashboard/sign-in", spent="true", then=then))
 
 
 @router.post("/dashboard/sign-out")

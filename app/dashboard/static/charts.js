@@ -40,27 +40,35 @@
 
   const label = (theme, more) => ({ show: true, color: theme.ink, lineHeight: 15, formatter: ({ data }) => data.text, ...more });
 
+  // Runs may lie on top of each other, so shapes and a legend tell them apart, and no labels beside them.
+  const symbols = ["circle", "triangle", "diamond", "rect"];
+
+  // A legend wraps, so that it names every series at once.
+  const legend = (theme) => ({ top: 0, left: 0, itemWidth: 14, textStyle: { color: theme.ink } });
+  const legendHeight = (names, width) => 20 + 24 * Math.ceil(names.reduce((sum, name) => sum + 34 + 7 * name.length, 0) / width);
+
   const kinds = {
     cloud: (values, theme) => ({
       ...plane(theme, values, { x: { type: "log" } }),
       series: [{ type: "scatter", data: values.points, symbolSize: 6, itemStyle: { opacity: 0.45 } }],
     }),
 
-    points: (values, theme) => ({
-      ...plane(theme, values, { x: { boundaryGap: [0, "15%"] } }),
+    points: (values, theme, width) => ({
+      ...plane(theme, values, { top: legendHeight(values.points.map(({ text }) => text), width) }),
+      legend: legend(theme),
       series: values.points.map((point) => ({
         type: "scatter",
+        name: point.text,
         data: [point],
         symbolSize: 13,
         itemStyle: { color: theme.series[point.colour % theme.series.length], opacity: 0.9 },
-        label: label(theme, { position: "right" }),
-        labelLayout: { moveOverlap: "shiftY" },
+        symbol: symbols[point.colour % symbols.length],
       })),
     }),
 
-    curves: (values, theme) => ({
-      ...plane(theme, values, { top: 44 }),
-      legend: { type: "scroll", top: 0, textStyle: { color: theme.ink } },
+    curves: (values, theme, width) => ({
+      ...plane(theme, values, { top: legendHeight(values.curves.map(({ name }) => name), width) }),
+      legend: legend(theme),
       series: values.curves.map(({ name, colour, points }) => ({
         type: "line",
         name,

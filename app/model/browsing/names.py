@@ -28,25 +28,33 @@ class NamedIndex:
         return NamedIndex(self.index.of_attributes, self.titles) if self.index.of_attributes else None
 
     @cached_property
+    def _items(self) -> list[str]:
+        """The index's items by code, and then those that have only a title."""
+        return [*self.index.vocabulary, *sorted(self.titles.keys() - self.index.codes.keys())]
+
+    @cached_property
     def _texts(self) -> pa.Array:
         title = self.titles.get
-        return pc.utf8_lower(
-            pa.array([f"{title(item) or ''}\n{item}" for item in self.index.vocabulary], pa.large_string())
-        )
+        return pc.utf8_lower(pa.array([f"{title(item) or ''}\n{item}" for item in self._items], pa.large_string()))
 
-    def matching(self, text: str) -> Bools:
-        """For each item code, whether all the words are in the title or id, whatever their case."""
-        found = np.ones(len(self.index.vocabulary), np.bool_)
+    def _having(self, text: str) -> Bools:
+        found = np.ones(len(self._items), np.bool_)
         for word in set(_lower(text).split()):
             found &= pc.match_substring(self._texts, word).to_numpy(zero_copy_only=False)
         return found
 
+    def matching(self, text: str) -> Bools:
+        """For each item code, whether all the words are in the title or id, whatever their case."""
+        return self._having(text)[: len(self.index.vocabulary)]
+
     def search(self, text: str, limit: int) -> list[str]:
-        """The ids of matching items: the one with exactly that id or title first, then the most popular."""
-        popular = self.index.fill
-        has_that_title = pc.starts_with(self._texts, f"{_lower(text.strip())}\n").to_numpy(zero_copy_only=False)
-        codes = np.concatenate([popular[found[popular]][:limit] for found in (has_that_title, self.matching(text))])
-        items = [text] * (text in self.index.codes) + [self.index.vocabulary[code] for code in codes]
+        """The ids of matching items, in the index or not: those with just that id or title, then the most popular."""
+        popular = np.concatenate([self.index.fill, np.arange(len(self.index.vocabulary), len(self._items))])
+        whole = _lower(text.strip())
+        exact = pc.ends_with(self._texts, f"\n{whole}"), pc.starts_with(self._texts, f"{whole}\n")
+        tiers = [*(found.to_numpy(zero_copy_only=False) for found in exact), self._having(text)]
+        codes = np.concatenate([popular[found[popular]][:limit] for found in tiers])
+        items = [text] * (text in self.index.codes) + [self._items[code] for code in codes]
         return list(dict.fromkeys(items))[:limit]
 
 

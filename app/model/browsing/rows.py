@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from whyrec.miners.arrays import Int64s
 from whyrec.model.browsing.names import NamedIndex
-from whyrec.model.browsing.query import RuleFilter
-from whyrec.model.browsing.scan import scan
+from whyrec.model.browsing.query import RuleFilter, RuleQuery
+from whyrec.model.browsing.scan import RULES_PER_BLOCK, scan
 from whyrec.rfer import rules
 from whyrec.rfer.index import Index
 
@@ -26,6 +26,7 @@ _EXPORT = pa.schema(
         "earlier": pa.bool_(),
     }
 )
+_TITLED = pa.schema([*_EXPORT, ("antecedent_titles", pa.list_(pa.string())), ("consequent_title", pa.string())])
 
 
 class Rule(BaseModel):
@@ -78,7 +79,19 @@ def export(named: NamedIndex, query: RuleFilter) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(_EXPORT, batches)
 
 
-def _batch(index: Index, vocabulary: pa.Array, numbers: Int64s) -> pa.RecordBatch:
+def export_as_shown(named: NamedIndex, query: RuleQuery) -> pa.RecordBatchReader:
+    """Every matching rule in the order of the query's pages, with titles. Sorting takes 32 bytes for each rule."""
+    index, sign = named.index, 1.0 if query.ascending else -1.0
+    found = [(numbers.copy(), sign * keys) for numbers, keys in scan(named, query, query.sort)]
+    numbers, keys = map(np.concatenate, zip((np.empty(0, np.int64), np.empty(0)), *found, strict=True))
+    del found
+    order = np.argsort(keys, kind="stable")
+    vocabulary, titles = (pa.array(names, pa.string()) for names in (index.labels, map(named.name, index.labels)))
+    blocks = (numbers[order[start : start + RULES_PER_BLOCK]] for start in range(0, len(order), RULES_PER_BLOCK))
+    return pa.RecordBatchReader.from_batches(_TITLED, (_batch(index, vocabulary, block, titles) for block in blocks))
+
+
+def _batch(index: Index, vocabulary: pa.Array, numbers: Int64s, titles: pa.Array | None = None) -> pa.RecordBatch:
     facts = rules.describe(index, numbers)
     columns = [
         rules.rule_ids(facts.ids),
@@ -90,4 +103,7 @@ def _batch(index: Index, vocabulary: pa.Array, numbers: Int64s) -> pa.RecordBatc
         facts.scores,
         *rules.nature_columns(index, facts),
     ]
-    return pa.record_batch(columns, schema=_EXPORT)
+    if titles is None:
+        return pa.record_batch(columns, schema=_EXPORT)
+    columns += [rules.antecedent_lists(facts.antecedents, titles), titles.take(facts.consequents)]
+    return pa.record_batch(columns, schema=_TITLED)
