@@ -12,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 
 from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
+from whyrec.api.list_quality import list_quality
 from whyrec.api.meter import BOUNDS, Meter
 from whyrec.errors import Unavailable
 from whyrec.serving.follower import Follower
@@ -44,6 +45,7 @@ class _Scrape:
             if self.grant.reaches_model(model):
                 serving.add_metric([model], version)
         yield serving
+        yield from list_quality(self.replica, self.grant.reaches_model)
         if not self.grant.is_bound:
             yield from self._of_installation()
 

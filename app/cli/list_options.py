@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from whyrec.cli.options import Model, Version
+from whyrec.cli.options import Version
 from whyrec.errors import InputError
 
 _CONDITION = re.compile(r"(.+?)(<=|>=|!=|=)(.*)", re.DOTALL)
@@ -21,11 +21,13 @@ def _option(help: str, *flags: str, metavar: str | None = None) -> Any:
 
 
 def _request_fields(
-    n: Annotated[int, typer.Option("-n", help="The length of a list.")] = 10,
-    fill: Annotated[bool, typer.Option("--fill/--no-fill", help="Let popular items into the list.")] = True,
+    n: Annotated[int | None, typer.Option("-n", help="The length of a list. By default, 10.")] = None,
+    fill: Annotated[bool | None, typer.Option("--fill/--no-fill", help="Let popular items into the list.")] = None,
     user: Annotated[str | None, typer.Option("--user", help="Put this user's stored history first.")] = None,
     session: Annotated[str | None, typer.Option("--session", help="Add this session's stored events.")] = None,
-    model: Model = "default",
+    placement: Annotated[str | None, typer.Option(help="Saved options, which the others go on top of.")] = None,
+    arm: Annotated[str | None, typer.Option(help="Preview this arm of the placement.")] = None,
+    model: Annotated[str | None, typer.Option("--model", help="The model's name. By default, `default`.")] = None,
     version: Version = None,
     anchor: Annotated[str | None, _option("The item of a product page.")] = None,
     where: Annotated[
@@ -42,6 +44,7 @@ def _request_fields(
     wording: Annotated[list[str] | None, _option("Replace a phrase of the reasons.", metavar="NAME=TEXT")] = None,
     exclude: Annotated[list[str] | None, _option("An item to leave out.")] = None,
     only: Annotated[list[str] | None, _option("An item to choose among.")] = None,
+    bought: Annotated[bool | None, _option("Choose among what the user bought before.")] = None,
     categories: Annotated[list[str] | None, _option("A category to keep.", "--category", "--categories")] = None,
     allow_seen: Annotated[bool | None, _option("Let in all items of the history, or none.")] = None,
     min_score: Annotated[float | None, _option("The lowest score of an item from rules.")] = None,
@@ -56,8 +59,8 @@ def _request_fields(
         "where": where and _where(where),
         "max_per": max_per and _mapping(max_per, "--max-per", "NAME=N"),
         "wording": wording and _mapping(wording, "--wording", "NAME=TEXT"),
-        "boosts": [boost for word in boosts or () for boost in _records(word) or [_boost(word)]] or None,
-        "pins": [pin for word in pins or () for pin in _records(word) or [_pin(word)]] or None,
+        "boosts": [boost for word in boosts or () for boost in records_in(word) or [_boost(word)]] or None,
+        "pins": [pin for word in pins or () for pin in records_in(word) or [_pin(word)]] or None,
     }
     return {name: value for name, value in given.items() if value is not None}
 
@@ -77,7 +80,7 @@ def with_list_options(command: Callable[..., None]) -> Callable[..., None]:
     return gathering
 
 
-def _records(word: str) -> list[dict[str, Any]]:
+def records_in(word: str) -> list[dict[str, Any]]:
     """The objects of a word that is JSON, and none for another word."""
     if not word.lstrip().startswith(("{", "[")):
         return []
@@ -95,7 +98,7 @@ def _mapping(words: list[str], flag: str, form: str) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for word in words:
         name, equals, value = word.partition("=")
-        if not (records := _records(word)) and not equals:
+        if not (records := records_in(word)) and not equals:
             raise InputError(f"Write {flag} as {form}, not {word!r}.")
         for record in records or [{name: value}]:
             mapping |= record
@@ -106,7 +109,7 @@ def _where(words: list[str]) -> dict[str, Any]:
     """Several values for one name are alternatives, and several bounds all hold."""
     where: dict[str, Any] = {}
     for word in words:
-        if records := _records(word):
+        if records := records_in(word):
             where |= {name: wanted for record in records for name, wanted in record.items()}
             continue
         name, sign, value = match.groups() if (match := _CONDITION.fullmatch(word)) else ("", "", "")

@@ -11,7 +11,20 @@ from whyrec.cli.output import remark
 from whyrec.errors import InputError, Unavailable
 from whyrec.validation import problems
 
-GROUPS = ("demo", "data", "recommend", "rules", "evaluate", "methods", "models", "keys", "users", "serve", "worker")
+GROUPS = (
+    "demo",
+    "data",
+    "recommend",
+    "rules",
+    "evaluate",
+    "methods",
+    "models",
+    "placements",
+    "keys",
+    "users",
+    "serve",
+    "worker",
+)
 _GROUP_OF = {"import": "data", "train": "data", "explain": "recommend"} | {
     group: group for group in GROUPS if group != "data"
 }

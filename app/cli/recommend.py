@@ -11,21 +11,17 @@ from whyrec.cli.list_options import with_list_options
 from whyrec.cli.options import Json, with_file_options
 from whyrec.cli.output import progress_bar, remark, report, table
 from whyrec.cli.stored import opened_store
-from whyrec.errors import InputError, Unavailable
+from whyrec.errors import InputError
 from whyrec.ingest.options import FileOptions
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
     from whyrec.model.answers import Answer, FullReason, Verdict
-    from whyrec.model.batches import Batch
-    from whyrec.model.history import History
     from whyrec.model.model import Model
     from whyrec.serving.replica import Replica
     from whyrec.serving.requests import RecommendRequest
 
 commands = typer.Typer()
-
-_USERS_AT_ONCE = 500
 
 
 @commands.command()
@@ -56,10 +52,12 @@ def recommend(
     from whyrec.serving.requests import RecommendRequest
 
     request = validated(RecommendRequest, list_options | {"items": items or ()})
+    if batch and output:
+        return _write_lists(request, batch, file_options, output, reasons, as_json)
     if output:
-        in_words = reasons or all_users or bool(request.fields or request.wording)
-        return _write_lists(request, batch, file_options, output, in_words, as_json)
+        return _write_mailing(request, output, as_json)
     with _replica() as replica:
+        request = replica.placed(request)
         answer = recommending.recommend(replica, request)
         lines = _answer_lines(answer, replica.model(request.model, request.version), request)
     if answer.unknown_items:
@@ -94,48 +92,48 @@ def _replica() -> Iterator["Replica"]:
 
 
 def _write_lists(
-    request: "RecommendRequest", log: Path | None, reading: FileOptions, output: Path, in_words: bool, as_json: bool
+    request: "RecommendRequest", log: Path, reading: FileOptions, output: Path, reasons: bool, as_json: bool
 ) -> None:
-    """For the sessions of a log, or else for all users."""
+    """For the sessions of a log."""
     from whyrec.ingest.export import check_output, write_table
     from whyrec.ingest.reader import read_histories
     from whyrec.model.batches import Batch, list_rows
     from whyrec.serving.recommending import context_of
 
     check_output(output)
-    if log and output.exists() and log.exists() and output.samefile(log):
+    if output.exists() and log.exists() and output.samefile(log):
         raise InputError(f"--output would overwrite the histories in {log}. Choose another file.")
     with _replica() as replica, progress_bar() as progress:
-        (model, _, live), items = context_of(replica, request), []
-        if log:
-            histories = read_histories(log, reading)
-            batch, items = Batch.of_log(model.index, histories), histories.item.ids.to_pylist()
-        else:
-            batch = _all_users(replica, model.dataset)
+        request = replica.placed(request)
+        model, _, live = context_of(replica, request)
+        histories = read_histories(log, reading)
+        batch, items = Batch.of_log(model.index, histories), histories.item.ids.to_pylist()
+        in_words = reasons or bool(request.fields or request.wording)
         shards = replica.config.map_shards()
         write_table(list_rows(model, request, batch, shards, progress, in_words=in_words, live=live), output)
     count, unknown = len(batch.names), sum(not model.inventory.knows(item) for item in items)
     result = {"model": model.name, "version": model.version, "histories": count, "unknown_items": unknown}
-    lines = [f"Wrote the lists for {count:,} {'histories' if log else 'users'} to {output}."]
+    lines = [f"Wrote the lists for {count:,} histories to {output}."]
     if unknown:
         lines.append(f"The model does not know {unknown:,} of their {len(items):,} items.")
     report(result | {"output": str(output)}, as_json, lines)
 
 
-def _all_users(replica: "Replica", dataset: str) -> "Batch":
-    from whyrec.model.batches import Batch
-    from whyrec.serving.users import Visitor
+def _write_mailing(request: "RecommendRequest", output: Path, as_json: bool) -> None:
+    from whyrec.ingest.export import check_output, write_table
+    from whyrec.serving.mailings import Mailing
 
-    users = replica.users.everyone(replica.snapshot.datasets[dataset])
-
-    def histories() -> Iterator["History"]:
-        for first in range(0, len(users), _USERS_AT_ONCE):
-            for past in replica.pasts(dataset, [Visitor(user) for user in users[first : first + _USERS_AT_ONCE]]):
-                if past.is_partial:
-                    raise Unavailable("The database is away, so the users' live events would be missing. Try again.")
-                yield past.history
-
-    return Batch.of_users(users, histories())
+    check_output(output)
+    with _replica() as replica, progress_bar() as progress:
+        mailing = Mailing(replica, request)
+        write_table(mailing.rows(progress), output)
+        mailing.count()
+    model, count = mailing.model, len(mailing.users) - mailing.held_out
+    result = {"model": model.name, "version": model.version, "histories": count, "unknown_items": 0}
+    lines = [f"Wrote the lists for {count:,} users to {output}."]
+    if mailing.held_out:
+        lines.append(f"{mailing.held_out:,} more are in a holdout, and get none.")
+    report(result | {"output": str(output)}, as_json, lines)
 
 
 def _answer_lines(answer: "Answer", model: "Model", request: "RecommendRequest") -> list[str]:

@@ -103,6 +103,11 @@ def document(placement: Placement) -> Options:
     return shown | {"updated_at": placement.updated_at}
 
 
+def options_of(options: Options, arm: Options) -> Options:
+    """A placement's options, with those of one of its arms on top."""
+    return on_top(options, {name: value for name, value in arm.items() if name not in _OF_ARM})
+
+
 class _Variant(NamedTuple):
     """A placement's options with those of one arm, ready to be copied into requests."""
 
@@ -111,8 +116,7 @@ class _Variant(NamedTuple):
 
     @classmethod
     def of(cls, options: Options, arm: Options) -> "_Variant":
-        own = {name: value for name, value in arm.items() if name not in _OF_ARM}
-        parsed = PlacementOptions.model_validate(on_top(options, own))
+        parsed = PlacementOptions.model_validate(options_of(options, arm))
         return cls({name: getattr(parsed, name) for name in parsed.model_fields_set}, arm.get("holdout", False))
 
 

@@ -134,18 +134,18 @@ class Replica:
                     return
 
     def _load(self, name: str, number: int | None, warm: bool = False) -> tuple[Version, Index]:
-        if self._ready(name, number) is None:
+        if self.ready(name, number) is None:
             self.refresh()
-        version = self._ready(name, number) or versions.get(self.store, name, number)
+        version = self.ready(name, number) or versions.get(self.store, name, number)
         try:
             return version, self._loader.load(version, warm)
         except Damaged:
             before = None if number else models.get(self.store, name).previous_version
-            if before and (previous := self._ready(name, before)):
+            if before and (previous := self.ready(name, before)):
                 return previous, self._loader.load(previous, warm)
             raise
 
-    def _ready(self, name: str, number: int | None) -> Version | None:
+    def ready(self, name: str, number: int | None) -> Version | None:
         return self.snapshot.versions.get(name, {}).get(number) if number else _active(self.snapshot, name)
 
     def _serve(

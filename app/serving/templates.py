@@ -37,8 +37,9 @@ def _product(stock: Stock) -> Options:
 
 
 def _alternatives(stock: Stock) -> Options:
-    """Items of the anchor's kind, by the first attribute that gives most items enough of them."""
+    """Items of the anchor's kind, by the first attribute that gives most items enough of them. Its group leads."""
     options: Options = {"n": 8, "receipt": True}
+    same_group = {GROUP: {"same_as": "anchor"}} if _sizes(stock, GROUP) else {}
     for attribute in (GROUP, "categories", "category", TITLE_PAIRS):
         sizes = _sizes(stock, attribute)
         served = sum(
@@ -46,8 +47,10 @@ def _alternatives(stock: Stock) -> Options:
             for item in stock.details
         )
         if 2 * served > len(stock.details):
+            if same_group and attribute != GROUP:
+                options["boosts"] = [{"where": same_group, "factor": 10, "name": "same group"}]
             return options | {"where": {attribute: {"same_as": "anchor"}}}
-    return options | {"where": {GROUP: {"same_as": "anchor"}}} if _sizes(stock, GROUP) else options
+    return options | ({"where": same_group} if same_group else {})
 
 
 def _buy_again(stock: Stock) -> Options:

@@ -42,6 +42,18 @@ def options_against_plain(folder, log, api):
     return rates("with a filter, a cap and a boost", f"{LARGE:,} items", ours.rate, "the plain call", theirs.rate, 0.7)
 
 
+def placement_against_plain(folder, log, api):
+    """An arm needs a visitor, whose stored history is then read. So it is also set against a call that names one."""
+    api.call("PUT", "/admin/placements/page", json=OPTIONS | {"arms": [{"name": "a"}, {"name": "b", "n": 10}]})
+    plain = [{"items": history} for _, history in sampled_sessions(log)]
+    visits = [body | {"session": f"visit-{place}"} for place, body in enumerate(plain)]
+    placed = [body | {"placement": "page"} for body in visits]
+    ours, *others = in_turns(folder, *((api.url, bodies) for bodies in (placed, visits, plain)))
+    path = "a placement with a filter, a cap, a boost and an arm"
+    for name, theirs in zip(("the plain call with a session", "the plain call"), others, strict=True):
+        yield rates(path, f"{LARGE:,} items", ours.rate, name, theirs.rate, 0.7)
+
+
 def costs_of_changes(folder, store, stock):
     """A replica's processor time for all changes, and for all expiries. Each is followed by a list from every model."""
     replica = Replica(store, store.config)
@@ -77,6 +89,7 @@ def measure(data):
             with served(folder / str(count), log, stock) as (store, api):
                 if count == LARGE:
                     yield options_against_plain(folder, log, api)
+                    yield from placement_against_plain(folder, log, api)
                 api.stop()
                 costs[count] = costs_of_changes(folder, store, stock)
     for what, large, small in zip(("changes to one item", "items that expire"), *costs.values(), strict=True):
