@@ -11,7 +11,7 @@ from whyrec.errors import Gone, NotFound, TooLarge
 from whyrec.store.database import Store
 from whyrec.store.names import DEFAULT, check_name
 from whyrec.store.records import Record, now
-from whyrec.store.tables import events, experiments, placements, versions
+from whyrec.store.tables import events, experiments, participants, placements, versions
 
 MAX_PLACEMENTS = 1_000
 
@@ -153,6 +153,19 @@ def remove(store: Store, name: str) -> None:
         if not connection.execute(placements.delete().filter_by(name=name)).rowcount:
             raise missing(name)
         _end_experiment(connection, name)
+
+
+def unsealed(store: Store, ended_before: datetime) -> list[Experiment]:
+    with store.read() as connection:
+        return experiments_where(connection, experiments.c.sealed.is_(None), experiments.c.ended_at < ended_before)
+
+
+def seal(store: Store, experiment: Experiment, results: dict[str, Any]) -> None:
+    """The results take the place of the participants. Of two workers' results, the first stay."""
+    with store.write() as connection:
+        this = update(experiments).filter_by(id=experiment.id).where(experiments.c.sealed.is_(None))
+        connection.execute(this.values(sealed=results))
+        connection.execute(participants.delete().filter_by(experiment=experiment.id))
 
 
 def release(store: Store, connection: Connection, model: str, number: int) -> None:

@@ -8,7 +8,6 @@ from operator import attrgetter
 
 import numpy as np
 from pydantic import BaseModel, Field
-from sqlalchemy import update
 
 from whyrec.errors import NotFound
 from whyrec.metrics.sequential import difference_of_means, is_uneven
@@ -19,7 +18,7 @@ from whyrec.store.grants import Grant
 from whyrec.store.outcomes import Person
 from whyrec.store.placements import Experiment, Goal, Options
 from whyrec.store.records import now
-from whyrec.store.tables import experiments, participants
+from whyrec.store.tables import experiments
 
 # Replicas write their last participants a moment after the end.
 SEALED_AFTER = timedelta(minutes=1)
@@ -87,14 +86,9 @@ def results(store: Store, placement: str, number: int | None = None, grant: Gran
 
 def seal_ended(store: Store) -> None:
     """Keep the results of ended experiments for good, and forget who took part."""
-    with store.read() as connection:
-        due = experiments.c.sealed.is_(None), experiments.c.ended_at < now() - SEALED_AFTER
-        ended = placements.experiments_where(connection, *due)
-    for experiment in ended:
-        final = results(store, experiment.placement, experiment.number).model_dump(mode="json")
-        with store.write() as connection:
-            connection.execute(update(experiments).filter_by(id=experiment.id).where(*due).values(sealed=final))
-            connection.execute(participants.delete().filter_by(experiment=experiment.id))
+    for experiment in placements.unsealed(store, ended_before=now() - SEALED_AFTER):
+        final = results(store, experiment.placement, experiment.number)
+        placements.seal(store, experiment, final.model_dump(mode="json"))
 
 
 def judge(experiment: Experiment, people: Sequence[Person]) -> Results:
