@@ -17,7 +17,7 @@ from whyrec.cli.shop import event_table, item_table
 AT_A_READERS_PACE = """
 whyrec() {
     command whyrec "$@"
-    if [ "$2" = start ]; then until api /recommend '{"placement": "cart"}' | grep -q '"arm"'; do sleep 0.1; done; fi
+    if [ "${2-}" = start ]; then until api /recommend '{"placement": "cart"}' | grep -q '"arm"'; do sleep 0.1; done; fi
 }
 """
 
