@@ -1,5 +1,6 @@
 """The record of each erasure. It holds the id only until its rows are gone, and a keyed hash of it for good."""
 
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
@@ -91,9 +92,18 @@ def remembered(connection: Connection, dataset: str) -> list[Row[Any]]:
     return list(connection.execute(records))
 
 
-def recent_fingerprints(connection: Connection) -> set[str]:
-    recent = erasures.c.finished_at.is_(None) | (erasures.c.finished_at > now() - RECEIPT_DELAY)
-    return set(connection.scalars(select(erasures.c.fingerprint).where(erasures.c.fingerprint.is_not(None), recent)))
+def recent(connection: Connection) -> dict[str | None, set[str]]:
+    """The fingerprints of those who were just erased, by dataset. Under None are those erased from all."""
+    is_recent = erasures.c.finished_at.is_(None) | (erasures.c.finished_at > now() - RECEIPT_DELAY)
+    found: dict[str | None, set[str]] = {}
+    for row in connection.execute(select(*erasures.c["dataset", "fingerprint"]).where(is_recent)):
+        found.setdefault(row.dataset, set()).add(row.fingerprint)
+    return found
+
+
+def any_among(erased: Mapping[str | None, set[str]], fingerprints: Iterable[str], held_in: Collection[str]) -> bool:
+    """Whether one of these was erased from one of these datasets. Another shop's user may have the same id."""
+    return any(one in erased.get(dataset, ()) for one in fingerprints for dataset in (None, *held_in))
 
 
 def touched_after(connection: Connection, dataset: str, revision: int) -> bool:

@@ -66,8 +66,8 @@ def add(store: Store, batch: Iterable[Participant]) -> None:
         store.backend.lock(connection, "events", shared=True)
         unsealed = set(connection.scalars(select(experiments.c.id).where(experiments.c.sealed.is_(None))))
         rows = [row for row in rows if row.experiment in unsealed]
-        if erased := erasures.recent_fingerprints(connection):
-            rows = [row for row in rows if erased.isdisjoint(_fingerprints(store, row))]
+        if erased := erasures.recent(connection):
+            rows = [row for row in rows if not erasures.any_among(erased, _fingerprints(store, row), [row.dataset])]
         if rows:
             store.backend.insert_rows(connection, participants, Participant._fields, rows, _ADD_UP)
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
 from whyrec.progress import Progress
 from whyrec.store import bundles, datasets, erasures, imports, live_cache, participants, tables, uploads, versions
@@ -11,6 +11,7 @@ from whyrec.store.database import Store
 from whyrec.store.erased import rows_of_hidden
 from whyrec.store.erasures import Hidden
 from whyrec.store.errors import Superseded, starts_over
+from whyrec.store.names import DEFAULT
 from whyrec.store.records import in_batches
 from whyrec.store.tables import events, jobs, receipts
 
@@ -45,8 +46,11 @@ def _remove_rows(store: Store, erasure_id: str, progress: Progress, clean: set[s
         cached = _remove_live_rows(store, connection, erasure)
         _mark_versions(connection, erasure)
         bundles.drop_staged(connection, tables.bundles.c.kind == "interactions")
-        uploads.discard_kept(connection)
-        _withhold_quotes(connection, id)
+        imported = jobs.c.kind == "import"
+        if erasure.dataset is not None:
+            imported &= func.coalesce(jobs.c.request["dataset"].as_string(), DEFAULT) == erasure.dataset
+        uploads.discard_kept(connection, imported)
+        _withhold_quotes(connection, imported, id)
         connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(user_id=None, session=None))
         names = _datasets(connection, erasure)
     for dataset in names:
@@ -104,10 +108,10 @@ def _remove_live_rows(store: Store, connection: Connection, erasure: Row[Any]) -
     return users
 
 
-def _withhold_quotes(connection: Connection, id: str) -> None:
+def _withhold_quotes(connection: Connection, imported: ColumnElement[bool], id: str) -> None:
     """An import's error or notes may quote a cell of its file, and a dry run shows whole rows."""
     mention = re.compile(rf"(?<!\w)({re.escape(id)}|{re.escape(repr(id)[1:-1])})(?!\w)")
-    for job in connection.execute(select(*jobs.c["id", "error", "result"]).filter_by(kind="import")).all():
+    for job in connection.execute(select(*jobs.c["id", "error", "result"]).where(imported)).all():
         this = update(jobs).filter_by(id=job.id)
         if job.error and mention.search(job.error):
             connection.execute(this.values(error=_WITHHELD))

@@ -14,7 +14,7 @@ from whyrec.store import clicks, erasures, models, participants, traffic
 from whyrec.store.database import Store
 from whyrec.store.receipt_ids import first_id_at
 from whyrec.store.records import Record
-from whyrec.store.tables import receipts
+from whyrec.store.tables import receipts, versions
 
 _COLUMNS = ("id", "model", "version", "user_id", "body", "session", "listed", "placement")
 _ROWS_PER_DELETE = 20_000
@@ -47,13 +47,21 @@ def add(store: Store, batch: Sequence[Receipt]) -> None:
     """Store a batch, but for the receipts of users just erased, and drop the oldest ones over the cap."""
     with store.write() as connection:
         store.backend.lock(connection, "events", shared=True)
-        if erased := erasures.recent_fingerprints(connection):
-            batch = [row for row in batch if erased.isdisjoint(_fingerprints(store, row))]
+        if erased := erasures.recent(connection):
+            held_in = {model: _datasets_of(connection, model) for model in {row.model for row in batch}}
+            batch = [
+                row for row in batch if not erasures.any_among(erased, _fingerprints(store, row), held_in[row.model])
+            ]
         if batch:
             store.backend.insert_rows(connection, receipts, _COLUMNS, list(batch))
             newest = connection.execute(select(func.max(receipts.c.number))).scalar_one()
             if newest > store.config.max_receipts:
                 _drop(store, connection, receipts.c.number <= newest - store.config.max_receipts)
+
+
+def _datasets_of(connection: Connection, model: str) -> list[str]:
+    """Those from which the histories in a model's receipts can be."""
+    return list(connection.scalars(select(versions.c.dataset).filter_by(model=model).distinct()))
 
 
 def _fingerprints(store: Store, receipt: Receipt) -> Iterator[str]:
@@ -71,8 +79,8 @@ def get(store: Store, receipt_id: str) -> Receipt:
                 f"This receipt has expired: the last {store.config.max_receipts:,} are kept, "
                 f"for {store.config.receipt_retention}."
             )
-        hidden = erasures.hidden(connection)
-        if row is None or row.user_id in hidden.users or row.session in hidden.sessions:
+        hidden = [erasures.hidden(connection, name) for name in _datasets_of(connection, row.model)] if row else []
+        if row is None or any(row.user_id in one.users or row.session in one.sessions for one in hidden):
             raise NotFound(f"There is no receipt {receipt_id!r}.")
     return Receipt(*row)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import count
 from typing import BinaryIO
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from whyrec.errors import Gone, TooLarge
 from whyrec.store.database import Store
@@ -59,9 +59,9 @@ def discard(connection: Connection, job_id: str) -> None:
     connection.execute(delete(uploads).where(uploads.c.job_id == job_id))
 
 
-def discard_kept(connection: Connection) -> None:
+def discard_kept(connection: Connection, of_jobs: ColumnElement[bool]) -> None:
     """Delete the files that dry runs have kept, as they may hold a user who is being erased."""
-    finished = select(jobs.c.id).where(jobs.c.finished_at.is_not(None))
+    finished = select(jobs.c.id).where(of_jobs, jobs.c.finished_at.is_not(None))
     connection.execute(delete(uploads).where(uploads.c.job_id.in_(finished)))
 
 

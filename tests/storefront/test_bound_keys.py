@@ -162,6 +162,8 @@ def test_another_datasets_key_gets_and_changes_nothing_of_the_rivals(mall):
             assert not [word for word in theirs if word in response.text], route
     assert len(answered) > 40
     assert rivals_state(mall, ids) == before
+    # The erasure of north's ada is under way, and the rival's goes on getting receipts.
+    assert mall.explain("zebra-hub", id=mall.recommend(user="ada", receipt=True)["id"])
     jobs = mall.ok("GET", "/admin/jobs?status=queued&limit=1000")["items"]
     assert all("north" in job["request"].values() for job in jobs if job["id"] != ids["job"])
     made = [one["datasets"] for one in mall.ok("GET", "/admin/keys")["items"] if one["name"] == "made"]
