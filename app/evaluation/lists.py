@@ -79,8 +79,9 @@ def from_index(
 def in_steps(fold: Fold, answer_step: Callable[[Fold, Int64s], FoldLists]) -> FoldLists:
     """The lists of each of `steps_of`, back in the order of the fold's users."""
     users, answers = zip(*((part.users, answer_step(part, rows)) for part, rows in steps_of(fold)), strict=True)
+    first: FoldLists = answers[0]
     if len(answers) == 1:
-        return answers[0]
+        return first
     tested, lengths = np.concatenate(users), np.concatenate([each.lists.lengths for each in answers])
     order = np.argsort(np.repeat(tested, lengths), kind="stable")
 

@@ -80,7 +80,7 @@ def _votes(sessions: Sessions, goal: str | None) -> tuple[Votes | None, int]:
     rows = sessions.events if goal is not None and sessions.events else sessions
     is_goal: Bools = np.ones(len(rows.items), np.bool_)
     if goal is not None and sessions.events:
-        is_goal = sessions.events.types == 1 + sessions.events.type_names.index(goal)
+        is_goal = np.asarray(sessions.events.types == 1 + sessions.events.type_names.index(goal))
     total = max(int(np.count_nonzero(is_goal)), 1)
     if rows.times is None:
         return None, total

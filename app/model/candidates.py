@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice, repeat
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,7 +83,7 @@ class Candidates:
             retriever = self._retriever(search, self._filter.mask(), True)
             depth = self._first_depth(request.offset + request.n)
             key = retriever, depth, shape(self._histories)
-            joint = rounds.get(key) or rounds.setdefault(key, Round(model, retriever, depth))
+            joint = rounds.get(key) or rounds.setdefault(key, Round(model, retriever, depth, self._live_rules(search)))
             self._joint = joint, joint.add(self._histories)
 
     def _first_depth(self, expected: int) -> int:
@@ -218,13 +218,11 @@ class Candidates:
         retriever = self._retriever(search, mask, is_kept)
         joint, row = self._joint
         if joint is None or joint.retriever is not retriever or joint.depth != depth:
-            joint = Round(model, retriever, depth)
+            joint = Round(model, retriever, depth, self._live_rules(search))
             row = joint.add(search.histories)
         columns = joint.ranking(row)
         codes, length, default_rules = columns.codes, len(columns.codes), model.default_rule_count
-        live = self._live_rules(search)
-        counts = live.reasons_for(model.profiles(search.histories), codes) if live else repeat(None)
-        for code, score, matched, own, counted in zip(*columns, counts, strict=False):
+        for code, score, matched, own, counted in zip(*columns, strict=False):
             if counted is None:
                 by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
             else:

@@ -1,7 +1,6 @@
 """One model's live counts at one moment: what they add to scores, and which items are rising."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -10,6 +9,8 @@ from sys import intern
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
+from pydantic_core import to_json
 
 from whyrec.miners.arrays import Float32s, Float64s, Int32s, Int64s, UInt32s
 from whyrec.miners.histories import Additions, Profiles
@@ -51,6 +52,10 @@ class LiveReason:
             "contribution": self.contribution,
         }
 
+    @cached_property
+    def json(self) -> orjson.Fragment:
+        return orjson.Fragment(to_json(self.fields))
+
 
 class LiveRules:
     """Live counts as a term of retrieval. Each is a rule without a condition, for any item outside the history."""
@@ -62,7 +67,8 @@ class LiveRules:
 
     def shrink(self) -> None:
         """Let go of what can be worked out again."""
-        self._reasons: dict[float, dict[int, LiveReason | None]] = {}  # by scale and code
+        self._reasons: dict[float, dict[int, LiveReason]] = {}  # by scale and code
+        self._places: dict[int, int] = {}
         self._narrowed: tuple[int, LiveRules | None] = 0, None  # for the last min_support
 
     def supported(self, min_support: int) -> "LiveRules":
@@ -84,22 +90,24 @@ class LiveRules:
     def matches(self, profiles: Profiles, item: int) -> list[Match]:
         return []
 
-    def reasons_for(self, profiles: Profiles, codes: Sequence[int]) -> list[LiveReason | None]:
-        """Beside some items that are listed for one history."""
-        own = profiles.items.tolist()
-        scale = self._scales.item(min(len(own) - profiles.windows.item(0), len(self._scales) - 1))
-        known = self._reasons.setdefault(scale, {})
-        found = [known[code] if code in known else known.setdefault(code, self._reason(code, scale)) for code in codes]
-        if seen := set(codes).intersection(own):
-            return [None if code in seen else reason for code, reason in zip(codes, found, strict=True)]
-        return found
+    def reasons_for(self, profiles: Profiles, lists: list[list[int]]) -> Iterator[list[LiveReason | None]]:
+        """Beside the codes that are listed for each history."""
+        items, starts, longest = profiles.items.data, profiles.starts.tolist(), len(self._scales) - 1
+        places = self._places = self._places or {code: place for place, code in enumerate(self._codes.tolist())}
+        for codes, start, end, window in zip(lists, starts, starts[1:], profiles.windows.tolist(), strict=False):
+            scale = self._scales.item(min(end - window, longest))
+            known = self._reasons.setdefault(scale, {})
+            found = [
+                known.get(one) or known.setdefault(one, self._reason(places[one], scale)) if one in places else None
+                for one in codes
+            ]
+            for own in set(codes).intersection(items[start:end]):
+                found[codes.index(own)] = None
+            yield found
 
-    def _reason(self, code: int, scale: float) -> LiveReason | None:
-        place = bisect_left(self._codes.data, code)
-        if place == len(self._codes) or self._codes.item(place) != code:
-            return None
+    def _reason(self, place: int, scale: float) -> LiveReason:
         contribution = float(str(self._gains[place] * np.float32(scale)))  # with the fewest digits
-        return LiveReason(self._ids[code], contribution, *self._counts[place].tolist())
+        return LiveReason(self._ids[self._codes.item(place)], contribution, *self._counts[place].tolist())
 
 
 class LiveCounts(NamedTuple):

@@ -37,7 +37,7 @@ def answer_fields(ranker: Ranker, request: ListRequest, slots: Sequence[Slot], f
             place = 0
             while place < len(because) and terms[place][1] > live.contribution:
                 place += 1
-            because.insert(place, live.fields)
+            because.insert(place, live.json if for_json else live.fields)
             del because[REASONS:]
             phrase = "live" if source == "popular" and place == 0 else source
         recommendations.append(

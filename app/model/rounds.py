@@ -1,11 +1,12 @@
 """One call of retrieval, for one history or for those of several requests, whose cost is mostly in the call."""
 
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import numpy as np
 
+from whyrec.model.live import LiveReason, LiveRules
 from whyrec.model.ranker import Ranker
 from whyrec.model.slots import Term, shown
 from whyrec.rfer.retrieval import REASONS, Histories, Retriever
@@ -18,15 +19,17 @@ class Ranking(NamedTuple):
     scores: list[float]
     matched: list[bool]
     terms: Iterator[tuple[Term, ...]]
+    live: Iterable[LiveReason | None]
 
 
 class Round:
     """Histories are added first. All are retrieved when the first ranking is asked for."""
 
-    __slots__ = ("_columns", "_histories", "_ranker", "depth", "retriever")
+    __slots__ = ("_columns", "_histories", "_live", "_ranker", "depth", "retriever")
 
-    def __init__(self, ranker: Ranker, retriever: Retriever, depth: int) -> None:
-        self._ranker, self.retriever, self.depth = ranker, retriever, depth
+    def __init__(self, ranker: Ranker, retriever: Retriever, depth: int, live: LiveRules | None) -> None:
+        """`live` is the retriever's own."""
+        self._ranker, self.retriever, self.depth, self._live = ranker, retriever, depth, live
         self._histories: list[Histories] = []
 
     def add(self, history: Histories) -> int:
@@ -38,7 +41,7 @@ class Round:
         if self._histories:
             self._retrieve(_joined(self._histories))
             self._histories = []
-        lengths, codes, scores, matched, numbers, contributions, sources = self._columns
+        lengths, codes, scores, matched, numbers, contributions, sources, live = self._columns
         terms: Iterator[Term] = zip(numbers[row], contributions[row], strict=True)
         if sources:
             vocabulary = self._ranker.inventory.vocabulary
@@ -46,19 +49,23 @@ class Round:
                 term if code < 0 else (term[0], term[1], vocabulary[code])
                 for term, code in zip(terms, sources[row], strict=True)
             )
-        return Ranking(codes[row][: lengths[row]], scores[row], matched[row], zip(*[terms] * REASONS, strict=True))
+        by_item = zip(*[terms] * REASONS, strict=True)
+        return Ranking(
+            codes[row][: lengths[row]], scores[row], matched[row], by_item, live[row] if live else repeat(None)
+        )
 
     def _retrieve(self, histories: Histories) -> None:
         ranker, lists = self._ranker, self.retriever(histories, self.depth, REASONS)
-        by_row = len(lists.lengths), -1
+        by_row, codes = (len(lists.lengths), -1), lists.items.tolist()
         self._columns = (
             lists.lengths.tolist(),
-            lists.items.tolist(),
+            codes,
             shown(lists.scores),
             lists.by_rule.tolist(),
             lists.reasons.reshape(by_row).tolist(),
             shown(lists.contributions.reshape(by_row)),
             ranker.antecedents(histories, lists).reshape(by_row).tolist() if ranker.kin else None,
+            list(self._live.reasons_for(ranker.profiles(histories), codes)) if self._live else None,
         )
 
 

@@ -134,8 +134,10 @@ class LiveCounter:
     def counts(
         self, model: ServedModel, snapshot: Snapshot, mark: int | None = None, trending: int = 0, ever: bool = False
     ) -> LiveCounts:
-        """Those at a mark, or else the latest. These also stand in for a mark that is past its time, unless it holds
-        for `ever`, and while the database is away."""
+        """Those at a mark, or else the latest.
+
+        The latest stand in while the database is away, and for an old mark that does not hold for `ever`.
+        """
         if (found := self.at_hand(model, snapshot, mark, trending)) is not None:
             return found
         dataset = snapshot.datasets[model.dataset]
