@@ -19,6 +19,8 @@ WEIGHT, FACTOR, VOICE = range(3)  # the network's outputs
 RETURNING_ITEMS, VOICES = 192, 20
 
 _SMOOTHING = np.float32(0.1)  # gives a count of nothing a logarithm
+# A history unlike any that was learned from can get wild outputs. Past this they grow slowly, and keep their order.
+_USUAL_LOG = 5
 _PRIOR_CASES = 5  # an item's rate starts from that of all items, with the weight of this many cases
 
 
@@ -90,6 +92,9 @@ def weigh_own_items(
     """The offsets in `profiles` of the items that the scope covers, and [outputs, rows] for them."""
     places, inputs = own_inputs(scope, reading, recurrence.item_logs, timelines, profiles)
     outputs = kernels.log_outputs(inputs, *recurrence[1:])
+    if outputs.max(initial=0) > _USUAL_LOG:
+        excess = np.maximum(outputs - _USUAL_LOG, 0)
+        outputs += np.log1p(excess) - excess
     np.exp(outputs, out=outputs)
     if scope != AGAIN:
         kernels.keep_loudest(profiles.starts, places, outputs[VOICE], VOICES)

@@ -54,6 +54,7 @@ class Log:
     goal: str | None = None  # their type
     ticks: Ticks | None = None  # each event's time as a share of the log, where counts fade
     has_repeats: bool = False
+    usual_gap: float = 0.0  # between a person's sessions in the whole log, in microseconds; 0 where times tell nothing
     scopes: tuple[int, ...] = (ANY,)  # of the rules that it can support
 
     @classmethod
@@ -74,7 +75,7 @@ class Log:
         if sessions.people is not None:
             gathered = log._in_order(np.lexsort(np.stack([events.begins, sessions.people])))
             if gathered._share(gathered.has_past[gathered.session_of]) >= _LEAST_RETURNS:
-                log = gathered
+                log = replace(gathered, usual_gap=gathered._median_gap())
                 scopes += [EARLIER, REORDER] if log._share(log.reorders) >= _LEAST_REPEATS else [EARLIER]
         return plain if scopes == [ANY] and goals is None else replace(log, scopes=tuple(scopes))
 
@@ -177,12 +178,10 @@ class Log:
         firsts = self.by_person.firsts[self.by_person.profiles.places]
         return np.asarray(self.session_of[firsts] != self.session_of)
 
-    @cached_property
-    def usual_gap(self) -> float:
-        """The median time between a person's sessions, in microseconds. It is 0 where times tell nothing."""
-        if self.times is None or EARLIER not in self.scopes:
+    def _median_gap(self) -> float:
+        if self.times is None:
             return 0.0
-        gaps = np.diff(self.times[self.starts[:-1].clip(max=len(self.times) - 1)])[self.has_past[1:]]
+        gaps = np.diff(self.times[self.starts[:-1]])[self.has_past[1:]]
         return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else 0.0
 
 
