@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrec.interactions import Labels
 
-_CANDIDATES = 900  # a rarer item is seldom recommended
+CANDIDATES = 900  # a rarer item is seldom recommended
 _SHOWN = 20
 _ADVICE = " To leave them out, run: "
 _CHARGE = re.compile(
@@ -26,7 +26,7 @@ _QUALIFIER = re.compile(
 def commonest(items: Labels) -> list[str]:
     """The items that are worth a look."""
     counts = np.bincount(items.codes, minlength=len(items.ids))
-    ids: list[str] = items.ids.take(np.argsort(-counts, kind="stable")[:_CANDIDATES]).to_pylist()
+    ids: list[str] = items.ids.take(np.argsort(-counts, kind="stable")[:CANDIDATES]).to_pylist()
     return ids
 
 

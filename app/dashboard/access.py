@@ -36,7 +36,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 # htmx then leaves the page as it is, and shows the message over it.
-_AS_NOTICE = {
+AS_NOTICE = {
     "HX-Retarget": "#notice",
     "HX-Reswap": "innerHTML show:none",
     "HX-Reselect": "div",
@@ -208,7 +208,7 @@ def _error_page(visit: Visit, error: Exception) -> Response:
     problem = Problem.model_validate_json(bytes(problems.response_for(error, request_id).body))
     response = visit.page("notice.html" if visit.is_partial else "error.html", problem=problem)
     response.status_code = problem.status
-    response.headers.update(_AS_NOTICE)
+    response.headers.update(AS_NOTICE)
     return response
 
 

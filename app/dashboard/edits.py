@@ -13,20 +13,13 @@ from typing import Any
 from fastapi import Response
 from pydantic import TypeAdapter, ValidationError
 
-from whyrec.dashboard.access import _AS_NOTICE, Visit
+from whyrec.dashboard.access import AS_NOTICE, Visit
 from whyrec.dashboard.forms import Submitted
 from whyrec.errors import InputError
 
 Values = Mapping[str, Any]  # one that is absent is None
 
-_SEEN = TypeAdapter(dict[str, Any])
-
-
-def seen_in(form: Submitted) -> dict[str, Any]:
-    try:
-        return _SEEN.validate_json(str(form.get("seen", "{}")))
-    except ValidationError:
-        raise InputError("This form is damaged. Reload the page.") from None
+_OBJECT = TypeAdapter(dict[str, Any])
 
 
 def stamp(values: Any) -> str:
@@ -41,9 +34,13 @@ class Edit:
     stored: Values
 
     @property
+    def seen(self) -> Values:
+        return object_in(self.form, "seen", "This form is damaged. Reload the page.")
+
+    @property
     def changes(self) -> dict[str, Any]:
         """What the person changed, and is not yet so."""
-        seen = seen_in(self.form)
+        seen = self.seen
         typed = {name: self.typed.get(name) for name in {**seen, **self.typed}}
         return {name: value for name, value in typed.items() if value not in (seen.get(name), self.stored.get(name))}
 
@@ -51,15 +48,15 @@ class Edit:
     def result(self) -> dict[str, Any]:
         return {name: value for name, value in {**self.stored, **self.changes}.items() if value is not None}
 
-    def question(self, visit: Visit) -> Response | None:
+    def question(self, visit: Visit, labels: Mapping[str, str] | None = None) -> Response | None:
         """Whether to replace what someone else has saved meanwhile, unless the person has said so."""
-        seen = seen_in(self.form)
+        seen = self.seen
         theirs = {name: self.stored.get(name) for name in self.changes if self.stored.get(name) != seen.get(name)}
         if not theirs or self.form.get("replacing") == stamp(theirs):
             return None
-        response = visit.page("clash.html", theirs=theirs, stamp=stamp(theirs))
+        response = visit.page("clash.html", theirs=theirs, labels=labels or {}, stamp=stamp(theirs))
         response.status_code = 409
-        response.headers.update(_AS_NOTICE)
+        response.headers.update(AS_NOTICE)
         return response
 
 
@@ -69,6 +66,13 @@ def text_in(form: Submitted, name: str) -> str:
 
 def lines_in(form: Submitted, name: str) -> list[str]:
     return [line.strip() for line in text_in(form, name).splitlines() if line.strip()]
+
+
+def object_in(form: Submitted, name: str, complaint: str) -> dict[str, Any]:
+    try:
+        return _OBJECT.validate_json(text_in(form, name) or "{}")
+    except ValidationError:
+        raise InputError(complaint) from None
 
 
 def rows_in(form: Submitted, prefix: str, *columns: str) -> list[tuple[str, ...]]:
@@ -85,7 +89,8 @@ def value_of(text: str) -> Any:
         value = json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
         return text
-    return text if value is None or isinstance(value, dict) or (isinstance(value, float) and "." not in text) else value
+    is_code = isinstance(value, float) and "." not in text and repr(value) != text
+    return text if value is None or isinstance(value, dict) or is_code else value
 
 
 def text_of(value: Any) -> str:

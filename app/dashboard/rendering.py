@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -15,6 +15,7 @@ from whyrec.dashboard.messages import plain, side_name, verdict_text, words
 STATIC = Path(__file__).with_name("static")
 
 _MISSING = "\N{EN DASH}"
+_EPOCH = datetime(1970, 1, 1)
 
 
 def link(path: str, state: BaseModel | Mapping[str, Any] | None = None, /, **changes: Any) -> str:
@@ -46,6 +47,18 @@ def moment(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
+def day(microseconds: int | None) -> str:
+    return _MISSING if microseconds is None else f"{_EPOCH + timedelta(microseconds=microseconds):%Y-%m-%d}"
+
+
+def ago(time: datetime) -> str:
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    for unit, length in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if (count := int(seconds // length)) > 0:
+            return f"{count:,} {unit}{'s' * (count > 1)} ago"
+    return "just now"
+
+
 def spelled(value: Any) -> str:
     """A setting's value, as `--set` takes it."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
@@ -62,5 +75,5 @@ templates = Environment(
 templates.globals["link"] = link
 templates.filters |= {
     function.__name__: function
-    for function in (figure, percent, moment, spelled, words, plain, side_name, verdict_text)
+    for function in (figure, percent, moment, day, ago, spelled, words, plain, side_name, verdict_text)
 }

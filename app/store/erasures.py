@@ -69,11 +69,11 @@ def get(store: Store, erasure_id: str) -> Erasure:
         return Erasure.model_validate(row_of(connection, erasure_id))
 
 
-def latest(store: Store, id: str, subject: Subject = "user") -> Erasure | None:
-    """The last erasure of this user or session."""
-    query = select(erasures).filter_by(fingerprint=fingerprint(store, id, subject)).order_by(erasures.c.id.desc())
+def latest(store: Store, id: str, subject: Subject, dataset: str | None) -> Erasure | None:
+    """The last erasure of this user or session from just this dataset, or with None from all."""
+    query = select(erasures).filter_by(fingerprint=fingerprint(store, id, subject), dataset=dataset)
     with store.read() as connection:
-        row = connection.execute(query.limit(1)).first()
+        row = connection.execute(query.order_by(erasures.c.id.desc()).limit(1)).first()
     return Erasure.model_validate(row) if row else None
 
 

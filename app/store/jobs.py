@@ -142,6 +142,14 @@ def others_will_train(store: Store, model: str, grant: Grant) -> bool:
         return bool(connection.scalar(select(queued | planned)))
 
 
+def last_training(store: Store, model: str) -> Job | None:
+    """The model's latest one that has succeeded or failed."""
+    ended = select(jobs).where(trains(jobs, model), jobs.c.status.in_(["succeeded", "failed"]))
+    with store.read() as connection:
+        row = connection.execute(ended.order_by(jobs.c.id.desc()).limit(1)).first()
+    return Job.model_validate(row) if row else None
+
+
 def unfinished_ids(store: Store) -> list[str]:
     """Oldest first."""
     with store.read() as connection:

@@ -127,6 +127,11 @@ def listed(store: Store, datasets: Sequence[str] | None = None) -> list[Key]:
         return [key for key in found if key.lies_within(datasets)]
 
 
+def id_of(store: Store, secret: str) -> str | None:
+    with store.read() as connection:
+        return connection.scalar(select(keys.c.id).filter_by(digest=digest(secret)))
+
+
 def revoke(store: Store, key_id: str, datasets: Sequence[str] | None = None) -> Key:
     with store.change() as connection:
         connection.execute(update(keys).filter_by(id=key_id, revoked_at=None).values(revoked_at=now()))

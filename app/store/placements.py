@@ -64,6 +64,11 @@ def on_top(options: Mapping[str, Any], own: Mapping[str, Any]) -> Options:
     return merged
 
 
+def arm_options(arm: Options) -> Options:
+    """Those that it puts on top of its placement's."""
+    return {name: value for name, value in arm.items() if name not in ("name", "share", "holdout")}
+
+
 def _versions(options: Options, arms: Sequence[Options]) -> set[tuple[str, int | None]]:
     merged = [options, *(on_top(options, arm) for arm in arms)]
     return {(one.get("model", DEFAULT), one.get("version")) for one in merged}
@@ -79,6 +84,11 @@ def experiments_where(connection: Connection, *conditions: ColumnElement[bool]) 
     """Oldest first."""
     rows = connection.execute(select(experiments).where(*conditions).order_by(experiments.c.number))
     return [Experiment.model_validate(row) for row in rows]
+
+
+def experiments_of(store: Store, name: str) -> list[Experiment]:
+    with store.read() as connection:
+        return experiments_where(connection, experiments.c.placement == name)
 
 
 def missing(name: str) -> NotFound:

@@ -75,7 +75,7 @@ def watched_page(browser, url, **options):
         page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
         page.set_default_timeout(120_000)
         yield page
-        assert faults == []
+        assert faults == [], faults
 
 
 def sign_in(page, key=ADMIN_KEY):

@@ -8,10 +8,11 @@ from whyrec.dashboard.pages import ROUTERS
 from whyrec.store import blocks, keys
 
 ROUTES = [(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods]
-OPEN = {"/dashboard", "/dashboard/sign-in", "/dashboard/sign-out", "/dashboard/enter", "/dashboard/{rest:path}"}
+OPEN = {"/dashboard/sign-in", "/dashboard/sign-out", "/dashboard/enter", "/dashboard/{rest:path}"}
 TRYING = {"/", "/dashboard/suggestions", "/dashboard/pick", "/dashboard/any-customer"}
 WRITING = {"/dashboard/item/save"}
 READING = {
+    *("/dashboard", "/dashboard/placements", "/dashboard/placements/{name}/results"),
     *("/dashboard/items", "/dashboard/item"),
     *("/dashboard/rules", "/dashboard/rules/charts", "/dashboard/rules/export"),
     *("/dashboard/models", "/dashboard/models/{name}/diff"),
@@ -42,7 +43,7 @@ def test_a_key_opens_only_the_pages_of_its_scopes(shop, stranger, scopes, allowe
     for method, path in ROUTES:
         if path not in OPEN:
             response = stranger.get(path) if method == "GET" else stranger.post_form(path)
-            assert (response.status_code != 403) == (path in allowed), path
+            assert (response.status_code != 403) == (path in allowed and (method == "GET" or path in WRITING)), path
     home = stranger.read("/")
     assert ("Try it" in home, "Evaluations" in home) == ("recommend" in scopes, "read" in scopes)
     assert "Block" not in home

@@ -8,7 +8,7 @@ from tests.dashboard.site import dashboard_app, listening, watched_page
 from tests.jobs.inline import run_queued
 from whyrec.config import Config
 from whyrec.dashboard.rendering import link
-from whyrec.store import jobs, models, schedules
+from whyrec.store import jobs, keys, schedules
 from whyrec.store.database import Store
 
 MARKUP = "\"'><img src=x onerror=alert(1)>"
@@ -137,9 +137,6 @@ def test_a_schedule_is_added_once_and_a_stale_tab_neither_replaces_nor_deletes_i
     button(page, "Delete").click()
     submit(page, "Yes, delete")
     assert schedules.listed(site.store) == []
-    button(page, "Turn off").click()
-    submit(page, "Yes, turn off")
-    assert models.get(site.store, "default").auto_retrain == "off"
 
 
 def test_a_person_is_erased_once_after_a_look_at_what_is_held(page, site):
@@ -161,3 +158,101 @@ def test_a_person_is_erased_once_after_a_look_at_what_is_held(page, site):
     submit(stale, "Erase for good")
     assert len(jobs.recent(site.store, kind="erase")) == 1
     assert "ada" not in page.url + page.locator("main").inner_text()
+
+
+def previewed(page):
+    return expect(page.locator("#previewed .what b"))
+
+
+def add_placement(page, name):
+    page.goto("/dashboard/placements")
+    page.get_by_label("Plain list").check()
+    page.get_by_label("Name", exact=True).fill(name)
+    submit(page, "Add")
+
+
+def test_a_placement_is_previewed_before_it_is_saved_and_a_stale_tab_undoes_nothing(page, site):
+    site.api.change({"item": "g03", "title": MARKUP, "attributes": {"price": 9}})
+    add_placement(page, "strip")
+    stale = second_tab(page)
+    page.get_by_label("Product", exact=True).fill("hub")
+    page.get_by_label("Items in the list").fill("2")
+    previewed(page).to_have_text(["g00", "g01"])
+    for column, text in (("attribute", "price"), ("value", "9"), ("factor", "much")):
+        page.locator(f"[name='boosts.0.{column}']").fill(text)
+    expect(page.locator("#previewed")).to_contain_text("Boosts: ")
+    page.locator("[name='boosts.0.factor']").fill("3")
+    previewed(page).to_have_text([MARKUP, "g00"])
+    assert len(site.api.listed("hub", placement="strip")) == 10
+
+    page.get_by_role("link", name="Experiments").click()
+    page.go_back()
+    previewed(page).to_have_text([MARKUP, "g00"])
+    submit(page, "Save")
+    stale.get_by_label("Never show", exact=True).fill("g00")
+    submit(stale, "Save")
+    assert site.api.listed("hub", placement="strip") == ["g03", "g01"]
+
+    button(page, "Delete").click()
+    button(page, "Yes, delete").click()
+    notice(page).to_contain_text("has changed")
+    page.get_by_label("Shown").select_option("With no product")
+    button(page, "Pick one").click()
+    expect(page.locator("#previewed")).to_contain_text("The customer has")
+    page.get_by_label("Customer", exact=True).fill("u0")
+    expect(page.locator("#previewed")).to_contain_text("The customer has 3 interactions.")
+
+
+def test_an_experiment_is_started_once_read_and_ended_with_the_arm_that_was_chosen(page, site):
+    add_placement(page, "tested")
+    rival = second_tab(page)
+    for tab, length in ((page, "3"), (rival, "5")):
+        tab.get_by_label("Items in the list").fill(length)
+    submit(page, "Start an experiment")
+    button(rival, "Start an experiment").click()
+    notice(rival).to_contain_text("running here already")
+    expect(rival.get_by_label("Items in the list")).to_have_value("5")
+
+    answers = {f"p{number}": site.api.recommend("hub", placement="tested", user=f"p{number}") for number in range(40)}
+    changed = [user for user, answer in answers.items() if len(answer["recommendations"]) == 3]
+    site.api.tell(*({"user": user, "item": "g00", "type": "purchase", "value": 12} for user in changed))
+    page.reload()
+    expect(page.locator("#verdict")).to_contain_text("changed is ahead of current in revenue a person: 12.00 against 0")
+    expect(page.locator(".arms [data-label=people]")).to_have_text([str(40 - len(changed)), str(len(changed))])
+
+    stale = second_tab(page)
+    button(page, "End and keep this").last.dblclick()
+    submit(page, "Yes, end and keep this")
+    button(stale, "End and keep this").first.click()
+    button(stale, "Yes, end and keep this").click()
+    notice(stale).to_contain_text("has ended already")
+    assert len(site.api.listed("hub", placement="tested", user="p0")) == 3
+    page.get_by_role("link", name="Home").click()
+    expect(page.locator("#quality tr", has_text="tested").locator("[data-label=lists]")).to_have_text("41")
+
+
+def test_a_key_is_made_once_shown_once_and_revoked(page, site):
+    site.api.ok("PUT", "/admin/placements/shown", {})
+    page.goto("/dashboard/keys")
+    rival = second_tab(page)
+    for tab in (page, rival):
+        tab.get_by_label("Name", exact=True).fill(MARKUP)
+        tab.get_by_role("radio", name="A storefront").check()
+        tab.get_by_label("Sites that may use it").fill("https://shop.example/")
+        tab.get_by_label("shown", exact=True).check()
+    button(page, "Make the key").dblclick()
+    secret = page.locator("#secret").inner_text()
+    expect(page.locator("#signing-secret")).not_to_be_empty()
+    button(rival, "Make the key").click()
+    notice(rival).to_contain_text("already")
+    [key] = keys.listed(site.store)
+    assert (key.id, key.name) == (keys.id_of(site.store, secret), MARKUP)
+    assert (key.datasets, key.placements, key.origins) == (["default"], ["shown"], ["https://shop.example"])
+
+    page.get_by_role("link", name="Erasure").click()
+    page.go_back()
+    expect(page.locator("tbody")).to_contain_text(MARKUP)
+    assert secret not in page.content()
+    button(page, "Revoke").dblclick()
+    submit(page, "Yes, revoke")
+    assert keys.listed(site.store)[0].revoked_at

@@ -16,9 +16,7 @@ from whyrec.store import datasets
 ZEBRAS = [[f"zebra-{item}" for item in basket] for basket in BASKETS]
 RECIPE = {"method": "lin"}
 # The routes that have no shop's data to give.
-PUBLIC = re.compile(
-    r"/(health/.*|docs|openapi.json|storefront/whyrec.js|dashboard(/(sign-in|sign-out|enter|\{rest.*))?)"
-)
+PUBLIC = re.compile(r"/(health/.*|docs|openapi.json|storefront/whyrec.js|dashboard/(sign-in|sign-out|enter|\{rest.*))")
 
 
 @pytest.fixture

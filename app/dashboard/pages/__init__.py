@@ -4,9 +4,13 @@ from whyrec.dashboard.pages import (
     data,
     erasures,
     evaluations,
+    experiments,
+    home,
     items,
     jobs,
+    keys,
     models,
+    placements,
     rules,
     schedules,
     sign_in,
@@ -16,8 +20,13 @@ from whyrec.dashboard.pages import (
 
 # The last one answers whatever the others do not.
 ROUTERS = (
+    home.router,
     trying.router,
     trying.admin,
+    placements.router,
+    placements.admin,
+    experiments.router,
+    experiments.admin,
     rules.router,
     rules.admin,
     items.router,
@@ -30,6 +39,7 @@ ROUTERS = (
     evaluations.router,
     evaluations.admin,
     schedules.router,
+    keys.router,
     erasures.router,
     sign_in.router,
 )

@@ -1,11 +1,13 @@
 """Choosing a model or one of its versions, as `shop` or `shop:3`, and an item by its words."""
 
+import random
 from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import StringConstraints
 
 from whyrec.dashboard.access import Visit
+from whyrec.errors import NotFound
 from whyrec.serving.model import ServedModel
 
 Choice = Annotated[str, StringConstraints(pattern=r"^[^:]{1,64}(:[1-9][0-9]{0,8})?$")]
@@ -38,6 +40,13 @@ def found_items(models: Sequence[ServedModel], words: str, limit: int) -> list[s
     matches = [(model, item) for model in models for item in model.named.search(words, limit)]
     matches.sort(key=lambda match: not is_named(*match, words))
     return list(dict.fromkeys([words] * is_id + [item for _, item in matches]))[:limit]
+
+
+def any_customer(visit: Visit, model: ServedModel | None) -> str:
+    users = visit.replica.users.everyone(visit.replica.snapshot.datasets[model.dataset]) if model else []
+    if not users:
+        raise NotFound("This model's dataset names no customers.")
+    return random.choice(users)
 
 
 def is_named(model: ServedModel, item: str, words: str) -> bool:

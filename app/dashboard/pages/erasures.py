@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 from fastapi import Form, Query, Response
 from pydantic import AwareDatetime, BaseModel
 
+from whyrec.api.confinement import confined
 from whyrec.api.erasures import ErasureRequest, erase_user
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.edits import text_in
@@ -16,7 +17,7 @@ from whyrec.errors import InputError
 from whyrec.serving.requests import Id
 from whyrec.serving.users import Visitor
 from whyrec.store import erasures, items, jobs, workers
-from whyrec.store.erasures import Subject
+from whyrec.store.erasures import Erasure, Subject
 from whyrec.store.records import now
 
 router = page_router("admin")
@@ -38,8 +39,9 @@ class Holding(NamedTuple):
 
 
 @router.get(_HERE)
+@confined()
 def list_erasures(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Response:
-    found = jobs.recent(visit.store, kind="erase", limit=_ROWS + 1, offset=offset)
+    found = jobs.recent(visit.store, kind="erase", limit=_ROWS + 1, offset=offset, grant=visit.grant)
     return visit.page(
         "erasures.html",
         jobs=found[:_ROWS],
@@ -51,25 +53,34 @@ def list_erasures(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)]
 
 
 @router.post(_HERE + "/look-up")
+@confined()
 def look_up(visit: VisitDep, form: FormDep) -> Response:
     if not text_in(form, "id"):
         raise InputError("Give the id of a user or of a session.")
     person = state_of(Person, form)
     person.id = person.id.strip()
     visit.replica.refresh()
-    held = [holding for name in visit.replica.snapshot.datasets if (holding := _holding(visit, name, person))]
-    earlier = erasures.latest(visit.store, person.id, person.subject)
+    reached = filter(visit.grant.reaches_dataset, visit.replica.snapshot.datasets)
+    held = [holding for name in reached if (holding := _holding(visit, name, person))]
+    earlier = _earlier(visit, person)
     return visit.page("erasure_question.html", person=person, held=held, earlier=earlier, shown_at=now())
 
 
 @router.post(_HERE)
+@confined()
 def erase(visit: VisitDep, form: FormDep, shown_at: Annotated[AwareDatetime, Form()]) -> Response:
     """An erasure that began after the question was shown is the answer to it."""
     person = state_of(Person, form)
-    earlier = erasures.latest(visit.store, person.id, person.subject)
-    if earlier is None or earlier.dataset is not None or earlier.created_at < shown_at:
-        erase_user(ErasureRequest.model_validate({person.subject: person.id}), visit.replica)
+    earlier = _earlier(visit, person)
+    if earlier is None or earlier.created_at < shown_at:
+        erase_user(ErasureRequest.model_validate({person.subject: person.id}), visit.replica, visit.grant)
     return visit.go_to(_HERE)
+
+
+def _earlier(visit: Visit, person: Person) -> Erasure | None:
+    """The last erasure that did what this key's would."""
+    dataset = visit.grant.default_dataset if visit.grant.is_bound else None
+    return erasures.latest(visit.store, person.id, person.subject, dataset)
 
 
 def _holding(visit: Visit, dataset: str, person: Person) -> Holding | None:

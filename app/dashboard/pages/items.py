@@ -1,11 +1,14 @@
 """Items: finding one, and changing its title, categories, attributes and availability."""
 
+from collections.abc import Iterator
 from datetime import UTC
+from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
+from whyrec.api.confinement import confined
 from whyrec.api.items import ItemChange
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.edits import Edit, lines_in, rows_in, text_in, text_of, value_of
@@ -14,6 +17,7 @@ from whyrec.dashboard.pages.choosing import chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.errors import InputError
 from whyrec.items import ItemDetails
+from whyrec.serving.model import ServedModel
 from whyrec.serving.requests import Id
 from whyrec.store import items
 from whyrec.store.names import Name
@@ -35,15 +39,19 @@ class ItemSearch(BaseModel):
 
 
 @router.get("/dashboard/items")
+@confined(model="model")
 def list_items(visit: VisitDep) -> Response:
     search = state_of(ItemSearch, visit.request.query_params)
     model = chosen(visit, search.model)
     if model is None:
         return visit.page("untrained.html", section="items", title="Items")
     known, end = model.stock.details, search.offset + _ROWS
-    found = model.named.search(search.words, 2**31 if search.unavailable else end + 1)
+    matching = _matching(
+        model, search.words.strip(), len(model.inventory.vocabulary) if search.unavailable else end + 1
+    )
     if search.unavailable:
-        found = [item for item in found if item in known and not _is_available(known[item])]
+        matching = (item for item in matching if item in known and not _is_available(known[item]))
+    found = list(islice(matching, end + 1))
     return visit.page(
         "items.html",
         search=search,
@@ -57,6 +65,7 @@ def list_items(visit: VisitDep) -> Response:
 
 
 @router.get("/dashboard/item")
+@confined(model="model")
 def show_item(visit: VisitDep, model: Name, item: Annotated[Id, Query()], saved: bool = False) -> Response:
     served = visit.replica.model(model)
     details = _stored(visit, served.dataset, item)
@@ -72,6 +81,7 @@ def show_item(visit: VisitDep, model: Name, item: Annotated[Id, Query()], saved:
 
 
 @writing.post("/dashboard/item/save")
+@confined(model="model")
 def save_item(visit: VisitDep, model: Name, item: Annotated[Id, Query()], form: FormDep) -> Response:
     dataset = visit.replica.model(model).dataset
     edit = Edit(form, _typed(form), _shown(_stored(visit, dataset, item)))
@@ -81,6 +91,16 @@ def save_item(visit: VisitDep, model: Name, item: Annotated[Id, Query()], form: 
         items.merge(visit.store, dataset, [_details(item, changes)])
         visit.replica.refresh()
     return visit.go_to(link("/dashboard/item", model=model, item=item, saved="true"))
+
+
+def _matching(model: ServedModel, words: str, limit: int) -> Iterator[str]:
+    """The best matches, or else the most popular items. Then come those that are known only by their ids."""
+    popular = (model.index.vocabulary[code] for code in model.index.fill[:limit])
+    best = dict.fromkeys(model.named.search(words, limit) if words else popular)
+    yield from best
+    for item in (*model.inventory.vocabulary, *model.inventory.excluded):
+        if item not in best and words.casefold() in item.casefold():
+            yield item
 
 
 def _stored(visit: Visit, dataset: str, item: str) -> ItemDetails:

@@ -1,16 +1,17 @@
-"""Schedules, and the retraining that a model does by itself."""
+"""Schedules: trainings at fixed times."""
 
 import re
 from typing import Any
 
 from fastapi import Response
 
+from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.edits import Edit, stamp, text_in
 from whyrec.dashboard.forms import FormDep, Submitted
 from whyrec.errors import Conflict, InputError, NotFound
-from whyrec.jobs import queue
-from whyrec.store import jobs, models, retraining, schedules, workers
+from whyrec.jobs import ownership, queue
+from whyrec.store import jobs, schedules, workers
 from whyrec.store.names import Name, check_name
 from whyrec.store.schedules import Schedule
 from whyrec.validation import validated
@@ -26,8 +27,9 @@ _AT_A_TIME = re.compile(r"([0-5]?[0-9]) ([01]?[0-9]|2[0-3]) \* \* ([0-6*])")
 
 
 @router.get(_HERE)
+@confined()
 def list_schedules(visit: VisitDep, edit: Name | None = None) -> Response:
-    listed = {schedule.name: schedule for schedule in schedules.listed(visit.store)}
+    listed = {schedule.name: schedule for schedule in schedules.listed(visit.store, visit.grant)}
     edited = listed.get(edit or "")
     return visit.page(
         "schedules.html",
@@ -36,12 +38,13 @@ def list_schedules(visit: VisitDep, edit: Name | None = None) -> Response:
         seen=_shown(edited),
         days=_DAYS,
         timetable=_timetable,
-        retrainings=[retraining.status(visit.store, model.name) for model in models.listed(visit.store)],
+        models=[model.name for model in visit.models()],
         has_worker=bool(workers.alive(visit.store)),
     )
 
 
 @router.post(_HERE)
+@confined()
 def save(visit: VisitDep, form: FormDep) -> Response:
     """The rest of a schedule's request, such as a method's settings, stays as it is."""
     name = check_name(text_in(form, "name"))
@@ -54,19 +57,20 @@ def save(visit: VisitDep, form: FormDep) -> Response:
     if question := edit.question(visit):
         return question
     if edit.changes:
-        wanted, request = edit.result, stored.request if stored else {}
-        if stored and stored.kind == "evaluate":
-            queue.set_schedule(visit.store, name, wanted["when"], "evaluate", validated(EvaluateRequest, request))
-        else:
-            if "model" in edit.changes:  # a dataset that was named for the other model must not train this one
-                request = {key: value for key, value in request.items() if key != "dataset"}
-            training = validated(TrainRequest, request | {"model": wanted.get("model")})
-            queue.set_schedule(visit.store, name, wanted["when"], "train", training)
+        kind, request = (stored.kind, dict(stored.request)) if stored else ("train", {})
+        if "model" in edit.changes:
+            request.pop("dataset", None)  # it was named for the other model
+            request["model"] = edit.changes["model"]
+        job = validated(TrainRequest, request) if kind == "train" else validated(EvaluateRequest, request)
+        queue.set_schedule(
+            visit.store, name, edit.result["when"], kind, ownership.within(visit.store, visit.grant, job)
+        )
     return visit.go_to(_HERE)
 
 
 @router.post(_HERE + "/{name}/delete")
-def delete(visit: VisitDep, name: Name, seen: str) -> Response:
+@confined()
+def delete(visit: VisitDep, name: Name, seen: str = "") -> Response:
     if stored := _find(visit, name):
         if _stamp(stored) != seen:
             raise Conflict(f"The schedule {name!r} has changed since you opened this page. Reload it to see how.")
@@ -74,14 +78,9 @@ def delete(visit: VisitDep, name: Name, seen: str) -> Response:
     return visit.go_to(_HERE)
 
 
-@router.post("/dashboard/models/{name}/retraining")
-def turn_retraining(visit: VisitDep, name: Name, on: bool) -> Response:
-    retraining.turn(visit.store, name, on=on)
-    return visit.show_change()
-
-
 def _find(visit: Visit, name: str) -> Schedule | None:
-    return next((schedule for schedule in schedules.listed(visit.store) if schedule.name == name), None)
+    schedules.check_reach(visit.store, name, visit.grant)
+    return next((schedule for schedule in schedules.listed(visit.store, visit.grant) if schedule.name == name), None)
 
 
 def _last_job(visit: Visit, schedule: Schedule) -> jobs.Job | None:

@@ -28,7 +28,7 @@ def sign_in(visit: VisitDep, key: Annotated[str, Form()], then: Annotated[str, F
         raise HTTPException(403, "The key is unknown, or has been revoked.")
     if grant.scopes.isdisjoint({"recommend", "read"}):
         raise HTTPException(403, "This key opens no page. Use one with the scope 'recommend', 'read' or 'admin'.")
-    return _signed_in(visit, key.strip(), then)
+    return _signed_in(visit, key.strip(), "/dashboard" if then == "/" and "read" in grant.scopes else then)
 
 
 @router.get("/dashboard/enter")
@@ -46,12 +46,11 @@ def sign_out(visit: VisitDep) -> Response:
     return response
 
 
-@router.get("/dashboard")
 @router.get("/dashboard/{rest:path}")
 def elsewhere(visit: VisitDep, rest: str = "") -> Response:
     if rest:
         raise NotFound("There is no page at this address.")
-    return visit.go_to("/")
+    return visit.go_to("/dashboard")
 
 
 def _signed_in(visit: Visit, key: str, then: str) -> Response:

@@ -1,7 +1,6 @@
 """Try it: a basket or a customer, their lists, and the reasons. The address holds the whole state, to be shared."""
 
 import json
-import random
 import shlex
 from datetime import UTC, datetime
 from itertools import groupby, islice
@@ -13,7 +12,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import state_of
-from whyrec.dashboard.pages.choosing import Choice, chosen, found_items, is_named, menu
+from whyrec.dashboard.pages.choosing import Choice, any_customer, chosen, found_items, is_named, menu
 from whyrec.dashboard.rendering import link
 from whyrec.durations import MICROSECONDS
 from whyrec.errors import NotFound
@@ -127,10 +126,8 @@ def pick(visit: VisitDep, slot: Slot | Literal["user"], words: Searches) -> Resp
 def pick_a_customer(visit: VisitDep) -> Response:
     visit.require("users")
     trial, models = _tried(visit)
-    users = visit.replica.users.everyone(visit.replica.snapshot.datasets[models[0].dataset]) if models else []
-    if not users:
-        raise NotFound("This model's dataset names no customers.")
-    return _see_other(link("/", trial, user=random.choice(users), session=None, why=None))
+    user = any_customer(visit, models[0] if models else None)
+    return _see_other(link("/", trial, user=user, session=None, why=None))
 
 
 @admin.post("/dashboard/curl")
