@@ -33,12 +33,10 @@ class ValidationFold:
     mined: Int64s  # [sessions], how many of a session's first events are mined
     held: Int64s  # the sessions that have events to foresee
     reach: Int64s  # beside held, how many of its events had come by the horizon
-    hidden: Bools | None = None  # by item: those that are not mined at all, and so stand in for new ones
 
     def mined_part(self) -> Log:
         runs = np.column_stack([self.mined, np.diff(self.log.starts) - self.mined]).ravel()
-        kept = np.repeat(np.tile([True, False], len(self.mined)), runs)
-        return self.log.take(kept if self.hidden is None else kept & ~self.hidden[self.log.items])
+        return self.log.take(np.repeat(np.tile([True, False], len(self.mined)), runs))
 
     @property
     def size(self) -> int:

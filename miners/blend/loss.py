@@ -43,14 +43,26 @@ class Slopes(NamedTuple):
     log_factors: Float32s
 
 
+class Rest(NamedTuple):
+    """The arguments of `loss` for a batch, but for the additions of the further terms."""
+
+    terms: list[Additions]
+    priors: Float32s
+    factors: Float32s | None = None
+    by_order: bool = False
+
+
 class Term(Protocol):
     """A kind of rule that is learned along with the others."""
 
     @property
     def parameters(self) -> list[np.ndarray]: ...
 
-    def __call__(self, fold: int, examples: Examples) -> tuple[Additions, Callable[[Float32s], list[np.ndarray]]]:
-        """Its additions, and the way back from the slopes of their values to the gradients of its parameters."""
+    def __call__(self, fold: int, examples: Examples) -> tuple[Additions, Callable[[Float32s, Rest], list[np.ndarray]]]:
+        """Its additions, and the way back from the slopes of their values to the gradients of its parameters.
+
+        With the rest of the scores, it can also learn from variants of the batch.
+        """
 
 
 def loss(

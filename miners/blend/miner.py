@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whyrec.miners.blend.attributes.term import AttributeTerm, hiding_items
+from whyrec.miners.blend.attributes.term import AttributeTerm
 from whyrec.miners.blend.blas import one_blas_thread
 from whyrec.miners.blend.fitting import fit
 from whyrec.miners.blend.folds import ValidationFold, folds_in_time, random_folds, ticks_of, whole_log
@@ -35,8 +35,6 @@ def mine(sessions: Sessions, settings: BlendSettings, map_shards: MapShards) -> 
     k, cost = _budget(log, settings, map_shards.during(0, 0.01))
     adjusted, settings = {"k": k} if k < settings.k else {}, settings.model_copy(update={"k": k})
     log, folds = _folds(log, settings, int(np.clip(_FOLD_STEPS // cost, 1, _MOST_FOLDS)), random)
-    if sessions.attributes is not None:
-        folds = hiding_items(folds)
     scorer, ranges = _learn(folds, log, settings, random, map_shards.during(0.02, 0.75))
     statistics = gather_statistics(log, settings, map_shards.during(0.75, 0.95))
     for scope, known in ranges.items():
@@ -48,9 +46,7 @@ def mine(sessions: Sessions, settings: BlendSettings, map_shards: MapShards) -> 
     catalog = catalog_of(scorer, log, statistics, settings, map_shards.during(0.95, 1))
     if sessions.attributes is not None:
         term = (
-            scorer.terms[0]
-            if scorer.terms
-            else AttributeTerm(sessions, [], scorer.priors, len(scorer.age_basis), random, map_shards)
+            scorer.terms[0] if scorer.terms else AttributeTerm(sessions, [], len(scorer.age_basis), random, map_shards)
         )
         assert isinstance(term, AttributeTerm)
         rules = term.rules(statistics.pairs[ANY], settings, settings.max_rules - len(catalog), map_shards.during(1, 1))
@@ -116,7 +112,7 @@ def _learn(
     if log.source.attributes is not None:
         pairs = [(fold, statistics.pairs[ANY]) for fold, statistics in mined_folds]
         scorer.terms.append(
-            AttributeTerm(log.source, pairs, scorer.priors, len(scorer.age_basis), random, map_shards.during(0.5, 0.5))
+            AttributeTerm(log.source, pairs, len(scorer.age_basis), random, map_shards.during(0.5, 0.5))
         )
     fit(
         scorer,

@@ -11,7 +11,7 @@ from whyrec.miners.blend.again import FACTOR, VOICE, VOICES, WEIGHT, Repeats, ow
 from whyrec.miners.blend.kernels import strengths as kernels
 from whyrec.miners.blend.kernels.again import AGE, COUNT, keep_loudest
 from whyrec.miners.blend.kernels.pairs import AFFINITY
-from whyrec.miners.blend.loss import Examples, Term, loss
+from whyrec.miners.blend.loss import Examples, Rest, Term, loss
 from whyrec.miners.blend.network import LOG_LIMIT, Network
 from whyrec.miners.blend.pairs import ITEM_SUPPORT, Evidence
 from whyrec.miners.blend.statistics import Statistics
@@ -133,8 +133,8 @@ class Scorer:
         again = [own[scope] for scope in self.returning]
         others = [term(batch.fold, batch.examples) for term in self.terms]
         additions = [rules.additions for rules in matched.values()] + [items.additions for items in again]
-        additions += [added for added, _ in others]
-        slopes = loss(batch.examples, additions, priors, self._factors(profiles, again), self.reading.by_order)
+        rest = Rest(additions, priors, self._factors(profiles, again), self.reading.by_order)
+        slopes = loss(batch.examples, additions + [added for added, _ in others], priors, rest.factors, rest.by_order)
 
         by_values, gradients, by_age = iter(slopes.additions), [], np.zeros_like(age_weights)
         for scope, rules in matched.items():
@@ -152,7 +152,7 @@ class Scorer:
         rows, by_prior = kernels.thin((priors * slopes.priors)[:, None], thinning)
         gradients += self.prior.gradients(_item_inputs(pairs[ANY], rows), by_prior)
         for _, back in others:
-            gradients += back(next(by_values))
+            gradients += back(next(by_values), rest)
         return slopes.loss, [*gradients, _AGE_GAIN * self.age_basis.T @ by_age]
 
     def _factors(self, profiles: Profiles, again: Sequence["_OwnItems"]) -> Float32s:

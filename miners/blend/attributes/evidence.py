@@ -1,13 +1,12 @@
 """The attribute rules of a log or of a fold, with the statistics from which their strengths are learned."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whyrec.miners.arrays import Float32s, Int64s, UInt32s
+from whyrec.miners.arrays import Bools, Float32s, Int64s, UInt32s
 from whyrec.miners.assembly import joined
 from whyrec.miners.attributes import SAME, TO_ITEM, shape_starts_of
 from whyrec.miners.blend.attributes import counting
@@ -51,10 +50,6 @@ class AttributeEvidence:
     def shape_starts(self) -> Int64s:
         return shape_starts_of(self.starts, len(self.value_logs))
 
-    @cached_property
-    def cold_members(self) -> Rows:
-        return self.members._replace(spans=self.members.spans * np.tile([1, 0], len(self.value_logs)))
-
     def inputs(self, shape: int, rules: Int64s) -> Float32s:
         """For rules of one shape: their own statistics, their value's, their item's, and a one."""
         values, items = self.antecedents[rules], self.consequents[rules]
@@ -67,14 +62,15 @@ class AttributeEvidence:
 
 
 def gather_attribute_evidence(
-    sessions: Sessions, pairs: Evidence, map_shards: MapShards, room: int = _MOST_RULES
+    sessions: Sessions, pairs: Evidence, map_shards: MapShards, room: int = _MOST_RULES, hidden: Bools | None = None
 ) -> AttributeEvidence:
-    """`sessions` is the whole log, and `pairs` may be of a part. An item that is not in that part counts as new."""
+    """`sessions` is the whole log, and `pairs` may be of a part. An item outside it, or `hidden`, is new."""
     assert sessions.attributes is not None
     attributes, supports = sessions.attributes.rarest(), pairs.antecedent_supports
+    supports = supports if hidden is None else supports * ~hidden
     value_count, codes = len(attributes.values), attributes.codes
     owners = np.repeat(np.arange(len(supports)), np.diff(attributes.starts))
-    links, totals = _links(pairs, sessions.ordered)
+    links, totals = _links(pairs, sessions.ordered, hidden)
     sizes, sold, roots, received = (
         np.bincount(codes, weights[owners], value_count) for weights in (supports > 0, supports, supports**0.5, totals)
     )
@@ -148,14 +144,18 @@ def antecedent_counts(sessions: Sessions, map_shards: MapShards) -> tuple[Int64s
     return np.concatenate([each.supports for each in censuses]), np.concatenate([each.people for each in censuses])
 
 
-def _links(pairs: Evidence, ordered: bool) -> tuple[counting.Links, np.ndarray]:
+def _links(pairs: Evidence, ordered: bool, hidden: Bools | None) -> tuple[counting.Links, np.ndarray]:
     """The pair rules, and each item's total affinity as a consequent."""
     columns = [AFFINITY, AFTER + _NEARNESS, BEFORE + _NEARNESS] if ordered else [AFFINITY]
-    measures = np.exp(pairs.rule_logs.take(columns, axis=1) * np.float32(LOG_UNIT))
-    given = np.diff(np.append(0, np.cumsum(measures[:, 0], dtype=np.float64))[pairs.starts])
-    received = np.bincount(pairs.consequents, measures[:, 0], len(given))
+    starts, consequents, logs = pairs.starts, pairs.consequents, pairs.rule_logs.take(columns, axis=1)
+    if hidden is not None:
+        kept = ~(np.repeat(hidden, np.diff(starts)) | hidden[consequents])
+        starts, consequents, logs = running_total(kept)[starts], consequents[kept], logs.compress(kept, axis=0)
+    measures = np.exp(logs * np.float32(LOG_UNIT))
+    given = np.diff(np.append(0, np.cumsum(measures[:, 0], dtype=np.float64))[starts])
+    received = np.bincount(consequents, measures[:, 0], len(given))
     scales = (np.column_stack([given, received]) + 1) ** -0.5
-    return counting.Links(pairs.starts, pairs.consequents, measures, scales.astype(np.float32)), received
+    return counting.Links(starts, consequents, measures, scales.astype(np.float32)), received
 
 
 def _choose(

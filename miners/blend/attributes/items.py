@@ -9,7 +9,7 @@ from whyrec.miners.arrays import Float32s, Int64s, UInt32s
 from whyrec.miners.blend.attributes.expansion import COLD
 from whyrec.miners.shards import running_total
 
-OTHER_INPUTS = 5  # of an item's gains, besides its own logs
+IS_NEW, OTHER_INPUTS = 3, 5  # of the inputs of an item's gains: a column, and how many are not its own logs
 LOTS = 2**32
 
 

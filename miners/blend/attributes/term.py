@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whyrec.miners.arrays import Float32s, Int64s, ranges
+from whyrec.miners.arrays import Bools, Float32s, Int64s
 from whyrec.miners.attributes import SAME, SHAPES, AttributeRules
 from whyrec.miners.blend.attributes import counting, expansion
 from whyrec.miners.blend.attributes.evidence import (
@@ -16,10 +16,11 @@ from whyrec.miners.blend.attributes.evidence import (
     gather_attribute_evidence,
 )
 from whyrec.miners.blend.attributes.expansion import CHANNELS, WINDOW
-from whyrec.miners.blend.attributes.items import lots_of
+from whyrec.miners.blend.attributes.hiding import Hiding
+from whyrec.miners.blend.attributes.items import IS_NEW
 from whyrec.miners.blend.folds import ValidationFold
 from whyrec.miners.blend.kernels.strengths import thin
-from whyrec.miners.blend.loss import Examples, loss
+from whyrec.miners.blend.loss import Examples, Rest, Slopes, loss
 from whyrec.miners.blend.network import Network
 from whyrec.miners.blend.pairs import LOG_UNIT, Evidence
 from whyrec.miners.histories import Additions, Profiles
@@ -29,44 +30,40 @@ from whyrec.miners.shards import MapShards, running_total
 
 Back = Callable[[Float32s], list[np.ndarray]]
 
+_PAGE, _AMONG_NEW, _AMONG_ALL = range(3)
+_LEVEL_GAIN, _LOG_LEVELS = 10, (-2, 6)
 _RULE_UNITS, _GAIN_UNITS = 16, 8
 _SAMPLED_RULES = 5_000
 _FIRST_AGE_WEIGHTS = np.array([[-2.5, -1, -0.3, -0.3], [0, -0.5, -1.5, -1.5]], np.float32)  # slopes, and log levels
-_HIDDEN_SHARE, _MOST_HIDDEN = 0.1, 1_000  # of the items, in one fold
 _THINNING, _FEWEST_THINNED = 4.0, 2_000
-_NEW_SHARE = 0.7  # of the batches, which get examples about hidden items too
-_NEW_EXAMPLES, _NEW_HISTORY = 48, 10
+# A batch costs more in a larger catalog, so past this many items only a share of the batches use hidden ones.
+_FULL_CATALOG, _LEAST_SHARE = 15_000, 0.3
 _RULES_PER_SHARD = 50_000
 _MARGIN = 0.5  # on logarithms, as the whole log has higher counts than any fold
 
 
-def hiding_items(folds: Sequence[ValidationFold]) -> list[ValidationFold]:
-    """Each fold hides other items, so that the fit learns how to treat one that no session had."""
-    if not folds:
-        return []
-    vocabulary = folds[0].log.source.vocabulary
-    parts = lots_of(vocabulary) % round(max(1 / _HIDDEN_SHARE, len(vocabulary) / _MOST_HIDDEN))
-    return [replace(fold, hidden=parts == number) for number, fold in enumerate(folds)]
-
-
 class AttributeTerm:
-    """Besides its part in the scores of all examples, it learns from examples of its own about hidden items."""
+    """Besides its part in the scores of all examples, it learns from hidden items. The other terms do not."""
 
     def __init__(
         self,
         sessions: Sessions,
         folds: Sequence[tuple[ValidationFold, Evidence]],
-        priors: Callable[[Evidence], Float32s],
         ages: int,
         random: np.random.Generator,
         map_shards: MapShards,
     ) -> None:
         """It starts as plain formulas. Without folds, it stays so."""
-        self._sessions, self._priors, self._random = sessions, priors, random
-        found = [gather_attribute_evidence(sessions, pairs, map_shards) for _, pairs in folds]
-        self._folds = [(_NewItems(fold, each), each) for (fold, _), each in zip(folds, found, strict=True)]
-        if found:
-            self._start(found[0])
+        self._sessions, self._random = sessions, random
+        # The loss gives up on an item that is far down, so it could not lift new items that began too low. This factor
+        # on their gains makes their chances add up to their share of the targets.
+        self._level = np.zeros(1, np.float32)
+        self._folds = [
+            (gather_attribute_evidence(sessions, pairs, map_shards), Hiding(number, fold, pairs, map_shards))
+            for number, (fold, pairs) in enumerate(folds)
+        ]
+        if folds:
+            self._start(self._folds[0][1].evidence)
         # A network gives the age weights too, from the logarithm of the age.
         self._ages = np.array([(np.log1p(age), 1) for age in range(min(ages, WINDOW))], np.float32)
         self._age_weights = Network.untrained(self._ages, _FIRST_AGE_WEIGHTS, _GAIN_UNITS, CHANNELS, random)
@@ -75,7 +72,14 @@ class AttributeTerm:
         """Make the networks, on the scale of these statistics."""
         self._networks = [_rule_network(shape, evidence, self._random) for shape in SHAPES]
         inputs = evidence.gain_inputs
-        self._gains = Network.untrained(inputs, np.zeros_like(inputs[0]), _GAIN_UNITS, 2 * CHANNELS, self._random)
+        guess = np.zeros((inputs.shape[1], 2 * CHANNELS), np.float32)
+        self._gain_network = Network.untrained(inputs, guess, _GAIN_UNITS, 2 * CHANNELS, self._random)
+
+    @property
+    def _gains(self) -> Network:
+        guess = np.zeros_like(self._gain_network.guess)
+        guess[IS_NEW, CHANNELS:] = np.clip(_LEVEL_GAIN * self._level, *_LOG_LEVELS)
+        return replace(self._gain_network, guess=guess)
 
     @property
     def _all_networks(self) -> list[Network]:
@@ -83,41 +87,53 @@ class AttributeTerm:
 
     @property
     def parameters(self) -> list[np.ndarray]:
-        return [each for network in self._all_networks for each in network.parameters]
+        return [*(each for network in self._all_networks for each in network.parameters), self._level]
 
-    def __call__(self, fold: int, examples: Examples) -> tuple[Additions, Back]:
-        additions, back = self.scored(fold, examples.profiles)
+    def __call__(self, fold: int, examples: Examples) -> tuple[Additions, Callable[[Float32s, Rest], list[np.ndarray]]]:
+        evidence, hiding = self._folds[fold]
+        additions, back = self.scored(evidence, examples.profiles, self._gains(evidence.gain_inputs))
 
-        def back_with_new_items(slopes: Float32s) -> list[np.ndarray]:
-            gradients, random = back(slopes), np.random.default_rng(examples.targets)
-            if not len(self._folds[fold][0]) or random.random() >= _NEW_SHARE:
+        def back_with_hidden_items(slopes: Float32s, rest: Rest) -> list[np.ndarray]:
+            gradients, random = [*back(slopes), np.zeros_like(self._level)], np.random.default_rng(examples.targets)
+            if not hiding.has_examples or random.random() > max(_FULL_CATALOG / len(rest.priors), _LEAST_SHARE):
                 return gradients
-            return list(map(np.add, gradients, self._new_items_gradients(fold, random)))
+            return list(map(np.add, gradients, self._hidden_gradients(hiding, examples, rest, random)))
 
-        return additions, back_with_new_items
+        return additions, back_with_hidden_items
 
-    def _new_items_gradients(self, fold: int, random: np.random.Generator) -> list[np.ndarray]:
-        new_items, evidence = self._folds[fold]
-        if is_page := random.random() < 0.5:
-            examples, priors = new_items.pages(random), self._priors(evidence.pairs)
+    def _hidden_gradients(
+        self, hiding: Hiding, examples: Examples, rest: Rest, random: np.random.Generator
+    ) -> list[np.ndarray]:
+        """From one of three tasks: a new item's page, the order among new items, and their place among the others."""
+        evidence = hiding.evidence
+        gains, is_mined, task = self._gains(evidence.gain_inputs), evidence.supports > 0, random.integers(3)
+        if task == _PAGE:
+            examples, rest = hiding.pages(random), Rest([], rest.priors * is_mined)
+        elif task == _AMONG_NEW:
+            examples, rest = hiding.placements(random), Rest([], np.zeros_like(rest.priors))
+            gains[:, CHANNELS:] *= ~is_mined[:, None]
+            evidence = hiding.cold_only
         else:
-            examples, priors = new_items.placements(random), np.zeros(len(evidence.supports), np.float32)
-        additions, back = self.scored(fold, examples.profiles, only_new=not is_page)
-        return back(loss(examples, [additions], priors).additions[0])
+            # The other terms lose their rules to the hidden items. They keep those from them, so this one has none.
+            others = [added._replace(values=added.values * is_mined[added.items]) for added in rest.terms]
+            rest = rest._replace(terms=others, priors=rest.priors * is_mined)
+            gains[hiding.items, :CHANNELS] = 0
+        additions, back = self.scored(evidence, examples.profiles, gains)
+        terms = [*rest.terms, additions]
+        slopes = loss(examples, terms, rest.priors, rest.factors, rest.by_order)
+        excess = _excess_chance(examples, terms, rest.priors, slopes, ~is_mined) if task == _AMONG_ALL else 0
+        return [*back(slopes.additions[-1]), np.array([excess], np.float32)]
 
     def scored(
-        self, fold: int, profiles: Profiles, only_new: bool = False, thinning: float = _THINNING
+        self, evidence: AttributeEvidence, profiles: Profiles, gains: Float32s, thinning: float = _THINNING
     ) -> tuple[Additions, Back]:
-        """The additions for some histories, and the way back from their slopes. At a `thinning` of 0, that is exact."""
-        evidence, age_weights = self._folds[fold][1], self._age_weights(self._ages)
-        gains, age_weights.flags.writeable = self._gains(evidence.gain_inputs), False
-        if only_new:
-            gains[:, CHANNELS:] *= evidence.supports[:, None] == 0
+        """The additions for some histories, and the way back from their slopes. A `thinning` of 0 makes it exact."""
+        age_weights = self._age_weights(self._ages)
+        age_weights.flags.writeable = False  # as when served
         firings = expansion.fire(profiles, evidence.starts, evidence.values, evidence.supports, gains, age_weights)
         strengths, parts = self._strengths(evidence, firings.rules)
-        members = evidence.cold_members if only_new else evidence.members
         additions, begins = expansion.expand(
-            profiles, firings, evidence.shape_starts, evidence.consequents, strengths, members, gains
+            profiles, firings, evidence.shape_starts, evidence.consequents, strengths, evidence.members, gains
         )
 
         def back(slopes: Float32s) -> list[np.ndarray]:
@@ -147,7 +163,7 @@ class AttributeTerm:
         evidence = gather_attribute_evidence(sessions, pairs, map_shards.during(0, 0), room)
         if not self._folds:
             self._start(evidence)
-        known = self._folds[0][1] if self._folds else evidence
+        known, with_new = (self._folds[0][0], self._folds[0][1].evidence) if self._folds else (evidence, evidence)
         if len(known.rule_logs):
             evidence.rule_logs.clip(*_bounds(known.rule_logs, round(_MARGIN / LOG_UNIT)), out=evidence.rule_logs)
         evidence.value_logs.clip(*_bounds(known.value_logs, _MARGIN), out=evidence.value_logs)
@@ -156,7 +172,7 @@ class AttributeTerm:
         lengths = np.diff(evidence.starts)
         kept = np.repeat(people >= settings.min_antecedent_support, lengths)
         kept &= supports >= settings.min_confidence * np.repeat(holders, lengths)
-        rules, bounds = np.flatnonzero(kept), _bounds(known.gain_inputs, _MARGIN)
+        rules, bounds = np.flatnonzero(kept), _bounds(np.vstack([known.gain_inputs, with_new.gain_inputs]), _MARGIN)
         if not len(rules):
             return None
         shards = np.array_split(rules, 1 + len(rules) // _RULES_PER_SHARD)
@@ -188,45 +204,18 @@ class AttributeTerm:
         return strengths, parts
 
 
-class _NewItems:
-    """A fold's held sessions that have both mined items and others. The others stand in for items added later."""
+def _excess_chance(
+    examples: Examples, terms: Sequence[Additions], priors: Float32s, slopes: Slopes, is_new: Bools
+) -> float:
+    """The new items' share of the chances, less their share of the targets. Only the last term leads to them.
 
-    def __init__(self, fold: ValidationFold, evidence: AttributeEvidence) -> None:
-        log, item_count = fold.log, len(evidence.supports)
-        owners = np.repeat(np.arange(len(fold.held)), fold.reach)
-        items = log.items[ranges(log.starts[fold.held], fold.reach)]
-        firsts = np.sort(np.unique(owners * item_count + items, return_index=True)[1])
-        owners, items = owners[firsts], items[firsts]
-        is_new = evidence.supports[items] == 0
-        self._ordered, self._items = log.source.ordered, (items[~is_new], items[is_new])
-        self._starts = [
-            running_total(np.bincount(owners[part], minlength=len(fold.held))) for part in (~is_new, is_new)
-        ]
-        self._sessions = np.flatnonzero(np.diff(self._starts).all(axis=0))
-
-    def __len__(self) -> int:
-        return len(self._sessions)
-
-    def pages(self, random: np.random.Generator) -> Examples:
-        """One new item leads to the session's mined items."""
-        known, (starts, new) = self._draw(random)
-        chosen = new[random.integers(starts[:-1], starts[1:])]
-        return Examples.of(np.arange(len(starts)), chosen, *known, WINDOW)
-
-    def placements(self, random: np.random.Generator) -> Examples:
-        """Some of the session's mined items lead to its new ones."""
-        (starts, known), new = self._draw(random)
-        if not self._ordered:
-            known = known[np.argsort(np.repeat(starts[:-1], np.diff(starts)) + random.random(len(known)))]
-        return Examples.of(starts, known, *new, _NEW_HISTORY)
-
-    def _draw(self, random: np.random.Generator) -> list[tuple[Int64s, np.ndarray]]:
-        """The mined and the new items of some sessions, with their offsets."""
-        sessions, parts = random.choice(self._sessions, _NEW_EXAMPLES), []
-        for starts, items in zip(self._starts, self._items, strict=True):
-            lengths = starts[sessions + 1] - starts[sessions]
-            parts.append((running_total(lengths), items[ranges(starts[sessions], lengths)]))
-        return parts
+    The loss presses on each part of a score in proportion to the chance that it carries.
+    """
+    pressures = [added.values * by_value.clip(0) for added, by_value in zip(terms, slopes.additions, strict=True)]
+    total = sum(part.sum() for part in pressures) + (priors * slopes.priors.clip(0)).sum() + 1e-30
+    counts, is_reached = np.diff(examples.target_starts), np.diff(terms[-1].starts) > 0
+    wanted = np.repeat(is_reached / counts.clip(1), counts)[is_new[examples.targets]].sum() / len(counts)
+    return float(pressures[-1][is_new[terms[-1].items]].sum() / total - wanted)
 
 
 def _rule_network(shape: int, evidence: AttributeEvidence, random: np.random.Generator) -> Network:

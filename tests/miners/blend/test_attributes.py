@@ -11,7 +11,8 @@ from whyrec.methods.blend import Blend
 from whyrec.methods.training import train
 from whyrec.miners.blend.attributes import counting
 from whyrec.miners.blend.attributes.evidence import gather_attribute_evidence
-from whyrec.miners.blend.attributes.term import AttributeTerm, hiding_items
+from whyrec.miners.blend.attributes.hiding import Hiding
+from whyrec.miners.blend.attributes.term import AttributeTerm
 from whyrec.miners.blend.folds import random_folds
 from whyrec.miners.blend.kernels.pairs import AFFINITY
 from whyrec.miners.blend.log import Log
@@ -65,28 +66,34 @@ def test_statistics_are_sums_over_the_pair_rules_that_a_rule_covers():
         assert sums == pytest.approx(expected[found.antecedents[own], found.consequents[own]], rel=0.01, abs=0.001)
 
 
+def test_a_hidden_item_leaves_no_trace_in_the_statistics():
+    sessions = trained().sessions
+    pairs, hidden = gather_evidence(sessions, None, Blend(), ONE), np.arange(len(sessions.vocabulary)) % 5 == 0
+    touching = np.repeat(hidden, np.diff(pairs.starts)) | hidden[pairs.consequents]
+    other = pairs._replace(
+        rule_logs=pairs.rule_logs + np.int16(999) * touching[:, None],
+        antecedent_supports=pairs.antecedent_supports + 9 * hidden,
+    )
+    one, two = (gather_attribute_evidence(sessions, each, ONE, hidden=hidden) for each in (pairs, other))
+    for name in "consequents", "rule_logs", "value_logs", "gain_inputs":
+        assert np.array_equal(getattr(one, name), getattr(two, name))
+
+
 def test_the_gradient_matches_finite_differences():
     sessions, random = trained().sessions, np.random.default_rng(0)
-    (fold,) = hiding_items(random_folds(Log.of(sessions), random, 1))
-    pairs, priors = (
-        gather_evidence(fold.mined_part().sessions, None, Blend(), ONE),
-        np.full(len(fold.hidden), 0.05, "f"),
-    )
-    assert fold.hidden.any()
-    assert not pairs.item_supports[fold.hidden].any()
-    term, (_, examples) = (
-        AttributeTerm(sessions, [(fold, pairs)], lambda _: priors, 50, random, ONE),
-        fold.draw(random, 50, 60),
-    )
+    (fold,) = random_folds(Log.of(sessions), random, 1)
+    pairs = gather_evidence(fold.mined_part().sessions, None, Blend(), ONE)
+    term, evidence = AttributeTerm(sessions, [(fold, pairs)], 50, random, ONE), Hiding(0, fold, pairs, ONE).evidence
+    examples, priors = fold.draw(random, 50, 60)[1], np.full(len(sessions.vocabulary), 0.05, np.float32)
     for parameter in term.parameters:
         parameter += random.normal(0, 0.1, parameter.shape)
 
     def loss_and_gradients():
-        additions, back = term.scored(0, examples.profiles, thinning=0)
+        additions, back = term.scored(evidence, examples.profiles, term._gains(evidence.gain_inputs), thinning=0)
         slopes = loss(examples, [additions], priors)
         return slopes.loss, back(slopes.additions[0])
 
-    for parameter, gradient in zip(term.parameters, loss_and_gradients()[1], strict=True):
+    for parameter, gradient in zip(term.parameters[:-1], loss_and_gradients()[1], strict=True):
         nudge = 2e-3 * gradient / np.linalg.norm(gradient)
         parameter += nudge
         above = loss_and_gradients()[0]
