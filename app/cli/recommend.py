@@ -1,7 +1,7 @@
 """`whyrec recommend` and `whyrec explain`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from whyrec.serving.requests import RecommendRequest
 
 commands = typer.Typer()
+
+_MOST_INTERPRETED_RULES = 20_000
 
 
 @commands.command()
@@ -58,8 +60,10 @@ def recommend(
         return _write_mailing(request, output, as_json)
     with _replica() as replica:
         request = replica.placed(request)
-        answer = recommending.recommend(replica, request)
-        lines = _answer_lines(answer, replica.model(request.model, request.version), request)
+        model = replica.model(request.model, request.version)
+        with _for_one_question(model):
+            answer = recommending.recommend(replica, request)
+    lines = _answer_lines(answer, model, request)
     if answer.unknown_items:
         remark(f"The model does not know: {', '.join(answer.unknown_items)}")
     return report(answer.model_dump(exclude_unset=True), as_json, lines)
@@ -79,7 +83,9 @@ def explain(
 
     request = validated(ExplainRequest, list_options | {"items": history or (), "item": item})
     with _replica() as replica:
-        verdict = recommending.explain(replica, request)
+        placed = replica.placed(request)
+        with _for_one_question(replica.model(placed.model, placed.version)):
+            verdict = recommending.explain(replica, request)
     report(verdict.model_dump(), as_json, _verdict_lines(verdict))
 
 
@@ -89,6 +95,13 @@ def _replica() -> Iterator["Replica"]:
 
     with opened_store() as store:
         yield Replica(store, store.config)
+
+
+def _for_one_question(model: "Model") -> AbstractContextManager[None]:
+    """On a small catalog, plain Python has answered before numba would have loaded."""
+    from whyrec.miners.kernels.jit import interpreted
+
+    return interpreted(model.index.rule_count <= _MOST_INTERPRETED_RULES)
 
 
 def _write_lists(

@@ -50,7 +50,7 @@ def test_interpreted_and_compiled_kernels_agree(seed, order, monkeypatch):
 
 def test_a_first_try_on_a_small_file_loads_no_compiler(tmp_path):
     (tmp_path / "log.csv").write_text("order,item\n1,cups\n1,saucers\n2,cups\n2,saucers\n3,tea\n")
-    for words in [["train", "log.csv"]]:
+    for words in ["train", "log.csv"], ["recommend", "cups"], ["explain", "saucers", "--history", "cups"]:
         command = [sys.executable, "-X", "importtime", "-m", "whyrec", *words]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert "saucers" in result.stdout
