@@ -34,7 +34,9 @@ def plain(message: str) -> str:
 def verdict_text(text: str, name: str, is_basket: bool) -> str:
     """The item's `name` is the shop's own text, and stays as it is."""
     phrases = _OF_VERDICTS | (_OF_BASKETS if is_basket else {})
-    return name + _replaced(text.removeprefix(name), phrases) if text.startswith(name) else _replaced(text, phrases)
+    if _replaced(name, phrases) == name:
+        return _replaced(text, phrases)
+    return name.join(_replaced(part, phrases) for part in text.split(name))
 
 
 def side_name(item: str, model: "Model") -> str:

@@ -12,9 +12,9 @@ from tests.jobs.inline import run_queued
 from whyrec.config import Config
 from whyrec.dashboard.rendering import link
 from whyrec.dashboard.report import write_report
-from whyrec.evaluation.run import Run
+from whyrec.evaluation.run import Refusal, Run
 from whyrec.jobs import queue
-from whyrec.store import blocks
+from whyrec.store import blocks, evaluations
 from whyrec.store.database import Store
 from whyrec.workflows.evaluations import EvaluateRequest
 from whyrec.workflows.imports import ImportRequest
@@ -54,8 +54,9 @@ def site(tmp_path_factory):
             link("/dashboard/evaluations/runs", run=[run.id for run in runs]),
         ]
         others = [f"/dashboard/{name}" for name in ("data", "models", "jobs", "evaluations", "evaluations/new")]
+        results = [evaluations.result(store, run.id) for run in runs]
         with listening(dashboard_app(store)) as url:
-            yield SimpleNamespace(url=url, runs=runs, with_text=with_text, pages=with_text + others)
+            yield SimpleNamespace(url=url, results=results, with_text=with_text, pages=with_text + others)
 
 
 @pytest.fixture
@@ -172,7 +173,7 @@ def test_another_preset_changes_the_defaults_and_keeps_what_was_typed(page):
 
 
 def test_the_report_is_one_file_that_draws_what_the_page_does(browser, page, site, tmp_path):
-    write_report(site.runs, tmp_path / "report.html")
+    write_report(site.results, tmp_path / "report.html", [Refusal(method="sr", reason="It needs an order.")])
     page.goto(site.with_text[-1])
     with watched_page(browser, (tmp_path / "report.html").as_uri()) as report:
         report.goto((tmp_path / "report.html").as_uri())
@@ -181,6 +182,7 @@ def test_the_report_is_one_file_that_draws_what_the_page_does(browser, page, sit
         assert report.locator("why-chart").count() == page.locator("why-chart").count() == 5
         expect(report.locator("why-chart[kind=points] svg").first).to_contain_text("lin")
         assert MARKUP in report.get_by_role("main").text_content() and report.locator("img").count() == 0
+        expect(report.get_by_text("sr was left out. It needs an order.")).to_be_visible()
         with report.expect_download() as download:
             report.get_by_role("link", name="Download the manifest").click()
         assert (

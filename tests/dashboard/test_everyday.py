@@ -201,14 +201,14 @@ def test_the_evaluation_form_is_whole_after_a_change_of_protocol_back_and_a_fail
 def test_an_evaluation_leads_with_its_conclusion_and_tells_its_runs_and_curves_apart(page, site):
     site.shop.load([[f"{kind}{n}" for n in range(6)] for kind in "abc" for _ in range(30)], dataset="kinds")
     asked = {"dataset": "kinds", "protocol": "paper", "n": 1, "curve": True}
-    queue.submit(site.store, "evaluate", EvaluateRequest(**asked, method=["ibcf", "popular"], settings={"k": 3}))
+    queue.submit(site.store, "evaluate", EvaluateRequest(**asked, method=["ibcf", "popular"], settings={"k": 5}))
     queue.submit(site.store, "evaluate", EvaluateRequest(**asked, method=["ibcf"], grid={"k": [8, 9]}))
     run_queued(site.store)
     page.goto("/dashboard/evaluations")
-    expect(page.get_by_role("rowheader", name="ibcf")).to_contain_text(["tuned, k 8", "k 3"])
+    expect(page.get_by_role("rowheader", name="ibcf")).to_contain_text(["tuned, k 8", "k 5"])
     button(page, "Show side by side").click()
     expect(page.locator("main > section").first).to_contain_text(
-        re.compile("Use ibcf #3 tuned, k 8.*a real lead", re.DOTALL)
+        re.compile("Use ibcf #1 k 5.*no clear lead", re.DOTALL)
     )
     test, validation = page.locator("why-chart[kind=curves]").all()
     expect(test.get_by_text("ibcf")).to_have_text(["ibcf #1"])

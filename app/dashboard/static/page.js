@@ -55,6 +55,9 @@ document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
   box.value = "";
   box.focus({ preventScroll: true });
 });
+document.addEventListener("htmx:response:error", ({ target }) => {
+  for (const refused of target.querySelectorAll(".entry [type=hidden]")) refused.remove();
+});
 
 // What is typed while the server answers is carried into the answer.
 const isTick = (field) => ["checkbox", "radio"].includes(field.type);
