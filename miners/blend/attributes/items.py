@@ -35,7 +35,7 @@ def lots_of(items: Sequence[str]) -> Int64s:
 
 def precedence(supports: Int64s, lots: Int64s) -> Int64s:
     """A value leads first to the members for which this is lowest: the least sold if cold, and else the most sold."""
-    return np.where(supports < COLD, supports, -supports) * LOTS + lots
+    return np.asarray(np.where(supports < COLD, supports, -supports) * LOTS + lots)
 
 
 def member_rows(codes: UInt32s, supports: Int64s) -> Int64s:
