@@ -28,8 +28,9 @@ def crowd(item, size, first=0):
 def tell(shop, *rows):
     """Returns once every replica has counted them."""
     shop.here.tell(*rows)
-    mark = f"-{recent.settled(shop.store)[1]}-"
-    eventually(lambda: all(mark in api.recommend()["as_of"] for api in (shop.here, shop.there)))
+    read_token, mark = live.LiveCounter(shop.store).read_token, recent.settled(shop.store)[1]
+    for api in shop.here, shop.there:
+        eventually(lambda api=api: read_token("default", api.recommend()["as_of"]).mark == mark)
 
 
 def live_reason(place):
@@ -90,7 +91,7 @@ def test_as_of_and_receipts_outlast_later_events_and_a_retraining(shop):
         if version == 1:
             shop.await_version(shop.train("blend", fit_steps=0))
     assert not any(map(live_reason, api.recommend("hub", n=60)["recommendations"]))  # training has seen them
-    assert "as_of" in api.refused("POST", "/recommend", {"as_of": first["as_of"].replace("-42-", "-41-")})
+    assert "as_of" in api.refused("POST", "/recommend", {"as_of": "2" + first["as_of"][1:]})
 
 
 def test_an_old_as_of_gives_way_and_an_erasure_reaches_even_a_new_one(shop):

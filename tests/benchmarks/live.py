@@ -61,5 +61,6 @@ def measure(data):
             sizes = []
             for _ in range(2):
                 time.sleep(MEMORY_SECONDS)
-                sizes.append(resident("RssAnon", api.process.pid) / 2**20)
+                processes = api.process, *api.descendants()
+                sizes.append(sum(resident("RssAnon", one.pid) for one in processes) / 2**20)
             yield Row.cost("memory after 4 more minutes", DATA, sizes[1], "after 2", sizes[0], 1.05, "MB")
