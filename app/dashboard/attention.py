@@ -59,7 +59,7 @@ def of_model(visit: Visit, model: Model, served: ServedModel | None) -> Iterator
         names = ", ".join(map(served.name_of, found[:_NAMED])) + f" and {len(found) - _NAMED} more" * (
             len(found) > _NAMED
         )
-        text = f"{name} can recommend what looks like postage, fees or discounts: {names}."
+        text = f"The model {name} can recommend what looks like postage, fees or discounts: {names}."
         yield Concern(text, "Leave them out", link("/dashboard/train", model=name, exclude_items="\n".join(found)))
 
 
@@ -85,7 +85,7 @@ def of_traffic(used: Iterable[Traffic]) -> Iterator[Concern]:
     for one in used:
         if one.lists >= _ENOUGH_LISTS and one.unknown_share > _MOST_UNKNOWN:
             yield Concern(
-                f"{one.model} does not know {one.unknown_share:.0%} of the items that "
+                f"The model {one.model} does not know {one.unknown_share:.0%} of the items that "
                 f"{one.placement or 'plain requests'} asked about. They are newer than it, or their ids differ.",
                 "Search its items",
                 link("/dashboard/items", model=one.model),

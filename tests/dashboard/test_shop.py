@@ -217,7 +217,7 @@ def test_an_experiment_is_started_once_read_and_ended_with_the_arm_that_was_chos
     changed = [user for user, answer in answers.items() if len(answer["recommendations"]) == 3]
     site.api.tell(*({"user": user, "item": "g00", "type": "purchase", "value": 12} for user in changed))
     page.reload()
-    expect(page.locator("#verdict")).to_contain_text("changed is ahead of current in revenue a person: 12.00 against 0")
+    expect(page.locator("#verdict")).to_contain_text("variant is ahead of control in revenue a person: 12.00 against 0")
     expect(page.locator(".arms [data-label=people]")).to_have_text([str(40 - len(changed)), str(len(changed))])
 
     stale = second_tab(page)

@@ -50,14 +50,14 @@ def start(visit: VisitDep, name: Name, form: FormDep) -> Response:
             changes["version"] = edit.typed.get("version")
         defaults = PlacementOptions().model_dump(mode="json")
         own = {option: defaults[option] if value is None else value for option, value in changes.items()}
-        arms.append({"name": "changed", "share": _share(form, "share", least=1), **own})
+        arms.append({"name": "variant", "share": _share(form, "share", least=1), **own})
     if holdout := _share(form, "holdout", least=0):
-        arms.append({"name": "nothing", "share": holdout, "holdout": True})
+        arms.append({"name": "holdout", "share": holdout, "holdout": True})
     if not arms:
         raise InputError("There is nothing to compare. Change an option, or show nothing to some people.")
     if sum(arm["share"] for arm in arms) > 0.99:
         raise InputError("Leave at least 1% of people for the placement as it is saved.")
-    wanted = {"arms": [{"name": "current"}, *arms], "goal": text_in(form, "goal") or None}
+    wanted = {"arms": [{"name": "control"}, *arms], "goal": text_in(form, "goal") or None}
     store_placement(visit, name, placement.options | wanted)
     return visit.go_to(f"{HERE}/{name}/results")
 
