@@ -16,12 +16,11 @@ from whyrec.store import items, models, placements
 from whyrec.store.database import Store
 from whyrec.store.grants import Grant
 from whyrec.store.names import DEFAULT, Name
-from whyrec.store.placements import Goal, Options, Placement, on_top
+from whyrec.store.placements import Goal, Options, Placement, arm_options, on_top
 from whyrec.store.snapshots import Snapshot
 
 MAX_ARMS = 10
 _SMALLEST_SHARE = 0.001
-_OF_ARM = frozenset({"name", "share", "holdout"})
 _READ_ONLY = frozenset({"name", "experiment", "updated_at"})
 
 AnyRequest = TypeVar("AnyRequest", bound=RecommendRequest)
@@ -105,7 +104,7 @@ def document(placement: Placement) -> Options:
 
 def options_of(options: Options, arm: Options) -> Options:
     """A placement's options, with those of one of its arms on top."""
-    return on_top(options, {name: value for name, value in arm.items() if name not in _OF_ARM})
+    return on_top(options, arm_options(arm))
 
 
 class _Variant(NamedTuple):

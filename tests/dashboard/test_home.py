@@ -1,4 +1,6 @@
+import re
 from datetime import timedelta
+from html import unescape
 
 from sqlalchemy import update
 
@@ -38,6 +40,9 @@ def test_each_concern_about_a_model_is_named_until_it_is_dealt_with(admin, shop,
     home = admin.read("/dashboard")
     for concern in ("training of default failed", "2 of default was held back", "paused", "45 days ago", ": Postage."):
         assert concern in home
+    [address] = re.findall(r'href="([^"]*)">Leave them out', admin.get("/dashboard").text)
+    assert ">hub</textarea>" in admin.get(unescape(address)).text
+
     monkeypatch.setattr("whyrec.dashboard.attention.now", now)
     shop.train(exclude_items=["hub"], activate=False)
     admin.app.state.replica.activate("default", 3)
