@@ -4,7 +4,7 @@ import json
 import re
 
 from playwright.sync_api import expect
-from pyarrow import csv
+from pyarrow import compute, csv
 
 from tests.dashboard.site import sign_in, watched_page
 from tests.stack.processes import ADMIN_KEY, Api
@@ -13,11 +13,12 @@ from whyrec.methods.registry import DEFAULT_METHOD
 
 
 def test_a_new_user_uploads_trains_sees_why_and_evaluates(browser, tmp_path):
-    orders = shop.order_table().slice(0, 8_000)
+    views = shop.event_table().filter(compute.field("event") == "view")
+    orders = views.select(["session", "item", "time"]).slice(0, 8_000)
     csv.write_csv(orders, tmp_path / "orders.csv")
     csv.write_csv(shop.item_table(), tmp_path / "items.csv")
     rows = orders.to_pylist()
-    with_cups, with_saucers = ({row["order"] for row in rows if row["item"] == item} for item in ("cups", "saucers"))
+    with_cups, with_saucers = ({row["session"] for row in rows if row["item"] == item} for item in ("cups", "saucers"))
     server = Api(tmp_path, ["serve", "--port", 0], WHYREC_ADMIN_KEY=ADMIN_KEY)
     try:
         with watched_page(browser, server.url) as page:
