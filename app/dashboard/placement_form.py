@@ -63,15 +63,15 @@ def canonical(options: Mapping[str, Any]) -> Options:
 def inputs_of(options: Options) -> dict[str, Any]:
     """For `canonical` options."""
     others = {name: value for name, value in options.items() if name not in LABELS}
-    boosts = [(*_conditions(boost["where"]), boost) for boost in options.get("boosts", ())]
-    if any(len(row) != 2 or "name" in row[-1] for row in boosts):
-        others["boosts"], boosts = options["boosts"], []
+    boosts = options.get("boosts", [])
+    if any(len([*_conditions(boost["where"])]) != 1 or "name" in boost for boost in boosts):
+        others["boosts"], boosts = boosts, []
     return {
         **{name: options.get(name, PlacementOptions.model_fields[name].default) for name in LABELS},
         "model": ":".join(map(str, filter(None, [options.get("model", DEFAULT), options.get("version")]))),
         "where": list(_conditions(options.get("where", {}))),
         "max_per": list(options.get("max_per", {}).items()),
-        "boosts": [(*condition, boost["factor"]) for condition, boost in boosts],
+        "boosts": [(*condition, boost["factor"]) for boost in boosts for condition in _conditions(boost["where"])],
         "pins": [(pin["item"], pin["rank"]) for pin in options.get("pins", ())],
         "wording": options.get("wording", {}),
         "others": json.dumps(others, ensure_ascii=False, indent=2) if others else "",

@@ -129,7 +129,8 @@ def listed(store: Store, datasets: Sequence[str] | None = None) -> list[Key]:
 
 def id_of(store: Store, secret: str) -> str | None:
     with store.read() as connection:
-        return connection.scalar(select(keys.c.id).filter_by(digest=digest(secret)))
+        found: str | None = connection.scalar(select(keys.c.id).filter_by(digest=digest(secret)))
+    return found
 
 
 def revoke(store: Store, key_id: str, datasets: Sequence[str] | None = None) -> Key:

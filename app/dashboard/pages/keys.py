@@ -34,7 +34,7 @@ def list_keys(visit: VisitDep) -> Response:
 @confined()
 def create(visit: VisitDep, form: FormDep) -> Response:
     """A name that is in use is refused, so that sending the form again makes no second key."""
-    asked = {
+    asked: dict[str, object] = {
         "name": text_in(form, "name"),
         "scopes": form.getlist("scopes"),
         "datasets": form.getlist("datasets") or None,
