@@ -38,7 +38,7 @@ def found_items(models: Sequence[ServedModel], words: str, limit: int) -> list[s
         return []
     is_id = any(words in known for model in models for known in (model.inventory.codes, model.inventory.excluded))
     matches = [(model, item) for model in models for item in model.named.search(words, limit)]
-    matches.sort(key=lambda match: not is_named(*match, words))
+    matches.sort(key=lambda match: not is_named(match[0], match[1], words))
     return list(dict.fromkeys([words] * is_id + [item for _, item in matches]))[:limit]
 
 

@@ -115,7 +115,7 @@ def _merge_details(visit: Visit, form: FormData, upload: queue.Upload) -> Respon
 
     dataset, columns = _request(visit, form).dataset, filled(DetailsColumns, form, "details.")
     options = validated(DetailsOptions, filled(FormatOptions, form) | columns, "option")
-    seen = f"{dataset}:{hashlib.file_digest(upload.file, 'sha256').hexdigest()}"  # type: ignore[arg-type]
+    seen = f"{dataset}:{hashlib.file_digest(upload.file, 'sha256').hexdigest()}"  # type: ignore[call-overload]
     read, error = None, None
     with TemporaryDirectory() as folder:
         upload.file.seek(0)
