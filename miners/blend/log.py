@@ -26,12 +26,8 @@ class Groups(NamedTuple):
     """A log's events by session or by person. A group's distinct items are its members."""
 
     profiles: Profiles
-    firsts: Int64s  # beside the members, the first event of each
-
-    @property
-    def repeats(self) -> Bools:
-        """Beside the events."""
-        return np.asarray(self.firsts[self.profiles.places] != np.arange(len(self.profiles.places)))
+    firsts: UInt32s  # beside the members, the first event of each
+    repeats: Bools  # beside the events
 
     def having(self, events: Bools) -> Bools:
         """The members that have one of these events."""
@@ -109,8 +105,10 @@ class Log:
         return replace(log, people=_taken(self.people, sessions))
 
     def take(self, kept: Bools) -> "Log":
-        """These events. A session that has none left stays, empty."""
-        return self._with(running_total(kept)[self.starts], kept)
+        """These events, to be counted. A session that has none left stays, empty."""
+        # Ticks stand for times, but in the gaps between a person's sessions.
+        log = self if EARLIER in self.scopes else replace(self, times=None)
+        return log._with(running_total(kept)[self.starts], kept)
 
     def _with(self, starts: Int64s, events: Bools | Int64s) -> "Log":
         columns = {name: _taken(getattr(self, name), events) for name in ("items", "times", "types", "goals", "ticks")}
@@ -118,10 +116,10 @@ class Log:
 
     @cached_property
     def sessions(self) -> Sessions:
-        """With each item at its first event."""
+        """With each item at its first event, and without times."""
         starts = self.by_session.profiles.starts if self.has_repeats else self.starts
-        items, times = self.distinct(self.items), self.distinct(self.times)
-        return replace(self.source, starts=starts, items=items, times=times, people=self.people, events=None)
+        items = self.distinct(self.items)
+        return replace(self.source, starts=starts, items=items, times=None, people=self.people, events=None)
 
     def distinct(self, column: Any) -> Any:
         """A column of the events, or None, beside the items of `sessions`."""
@@ -146,10 +144,12 @@ class Log:
         return self._groups(self.starts[self.person_starts])
 
     def _groups(self, starts: Int64s) -> Groups:
-        profiles = profiles_of(starts, self.items.astype(np.int32), NO_NUMBERS, NO_TYPES, 0, False)
-        firsts = np.empty(len(profiles.items), np.int64)
-        firsts[profiles.places[::-1]] = np.arange(len(self.items))[::-1]
-        return Groups(profiles, firsts)
+        items = np.require(self.items, requirements=["C", "W"]).view(np.int32)
+        profiles = profiles_of(starts, items, NO_NUMBERS, NO_TYPES, 0, False)
+        firsts, repeats = np.empty(len(profiles.items), np.uint32), np.ones(len(items), np.bool_)
+        firsts[profiles.places[::-1]] = np.arange(len(items), dtype=np.uint32)[::-1]
+        repeats[firsts] = False
+        return Groups(profiles, firsts, repeats)
 
     @cached_property
     def session_of(self) -> Int64s:
