@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,26 +12,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whyrec.interactions import Interactions
-from whyrec.miners.arrays import Int32s
+from whyrec.miners.arrays import Bools, Int32s
 from whyrec.miners.catalog import NO_ITEM
-from whyrec.miners.shards import MapShards, running_total
-from whyrec.model.candidates import Candidates, is_by_rule
+from whyrec.miners.shards import MapShards
+from whyrec.model.candidates import Candidates, slots_of_each
 from whyrec.model.filters import ItemFilter
 from whyrec.model.history import History
 from whyrec.model.live import NO_LIVE, LiveCounts
 from whyrec.model.ranker import Ranker
-from whyrec.model.reasons import Reasons
-from whyrec.model.recommendations import answer_fields, sentence
+from whyrec.model.recommendations import answer_fields
 from whyrec.model.requests import ListRequest
+from whyrec.model.rounds import is_by_rule
 from whyrec.model.sentences import Phrases
-from whyrec.model.slots import Term
 from whyrec.model.users import UserLog
 from whyrec.progress import Progress, silent
 from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE, Index
-from whyrec.rfer.retrieval import REASONS, Histories, Lists
+from whyrec.rfer.retrieval import REASONS, Histories
 
-_ROWS_PER_BATCH = 2**17
+_ROWS_PER_PART, _PARTS_AT_ONCE = 2**15, 4  # for each thread
+_ARRANGED_ROWS = 2**12
 _REASON = pa.struct(
     {
         "rule": pa.large_string(),
@@ -53,6 +54,7 @@ _SCHEMA = pa.schema(
     }
 )
 _VALUE = [pa.field(name, pa.string()) for name in ("attribute", "value", "side")]
+_SOURCES = pa.array(["popular", "rule"], pa.large_string())
 _WORDS = [pa.field(name, pa.large_string()) for name in ("title", "source", "reason")]
 
 
@@ -104,38 +106,41 @@ def list_rows(
     attributes = [_Attribute.of(model, name, worded) for name in dict.fromkeys(request.fields) if in_words]
     schema = pa.schema([*worded, *(attribute.field for attribute in attributes)])
     depth = request.offset + request.n
-    step = max(1, _ROWS_PER_BATCH // depth)
+    step = max(1, _ROWS_PER_PART // depth)
     # Retrieval alone can make a list that is the top of one ranking of the index's own items.
     is_plain = not (request.is_arranged or request.offset or request.items or len(model.inventory.newer_items()))
     is_plain &= not is_live
-    remaining, vocabulary = iter(batch.histories), pa.array(model.index.vocabulary, pa.large_string())
+    count, threads = len(batch.names), map_shards.threads
 
-    def retrieved(encoded: Histories, names: pa.Array) -> list[pa.Array]:
-        mask = ItemFilter(model.inventory, request).mask()
-        retriever = model.retriever(request, mask, not request.fill, request.fill, False)
-        lists = retriever(encoded, min(depth, len(vocabulary)), REASONS, map_shards)
-        sources = model.antecedents(encoded, lists) if model.kin else None
-        rows = _rows(model.index, vocabulary, names, lists, sources)
-        return [*rows, *(_words(model, request, lists, sources) if in_words else ())]
+    def retrieved(encoded: Histories) -> Iterator[list[pa.Array]]:
+        """Each thread makes a whole part."""
+        table = _PlainRows(model, request, in_words)
 
-    def arranged(names: pa.Array) -> list[pa.Array]:
-        rows = []
-        for name, history in zip(names.to_pylist(), islice(remaining, len(names)), strict=True):
-            slots = Candidates(model, request, history.then(request.in_hand), None, live).slots(depth)
-            answer = answer_fields(model, request, slots, for_json=False)
-            places = enumerate(answer["recommendations"], request.offset + 1)
-            rows += [{batch.column: name, "rank": rank, **recommendation} for rank, recommendation in places]
-        return list(pa.RecordBatch.from_pylist(rows, worded).columns)
+        def part(_: None, first: int) -> list[pa.Array]:
+            return table.columns(batch.names[first : first + step], encoded.part(first, first + step))
+
+        firsts = range(0, count, step)
+        for at in range(0, len(firsts), _PARTS_AT_ONCE * threads):
+            progress("recommending", firsts[at] / count)
+            yield from map_shards.local(part, None, firsts[at : at + _PARTS_AT_ONCE * threads])
+
+    def arranged() -> Iterator[list[pa.Array]]:
+        histories, size = iter(batch.histories), max(1, _ARRANGED_ROWS // depth)
+        for first in range(0, count, size):
+            progress("recommending", first / count)
+            asked = [
+                Candidates(model, request, one.then(request.in_hand), None, live) for one in islice(histories, size)
+            ]
+            answers = answer_fields(model, [request] * len(asked), slots_of_each(asked))
+            rows = [
+                {batch.column: name, "rank": rank, **recommendation}
+                for name, answer in zip(batch.names[first : first + size].to_pylist(), answers, strict=True)
+                for rank, recommendation in enumerate(answer["recommendations"], request.offset + 1)
+            ]
+            yield list(pa.RecordBatch.from_pylist(rows, worded).columns)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        size = step if is_plain and batch.encoded else max(1, step // 16)
-        for first in range(0, len(batch.names), size):
-            progress("recommending", first / len(batch.names))
-            names = batch.names[first : first + size]
-            if is_plain and batch.encoded:
-                columns = retrieved(batch.encoded.part(first, first + size), names)
-            else:
-                columns = arranged(names)
+        for columns in retrieved(batch.encoded) if is_plain and batch.encoded else arranged():
             items = columns[worded.get_field_index("item")]
             yield pa.record_batch([*columns, *(attribute.column(items) for attribute in attributes)], schema=schema)
 
@@ -165,59 +170,73 @@ class _Attribute(NamedTuple):
         return self.values.take(pc.index_in(items, self.items))
 
 
-def _words(model: Ranker, request: ListRequest, lists: Lists, antecedents: Int32s | None) -> list[pa.Array]:
-    """Titles, sources and reasons. Each item is put in words once for each rule that leads it."""
-    listed = lists.items != NO_ITEM
-    numbers, popular_first = lists.reasons[listed], lists.reasons[listed][:, 0] < model.default_rule_count
-    first = len(model.index)
-    if antecedents is not None:
-        # An attribute rule's words depend on the history's item alone, so that item takes the rule's place.
-        numbers = np.where(numbers < first, numbers, first + antecedents[listed])
-    by_rule = is_by_rule(lists.by_rule[listed], popular_first, lists.contributions[listed][:, 0], lists.scores[listed])
-    leads = np.where(by_rule, np.where(popular_first, numbers[:, 1], numbers[:, 0]), NO_RULE)
-    keys, places = np.unique(lists.items[listed].astype(np.int64) << 32 | leads + 1, return_inverse=True)
-    items = [model.index.vocabulary[code] for code in (keys >> 32).tolist()]
-    terms: list[Term] = [
-        (rule, 0.0) if rule < first else (first, 0.0, model.index.vocabulary[rule - first])
-        for rule in ((keys & 0xFFFFFFFF) - 1).tolist()
-    ]
-    kept, phrases = Reasons(model.index).including(terms), Phrases(request.wording or {})
-    sources = ["rule" if term[0] != NO_RULE else "popular" for term in terms]
-    sentences = [
-        sentence(model, phrases, item, source, (kept[term[0]], term) if source == "rule" else None)
-        for item, source, term in zip(items, sources, terms, strict=True)
-    ]
-    columns = map(model.title, items), sources, sentences
-    return [pa.array(list(column), pa.large_string()).take(places) for column in columns]
+class _PlainRows:
+    """The rows of lists that retrieval alone makes, with no Python for any of them."""
 
+    def __init__(self, model: Ranker, request: ListRequest, in_words: bool) -> None:
+        mask = ItemFilter(model.inventory, request).mask()
+        self._retriever = model.retriever(request, mask, not request.fill, request.fill, False)
+        self._model, self._n = model, min(request.n, len(model.index.vocabulary))
+        self._phrases = Phrases(request.wording or {}) if in_words else None
+        self._ids = pa.array(model.index.vocabulary, pa.large_string())
 
-def _rows(
-    index: Index, vocabulary: pa.Array, sessions: pa.Array, lists: Lists, antecedents: Int32s | None
-) -> list[pa.Array]:
-    """`antecedents` are those of `Ranker.antecedents`, where the model has attribute rules."""
-    listed, counted = lists.items != NO_ITEM, lists.reasons != NO_RULE
-    owners, ranks = np.nonzero(listed)
-    facts = rules.describe(index, lists.reasons[counted])
-    values = [] if antecedents is None else rules.value_columns(index, facts)
-    if antecedents is not None:
-        np.copyto(facts.antecedents[:, 0], antecedents[counted], where=antecedents[counted] != NO_ITEM)
-    reasons = pa.StructArray.from_arrays(
-        [
-            rules.rule_ids(facts.ids),
-            *rules.nature_columns(index, facts),
-            rules.antecedent_lists(facts.antecedents, vocabulary),
-            facts.supports.astype(np.int64),
-            facts.confidences.astype(np.float32),
-            lists.contributions[counted],
-            *values,
-        ],
-        fields=[*_REASON, *_VALUE[: len(values)]],
-    )
-    offsets = running_total(counted.sum(axis=2)[listed]).astype(np.int32)
-    return [
-        sessions.take(owners),
-        ranks.astype(np.int32) + 1,
-        vocabulary.take(lists.items[listed]),
-        lists.scores[listed],
-        pa.ListArray.from_arrays(offsets, reasons),
-    ]
+    def columns(self, names: pa.Array, histories: Histories) -> list[pa.Array]:
+        model, index = self._model, self._model.index
+        lists = self._retriever(histories, self._n, REASONS, MapShards(1) if model.kin else None)
+        listed, counted = lists.items != NO_ITEM, lists.reasons != NO_RULE
+        facts, values = rules.describe(index, lists.reasons[counted]), []
+        if model.kin:
+            values, met_by = rules.value_columns(index, facts), model.antecedents(histories, lists)[counted]
+            np.copyto(facts.antecedents[:, 0], met_by, where=met_by != NO_ITEM)
+        reasons = pa.StructArray.from_arrays(
+            [
+                rules.rule_ids(facts.ids),
+                *rules.nature_columns(index, facts),
+                rules.antecedent_lists(facts.antecedents, self._ids),
+                facts.supports.astype(np.int64),
+                facts.confidences.astype(np.float32),
+                lists.contributions[counted],
+                *values,
+            ],
+            fields=[*_REASON, *_VALUE[: len(values)]],
+        )
+        (owners, ranks), items = listed.nonzero(), lists.items[listed]
+        offsets = np.append(np.int32(0), counted.cumsum(dtype=np.int32)[REASONS - 1 :: REASONS][listed.ravel()])
+        because = pa.ListArray.from_arrays(offsets, reasons)
+        columns = [names.take(owners), ranks.astype(np.int32) + 1, self._ids.take(items), lists.scores[listed], because]
+        if self._phrases:
+            by_rule = is_by_rule(lists, model.default_rule_count)[listed]
+            firsts = offsets[:-1] + (lists.reasons[..., 0][listed] < model.default_rule_count)
+            sentences = self._sentences(self._phrases, items, by_rule, facts, firsts[by_rule])
+            columns += [self._titles.take(items), _SOURCES.take(by_rule.view(np.int8)), sentences]
+        return columns
+
+    @cached_property
+    def _titles(self) -> pa.Array:
+        return pa.array(map(self._model.stock.titles.get, self._model.index.vocabulary), pa.large_string())
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        return pc.coalesce(self._titles, self._ids)
+
+    @cached_property
+    def _is_popular(self) -> Bools:
+        return np.array([item in self._model.popular_items for item in self._model.index.vocabulary])
+
+    def _sentences(
+        self, phrases: Phrases, items: Int32s, by_rule: Bools, facts: rules.RuleFacts, leads: Int32s
+    ) -> pa.Array:
+        """`leads` has, for each item that is there by rule, the place in the facts of the rule that it names."""
+        kinds = [nature.kind for nature in rules.natures(self._model.index)]
+        # The last nature is a default rule's.
+        chosen, names = np.where(self._is_popular[items], len(kinds) - 1, len(kinds)), self._names.take(items)
+        chosen[by_rule] = rules.nature_codes(facts)[leads]
+        antecedents = np.full((len(items), facts.antecedents.shape[1]), NO_ITEM, np.int32)
+        antecedents[by_rule] = facts.antecedents[leads]
+        conditions = phrases.conditions(antecedents, self._names)
+        groups = [(phrase, np.flatnonzero(chosen == code)) for code, phrase in enumerate([*kinds, "other"])]
+        groups = [(phrase, rows) for phrase, rows in groups if len(rows)] or groups[:1]
+        if len(groups) == 1:
+            return phrases.sentences(groups[0][0], names, conditions)
+        parts = [phrases.sentences(phrase, names.take(rows), conditions.take(rows)) for phrase, rows in groups]
+        return pa.concat_arrays(parts).take(pc.inverse_permutation(np.concatenate([rows for _, rows in groups])))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from whyrec.model.live import NO_LIVE, LiveCounts, LiveRules
 from whyrec.model.ranker import Ranker
 from whyrec.model.requests import ListRequest
 from whyrec.model.rounds import Round, shape
-from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, Term, arrange
-from whyrec.rfer.index import NO_RULE
+from whyrec.model.slots import BOUND, Caps, Pool, Slot, Stage, arrange
 from whyrec.rfer.retrieval import Histories, Retriever
 
 # How many of an anchor's best items the history reorders. Among more, a long history would drown the anchor.
@@ -24,22 +23,6 @@ ANCHOR_CANDIDATES = 20
 _DEEPENING = 4
 _DEEPEST_UNNARROWED = 200  # past this, leaving out what cannot be listed is quicker than passing over it
 _RISING_AT_ONCE = 64
-
-
-def is_by_rule(matched: Any, led_by_default_rule: Any, lead: Any, score: Any) -> Any:
-    """Whether rules with a condition carry a score: one matched, and popularity is at most half. Arrays will do."""
-    return matched & ((led_by_default_rule & (2 * lead > score)) ^ True)
-
-
-def _outweighs(terms: Sequence[Term], default_rules: int, live: float, score: float) -> bool:
-    """`is_by_rule` for an item with a live count, which goes with its popularity."""
-    matched, popular = False, live
-    for term in terms:
-        if term[0] >= default_rules:
-            matched = True
-        else:
-            popular += term[1]
-    return matched and 2 * popular <= score
 
 
 class _Search(NamedTuple):
@@ -90,13 +73,14 @@ class Candidates:
         request = self._request
         return expected * (1 + bool(request.max_per) + bool(request.boosts)) + len(request.pins) + request.trending
 
-    def slots(self, length: int) -> list[Slot]:
-        """The first places of the list."""
+    def slots(self, length: int | None = None) -> list[Slot]:
+        """The first places of the list, by default up to the end of the request's page."""
         request = self._request
+        length = length or request.offset + request.n
         if request.is_arranged:
             return list(islice(self.arranged(length), length))
         search = _Search(self._histories, not request.fill, request.fill)
-        return list(self._retrieve(search, self._filter.mask(), length))
+        return self._retrieve(search, self._filter.mask(), length)
 
     def arranged(self, expected: int) -> Iterator[Slot]:
         """The whole list, of which about `expected` places will be read."""
@@ -150,7 +134,7 @@ class Candidates:
                 ]
             scored = search._replace(fills=False)
             # One round for all pools is often enough for a page.
-            shared = list(self._retrieve(scored, self._mask(scored), self._depth, search.among is None))
+            shared = self._retrieve(scored, self._mask(scored), self._depth, search.among is None)
             pools = [
                 Pool(boosts, self._pool(scored, self._mask(scored, met, failed), shared))
                 for boosts, met, failed in combinations
@@ -163,8 +147,7 @@ class Candidates:
 
     def _tier(self, slot: Slot) -> int:
         """What a strategy ranks by before the score: the length of the rule, or whether it has a condition."""
-        kept = self._model.reasons.including(slot.terms)
-        length = max((len(kept[term[0]].antecedent) for term in slot.terms if term[0] != NO_RULE), default=0)
+        length = max((self._model.reasons.length(term[0]) for term in slot.terms), default=0)
         return length if self._model.strategy.ranking == "longest" else min(length, 1)
 
     def _mask(self, search: _Search, also: Conditions = (), unless: tuple[Conditions, ...] = ()) -> Bools:
@@ -189,13 +172,12 @@ class Candidates:
                 mask = mask & self._model.inventory.meeting(tuple(full), slice(len(mask)))
                 mask[self._model.inventory.codes_of(given, len(mask))] = False
                 is_kept = False
-            found = 0
-            for slot in self._retrieve(search, mask, min(depth, len(mask)), is_kept):
-                found += 1
+            found = self._retrieve(search, mask, min(depth, len(mask)), is_kept)
+            for slot in found:
                 if slot.item not in given:
                     given.add(slot.item)
                     yield slot
-            if found < depth:
+            if len(found) < depth:
                 return
             depth *= _DEEPENING
 
@@ -213,38 +195,34 @@ class Candidates:
         is_kept, live = is_kept and self._filter.is_kept, self._live_rules(search)
         return self._model.retriever(self._request, mask, search.matched_only, search.fills, is_kept, live)
 
-    def _retrieve(self, search: _Search, mask: Bools, depth: int, is_kept: bool = True) -> Iterator[Slot]:
-        model, vocabulary = self._model, self._model.inventory.vocabulary
+    def _retrieve(self, search: _Search, mask: Bools, depth: int, is_kept: bool = True) -> list[Slot]:
         retriever = self._retriever(search, mask, is_kept)
-        joint, row = self._joint
+        (joint, row), self._joint = self._joint, (None, 0)
         if joint is None or joint.retriever is not retriever or joint.depth != depth:
-            joint = Round(model, retriever, depth, self._live_rules(search))
+            joint = Round(self._model, retriever, depth, self._live_rules(search))
             row = joint.add(search.histories)
-        columns = joint.ranking(row)
-        codes, length, default_rules = columns.codes, len(columns.codes), model.default_rule_count
-        for code, score, matched, own, counted in zip(*columns, strict=False):
-            if counted is None:
-                by_rule = is_by_rule(matched, own[0][0] < default_rules, own[0][1], score)
-            else:
-                by_rule = _outweighs(own, default_rules, counted.contribution, score)
-            yield Slot(vocabulary[code], score, "rule" if by_rule else "popular", own, (), search.by_anchor, counted)
-        if search.fills and length < depth:
-            yield from islice(self._newer_items(mask, codes), depth - length)
+        slots = joint.slots(row)
+        for slot in slots if search.by_anchor else ():
+            slot.by_anchor = True
+        if search.fills and len(slots) < depth:
+            slots += islice(self._newer_items(mask, slots), depth - len(slots))
+        return slots
 
-    def _newer_items(self, mask: Bools, listed: list[int]) -> Iterator[Slot]:
+    def _newer_items(self, mask: Bools, listed: Sequence[Slot]) -> Iterator[Slot]:
         """They end the fill, as nobody has taken them yet."""
         inventory = self._model.inventory
         newer = inventory.newer_items()
         newer = newer[newer < len(mask)]
         seen = () if self._request.allow_seen else self._history.items
-        passed_over = {*listed, *inventory.codes_of(seen, len(mask))}
+        passed_over = set(inventory.codes_of([*(slot.item for slot in listed), *seen], len(mask)))
         return (
             Slot(inventory.vocabulary[code], 0.0, "popular") for code in newer[mask[newer]] if code not in passed_over
         )
 
 
-def share_retrieval(asked: Sequence[Candidates]) -> None:
-    """Requests with the same filters then begin with one call of retrieval."""
+def slots_of_each(asked: Sequence[Candidates]) -> list[list[Slot]]:
+    """Each list, up to the end of its page. Requests with the same filters begin with one call of retrieval."""
     rounds: dict[object, Round] = {}
     for candidates in asked if len(asked) > 1 else ():
         candidates.join(rounds)
+    return [candidates.slots() for candidates in asked]

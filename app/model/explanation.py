@@ -17,9 +17,9 @@ from whyrec.model.filters import Hindsight, ItemFilter
 from whyrec.model.history import History
 from whyrec.model.live import NO_LIVE, LiveCounts, LiveReason
 from whyrec.model.ranker import Ranker
-from whyrec.model.reasons import boost_fields, rule_fields
+from whyrec.model.reasons import boost_fields
 from whyrec.model.requests import MAX_N, MAX_OFFSET, ListRequest
-from whyrec.model.slots import Slot, Term, boosted
+from whyrec.model.slots import Slot, Term, boosted, shown
 from whyrec.rfer.index import NO_AGE
 from whyrec.rfer.retrieval import Match
 
@@ -123,7 +123,7 @@ class Inquiry:
         elif cause == "max_per":
             details = f" on {sentences.listed(list(self.request.max_per or {}))}"
             candidates = Candidates(self.model, self.request, self.history, self._filter(self.request), self.live)
-            candidates.slots(self.request.offset + self.request.n)
+            candidates.slots()
             if full := candidates.caps.barring(self.item):
                 details = f": the list has its {(self.request.max_per or {})[full[0]]:,} of the {' '.join(full)}"
         elif cause == "pins" and (own := [pin.rank for pin in self.request.pins if pin.item == self.item]):
@@ -172,13 +172,13 @@ class Inquiry:
         retriever = model.retriever(self.request, everything, False, False, False)
         return retriever.matches(model.encoded(history, len(everything)), code)
 
-    def _term(self, match: Match) -> Term:
+    def _term(self, match: Match, contribution: float) -> Term:
         if match.antecedent == NO_ITEM:
-            return match.rule, match.contribution
-        return match.rule, match.contribution, self.model.inventory.vocabulary[match.antecedent]
+            return match.rule, contribution
+        return match.rule, contribution, self.model.inventory.vocabulary[match.antecedent]
 
     def _block_on(self, match: Match) -> RuleBlock | None:
-        return self.model.blocks.on(match.rule, [*self._term(match)[2:], self.item])
+        return self.model.blocks.on(match.rule, [*self._term(match, 0.0)[2:], self.item])
 
     def _answer(
         self, status: Status, text: str, rank: int | None = None, slot: Slot | None = None, cause: Filter | None = None
@@ -188,7 +188,7 @@ class Inquiry:
         is_scored = slot is not None and slot.is_scored
         if (
             slot
-            and is_scored
+            and slot.terms
             and model.strategy.default_rules == "complete"
             and slot.terms[0][0] < model.default_rule_count
         ):
@@ -260,7 +260,8 @@ class Inquiry:
 
     def _reasons(self, matches: Sequence[Match]) -> list[FullReason]:
         model = self.model
-        found = rule_fields(model.index, list(map(self._term, matches)), in_full=True)
+        terms = list(map(self._term, matches, shown([match.contribution for match in matches])))
+        found = model.reasons.fields(terms, in_full=True)
         return [
             FullReason(
                 **fields,

@@ -136,15 +136,15 @@ class Model(Ranker):
 
     def slots(self, request: ListRequest, history: History, live: LiveCounts = NO_LIVE) -> list[Slot]:
         """The list, from rank 1 to the end of the page."""
-        return Candidates(self, request, history, None, live).slots(request.offset + request.n)
+        return Candidates(self, request, history, None, live).slots()
 
     def verdict(self, item: str, request: ListRequest, history: History, live: LiveCounts = NO_LIVE) -> Verdict:
         inquiry = Inquiry(self, among_bought(request, history), history, item, live)
         return inquiry.verdict(self.slots(request, history, live))
 
-    def answer(self, request: ListRequest, slots: Sequence[Slot], for_json: bool = False) -> dict[str, Any]:
-        """The fields of an `Answer`. With `for_json`, some reasons are fragments that only orjson can write."""
-        return answer_fields(self, request, slots, for_json)
+    def answer(self, request: ListRequest, slots: Sequence[Slot]) -> dict[str, Any]:
+        """The fields of an `Answer`."""
+        return answer_fields(self, [request], [slots])[0]
 
 
 def _ids(values: Any) -> list[str]:

@@ -1,58 +1,75 @@
 """The entries of `because`: a rule's facts, or a boost, with what it adds to a score."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any
-from weakref import WeakKeyDictionary
 
-import orjson
-from pydantic_core import to_json
+import numpy as np
+from numpy.typing import NDArray
 
-from whyrec.model.answers import Kind
+from whyrec.miners.catalog import NO_ITEM
 from whyrec.model.requests import Boost, Bounds
 from whyrec.model.slots import Term, shown
 from whyrec.rfer import rules
-from whyrec.rfer.index import NO_RULE, Index
-
-_KEPT_RULES = 2**16  # about a kilobyte each
-_natures: WeakKeyDictionary[Index, list[dict[str, Any]]] = WeakKeyDictionary()
+from whyrec.rfer.index import Index
 
 
-def rule_fields(index: Index, terms: Sequence[Term], in_full: bool = False) -> list[dict[str, Any]]:
-    """For each term, the fields of a `Reason`. `in_full` adds the counts of a `FullReason`."""
-    facts, contributions = rules.describe(index, [term[0] for term in terms]), [term[1] for term in terms]
-    if (natures := _natures.get(index)) is None:
-        natures = _natures[index] = [
-            {name: value for name, value in nature._asdict().items() if value} for nature in rules.natures(index)
+class Reasons:
+    """One index's rules as reasons. Most of the cost of describing some is in the call, so pages share one."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, natures = index, rules.natures(index)
+        self._kinds = np.array([nature.kind for nature in natures], object)
+        self._scopes = [{name: value for name, value in nature._asdict().items() if value} for nature in natures]
+        self._is_scoped = np.array([len(fields) > 1 for fields in self._scopes])
+
+    @cached_property
+    def _labels(self) -> NDArray[np.object_]:
+        return np.array(self._index.labels, object)
+
+    def fields(self, terms: Sequence[Term], in_full: bool = False) -> list[dict[str, Any]]:
+        """For each term, the fields of a `Reason`. `in_full` adds the counts of a `FullReason`."""
+        index, numbers = self._index, np.array([term[0] for term in terms], np.int64)
+        facts = rules.describe(index, numbers)
+        natures, antecedents = rules.nature_codes(facts), self._labels[facts.antecedents].tolist()
+        for place in (facts.antecedents == NO_ITEM).nonzero()[0].tolist():
+            antecedents[place].pop()
+        found = [
+            {
+                "rule": rule,
+                "kind": kind,
+                "antecedent": antecedent,
+                "support": support,
+                "confidence": confidence,
+                "contribution": term[1],
+            }
+            for rule, kind, antecedent, support, confidence, term in zip(
+                np.asarray(rules.rule_ids(facts.ids)).tolist(),
+                self._kinds[natures].tolist(),
+                antecedents,
+                facts.supports.tolist(),
+                shown(facts.confidences),
+                terms,
+                strict=True,
+            )
         ]
-    found = [
-        {
-            "rule": rules.rule_id(digest),
-            **natures[nature],
-            "antecedent": rules.antecedent_ids(index, antecedent),
-            "support": support,
-            "confidence": confidence,
-            "contribution": contribution,
-        }
-        for digest, nature, antecedent, support, confidence, contribution in zip(
-            facts.ids.tolist(),
-            rules.nature_codes(facts).tolist(),
-            facts.antecedents.tolist(),
-            facts.supports.tolist(),
-            shown(facts.confidences),
-            shown(contributions),
-            strict=True,
-        )
-    ]
-    for place, term in enumerate(terms):
-        if term[0] >= len(index):
+        for place in self._is_scoped[natures].nonzero()[0].tolist():
+            found[place].update(self._scopes[natures.item(place)])
+        for place in (numbers >= len(index)).nonzero()[0].tolist():
             name, value, side = rules.value_of(index, facts.antecedents.item(place, 0), facts.consequents.item(place))
-            found[place].update(antecedent=list(term[2:]), attribute=name, value=value, side=side)
-    if in_full:
-        for fields, support, lift in zip(found, facts.antecedent_supports.tolist(), shown(facts.lifts), strict=True):
-            fields.update(antecedent_support=support, lift=lift)
-    return found
+            found[place].update(antecedent=list(terms[place][2:]), attribute=name, value=value, side=side)
+        if in_full:
+            for one, support, lift in zip(found, facts.antecedent_supports.tolist(), shown(facts.lifts), strict=True):
+                one.update(antecedent_support=support, lift=lift)
+        return found
+
+    def length(self, rule: int) -> int:
+        """The number of items in a rule's condition."""
+        if rule >= len(self._index):
+            return 1
+        row = self._index.rule_starts.searchsorted(rule, "right") - 1
+        return sum(code != NO_ITEM for code in self._index.antecedents[row].tolist())
 
 
 def boost_name(boost: Boost) -> str:
@@ -75,37 +92,3 @@ def boost_fields(boost: Boost) -> dict[str, Any]:
     name = boost_name(boost)
     digest = blake2b(name.encode(), digest_size=6).hexdigest()
     return {"rule": digest, "kind": "boost", "name": name, "antecedent": [], "support": 0, "confidence": 0.0}
-
-
-@dataclass(slots=True)
-class KeptReason:
-    """A rule's fields, and their JSON for the first term that it came in: most rules contribute the same again."""
-
-    fields: dict[str, Any]
-    kind: Kind
-    antecedent: Sequence[str]
-    term: Term
-    json: orjson.Fragment
-
-    def fields_for(self, term: Term) -> dict[str, Any]:
-        return {**self.fields, "antecedent": term[2:] or self.antecedent, "contribution": term[1]}
-
-
-class Reasons:
-    """The rules that one index has given as reasons lately. Describing them anew takes longer than retrieval does."""
-
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self.kept: dict[int, KeptReason] = {}
-
-    def including(self, terms: Iterable[Term]) -> dict[int, KeptReason]:
-        """By number, rules that include those of these terms, whatever other threads ask for."""
-        if len(self.kept) > _KEPT_RULES:
-            self.kept = {}
-        kept = self.kept
-        if missing := [term for term in terms if term[0] not in kept and term[0] != NO_RULE]:
-            for term, fields in zip(missing, rule_fields(self._index, missing), strict=True):
-                # Not orjson, each of whose results holds on to a page of memory.
-                json = orjson.Fragment(to_json(fields))
-                kept[term[0]] = KeptReason(fields, fields["kind"], fields["antecedent"], term, json)
-        return kept

@@ -1,73 +1,74 @@
-"""A list's slots as the fields of an answer. Every request runs this loop, so it is written for speed."""
+"""Lists' slots as the fields of answers. Every request runs this loop, so it is written for speed."""
 
-from collections.abc import Sequence
-from itertools import filterfalse
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
 from whyrec.model.ranker import Ranker
-from whyrec.model.reasons import KeptReason, boost_fields
+from whyrec.model.reasons import boost_fields
 from whyrec.model.requests import ListRequest
 from whyrec.model.sentences import DEFAULT_PHRASES, Phrases
-from whyrec.model.slots import Slot, Term, boosted
-from whyrec.rfer.index import NO_RULE
+from whyrec.model.slots import Slot, boosted
 from whyrec.rfer.retrieval import REASONS
 
+_by_contribution = itemgetter("contribution")
 
-def answer_fields(ranker: Ranker, request: ListRequest, slots: Sequence[Slot], for_json: bool) -> dict[str, Any]:
-    """The fields of an `Answer`. With `for_json`, some reasons are fragments that only orjson can write."""
-    page, titles, kept = slots[request.offset :], ranker.stock.titles, ranker.reasons.kept
-    phrases = Phrases(request.wording) if request.wording else DEFAULT_PHRASES
-    recommendations = []
-    for slot in page:
-        item, source, terms = slot.item, slot.source, slot.terms
-        because: list[Any] = []
-        lead: tuple[KeptReason, Term] | None = None
-        for term in terms:
-            if (reason := kept.get(term[0])) is None:
-                if term[0] == NO_RULE:
-                    break
-                kept = ranker.reasons.including([term for slot in page for term in slot.terms])
-                reason = kept[term[0]]
-            because.append(reason.json if for_json and term == reason.term else reason.fields_for(term))
-            if lead is None and reason.kind != "popular":
-                lead = reason, term
-        phrase: str = source
-        if (live := slot.live) is not None:
-            place = 0
-            while place < len(because) and terms[place][1] > live.contribution:
-                place += 1
-            because.insert(place, live.json if for_json else live.fields)
-            del because[REASONS:]
-            phrase = "live" if source == "popular" and place == 0 else source
+
+def answer_fields(
+    ranker: Ranker, requests: Sequence[ListRequest], lists: Sequence[Sequence[Slot]]
+) -> list[dict[str, Any]]:
+    """For each request and its slots from rank 1, the fields of an `Answer`."""
+    pages = [slots[request.offset :] for request, slots in zip(requests, lists, strict=True)]
+    reasons = iter(ranker.reasons.fields([term for page in pages for slot in page for term in slot.terms]))
+    titles = iter([*map(ranker.stock.titles.get, [slot.item for page in pages for slot in page])])
+    trained, knows = ranker.index.codes, ranker.inventory.knows
+    return [
+        {
+            "model": ranker.name,
+            "version": ranker.version,
+            "unknown_items": [*{item: None for item in request.in_hand if item not in trained and not knows(item)}],
+            "recommendations": _recommendations(ranker, request, page, titles, reasons),
+        }
+        for request, page in zip(requests, pages, strict=True)
+    ]
+
+
+def _recommendations(
+    ranker: Ranker,
+    request: ListRequest,
+    page: Sequence[Slot],
+    titles: Iterator[str | None],
+    reasons: Iterator[dict[str, Any]],
+) -> list[dict[str, Any]]:
+    """It takes a title for each slot, and a reason for each term."""
+    sentence = (Phrases(request.wording) if request.wording else DEFAULT_PHRASES).sentence
+    recommendations, all_titles = [], ranker.stock.titles
+    for slot, title in zip(page, titles, strict=False):
+        item, source, antecedent = slot.item, slot.source, ()
+        because = [*islice(reasons, len(slot.terms))]
+        # The sentence names what carries the item.
+        if source == "rule":
+            lead = because[because[0]["kind"] == "popular"]
+            phrase, antecedent = lead["kind"], lead["antecedent"]
+        else:
+            phrase = "other" if source == "popular" and item not in ranker.popular_items else source
+        if slot.live is not None:
+            because = sorted([slot.live.fields, *because], key=_by_contribution, reverse=True)[:REASONS]
+            phrase = "live" if source == "popular" and because[0]["kind"] == "live" else phrase
         recommendations.append(
             {
                 "item": item,
-                "title": titles.get(item),
+                "title": title,
                 "score": slot.score,
                 "source": source,
-                "reason": sentence(ranker, phrases, item, phrase, lead),
+                "reason": sentence(phrase, title or item, antecedent, all_titles),
                 "because": because,
             }
         )
     if request.boosts or request.fields:
         _add_options(ranker, request, page, recommendations)
-    unknown = [*filterfalse(ranker.inventory.knows, request.in_hand)]
-    return {
-        "model": ranker.name,
-        "version": ranker.version,
-        "unknown_items": unknown and list(dict.fromkeys(unknown)),
-        "recommendations": recommendations,
-    }
-
-
-def sentence(ranker: Ranker, phrases: Phrases, item: str, source: str, lead: tuple[KeptReason, Term] | None) -> str:
-    """An item's `reason`, which names what carries it. `lead` is its strongest rule with a condition."""
-    if source == "rule" and lead:
-        reason, term = lead
-        return phrases.sentence(reason.kind, item, term[2:] or reason.antecedent, ranker.stock.titles)
-    phrase = "other" if source == "popular" and item not in ranker.popular_items else source
-    return phrases.sentence(phrase, item, (), ranker.stock.titles)
+    return recommendations
 
 
 def _add_options(
@@ -77,11 +78,8 @@ def _add_options(
     for slot, recommendation in zip(page, recommendations, strict=True):
         if slot.boosts:
             recommendation["score"], added = boosted(slot, request)
-            amounts = [term[1] for term in slot.terms if term[0] != NO_RULE]
-            if slot.live:
-                amounts = sorted([*amounts, slot.live.contribution], reverse=True)
-            entries = [*zip(amounts, recommendation["because"], strict=False)]
-            entries += [(by, boosts[at] | {"contribution": by}) for at, by in zip(slot.boosts, added, strict=True)]
-            recommendation["because"] = [entry for _, entry in sorted(entries, key=itemgetter(0), reverse=True)]
+            because = recommendation["because"]
+            because += [boosts[at] | {"contribution": by} for at, by in zip(slot.boosts, added, strict=True)]
+            because.sort(key=_by_contribution, reverse=True)
         if request.fields:
             recommendation["attributes"] = {name: ranker.stock.attribute(slot.item, name) for name in request.fields}

@@ -4,11 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from whyrec.miners.arrays import Int32s
+from whyrec.miners.catalog import NO_ITEM
 from whyrec.model.answers import FullReason
 from whyrec.model.live import LiveReason
 from whyrec.model.requests import DEFAULT_WORDING, PLACEHOLDER
 from whyrec.rfer.attributes.values import CATEGORY, WORD
 from whyrec.rfer.index import Index
+from whyrec.rfer.rules import antecedent_lists
 
 Namer = Callable[[str], str]  # an item's title, or else its id
 
@@ -34,16 +41,35 @@ class Phrases:
     """What a shopper reads beside an item."""
 
     def __init__(self, wording: Mapping[str, str]) -> None:
-        phrases = {**DEFAULT_WORDING, **wording}
-        self._and = phrases.pop("and")
-        self._templates = {name: _template(phrase) for name, phrase in phrases.items()}
+        self._texts = {**DEFAULT_WORDING, **wording}
+        self._and = self._texts.pop("and")
+        self._templates = {name: _template(phrase) for name, phrase in self._texts.items()}
 
-    def sentence(self, phrase: str, item: str, antecedent: Sequence[str], titles: Mapping[str, str]) -> str:
+    def sentence(self, phrase: str, name: str, antecedent: Sequence[str], titles: Mapping[str, str]) -> str:
         if len(antecedent) == 1:
             condition = titles.get(antecedent[0], antecedent[0])
         else:
             condition = listed([titles.get(one, one) for one in antecedent], self._and) if antecedent else ""
-        return self._templates[phrase].format(titles.get(item, item), condition)
+        return self._templates[phrase].format(name, condition)
+
+    def conditions(self, antecedents: Int32s, names: pa.Array) -> pa.Array:
+        """Rows of codes into `names`, in words. Only those of several items take Python, once each."""
+        codes, is_long = np.maximum(antecedents[:, 0], 0), (antecedents[:, 1:2] != NO_ITEM).any(axis=1)
+        if is_long.any():
+            distinct, places = np.unique(antecedents[is_long], axis=0, return_inverse=True)
+            texts = [listed(row, self._and) for row in antecedent_lists(distinct, names).to_pylist()]
+            codes[is_long] = len(names) + places
+            names = pa.concat_arrays([names, pa.array(texts, names.type)])
+        return names.take(codes)
+
+    def sentences(self, phrase: str, names: pa.Array, conditions: pa.Array) -> pa.Array:
+        """`sentence` for whole columns."""
+        columns = {"item": names, "antecedent": conditions}
+        parts = enumerate(PLACEHOLDER.split(self._texts[phrase]))
+        pieces = [columns[part] if place % 2 else pa.scalar(part, names.type) for place, part in parts]
+        if len(pieces) == 1:
+            return pa.repeat(pieces[0], len(names))
+        return pc.binary_join_element_wise(*pieces, pa.scalar("", names.type))
 
 
 DEFAULT_PHRASES = Phrases({})

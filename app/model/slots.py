@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from whyrec.model.answers import Source
 from whyrec.model.live import LiveReason
 from whyrec.model.requests import ListOptions
-from whyrec.rfer.index import NO_RULE
 
-# A rule's number, or NO_RULE, and its contribution. For an attribute rule, the item that meets its condition follows.
+# A rule's number and its contribution. For an attribute rule, the item that meets its condition follows.
 Term = tuple[int, float] | tuple[int, float, str]
 BOUND = ""  # no id is empty
 
@@ -40,7 +39,7 @@ class Slot:
 
     @property
     def is_scored(self) -> bool:
-        return self.live is not None or (bool(self.terms) and self.terms[0][0] != NO_RULE)
+        return self.live is not None or bool(self.terms)
 
 
 class Pool(NamedTuple):

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
 
 from whyrec.errors import InputError
 from whyrec.model.answers import Answer, Verdict
-from whyrec.model.candidates import Candidates, share_retrieval
-from whyrec.model.history import History
+from whyrec.model.candidates import Candidates, slots_of_each
 from whyrec.model.live import NO_LIVE, LiveCounts
-from whyrec.model.slots import Slot
+from whyrec.model.recommendations import answer_fields
 from whyrec.serving.live import AS_OF
 from whyrec.serving.model import ServedModel
 from whyrec.serving.receipts import read_contents
@@ -36,12 +34,12 @@ Asked = tuple[RecommendRequest, Context]
 def recommend(replica: Replica, request: RecommendRequest) -> Answer:
     """It counts in no experiment and no traffic."""
     request = replica.placed(request)
-    return Answer.model_validate(_answers(replica, [(request, context_of(replica, request))], for_json=False)[0])
+    return Answer.model_validate(_answers(replica, [(request, context_of(replica, request))], counted=False)[0])
 
 
 def answers_json(replica: Replica, asked: Sequence[Asked]) -> list[bytes]:
     """An `Answer` for each. It never waits for the database. The requests have been `placed`."""
-    return [*map(orjson.dumps, _answers(replica, asked, for_json=True))]
+    return [*map(orjson.dumps, _answers(replica, asked, counted=True))]
 
 
 def batch_json(replica: Replica, requests: Sequence[RecommendRequest]) -> bytes:
@@ -49,7 +47,7 @@ def batch_json(replica: Replica, requests: Sequence[RecommendRequest]) -> bytes:
         raise InputError(f"{TOO_MANY_PLACES}.")
     requests = [replica.placed(request, counted=True) for request in requests]
     asked = list(zip(requests, contexts_of(replica, requests), strict=True))
-    return orjson.dumps({"results": _answers(replica, asked, for_json=True)})
+    return orjson.dumps({"results": _answers(replica, asked, counted=True)})
 
 
 def explain(replica: Replica, request: ExplainRequest) -> Verdict:
@@ -115,46 +113,33 @@ def contexts_of(replica: Replica, requests: Sequence[RecommendRequest]) -> list[
     ]
 
 
-def _answers(replica: Replica, asked: Sequence[Asked], for_json: bool) -> list[dict[str, Any]]:
+def _answers(replica: Replica, asked: Sequence[Asked], counted: bool) -> list[dict[str, Any]]:
+    """Requests for one model are answered together. Those that are `counted` show in the traffic."""
+    places: dict[ServedModel, list[int]] = {}
+    for place, (_, context) in enumerate(asked):
+        places.setdefault(context.model, []).append(place)
+    answers: dict[int, dict[str, Any]] = {}
+    for model, own in places.items():
+        answers.update(zip(own, _answers_of(replica, model, [asked[at] for at in own], counted), strict=True))
+    return [answers[place] for place in range(len(asked))]
+
+
+def _answers_of(replica: Replica, model: ServedModel, asked: Sequence[Asked], counted: bool) -> list[dict[str, Any]]:
     """Each step is taken for all requests before the next, which shares calls and keeps the processor's caches warm."""
-    revisions = [context.model.stock.revision for _, context in asked]
+    revision = model.stock.revision
     everyones = [
-        Candidates(model, request, past.history.then(request.in_hand), None, live)
-        for request, (model, past, live) in asked
+        Candidates(model, request, past.history.then(request.in_hand), None, live) for request, (_, past, live) in asked
     ]
-    share_retrieval(everyones)
-    lists = [
-        candidates.slots(request.offset + request.n) for candidates, (request, _) in zip(everyones, asked, strict=True)
-    ]
-    for model in {context.model for _, context in asked} if len(asked) > 1 else ():
-        pages = (
-            slots[one.offset :] for slots, (one, context) in zip(lists, asked, strict=True) if context.model is model
-        )
-        model.reasons.including(chain.from_iterable([slot.terms for page in pages for slot in page]))
-    return [
-        _answer(replica, request, context, candidates.history, slots, revision, for_json)
-        for (request, context), candidates, slots, revision in zip(asked, everyones, lists, revisions, strict=True)
-    ]
-
-
-def _answer(
-    replica: Replica,
-    request: RecommendRequest,
-    context: Context,
-    history: History,
-    slots: Sequence[Slot],
-    stock_revision: int,
-    for_json: bool,
-) -> dict[str, Any]:
-    model, past, live = context
-    answer = model.answer(request, slots, for_json)
-    answer["as_of"] = replica.live.token(model.name, model.version, live.mark)
-    if past.is_partial:
-        answer["partial_history"] = True
-    if request.arm:
-        answer["arm"] = request.arm
-    if for_json:
-        replica.traffic.note(request, answer)
-    if request.receipt:
-        answer["id"] = replica.receipts.issue(model, request, history, slots, stock_revision, live.mark)
-    return answer
+    lists = slots_of_each(everyones)
+    answers = answer_fields(model, [request for request, _ in asked], lists)
+    for (request, (_, past, live)), candidates, slots, answer in zip(asked, everyones, lists, answers, strict=True):
+        answer["as_of"] = replica.live.token(model.name, model.version, live.mark)
+        if past.is_partial:
+            answer["partial_history"] = True
+        if request.arm:
+            answer["arm"] = request.arm
+        if counted:
+            replica.traffic.note(request, answer)
+        if request.receipt:
+            answer["id"] = replica.receipts.issue(model, request, candidates.history, slots, revision, live.mark)
+    return answers

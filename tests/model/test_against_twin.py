@@ -20,6 +20,7 @@ from whyrec.model.history import History
 from whyrec.model.inventory import Stock
 from whyrec.model.live import LiveCounts
 from whyrec.model.model import Model
+from whyrec.model.recommendations import answer_fields
 from whyrec.model.requests import ListRequest
 from whyrec.rfer.index import build_index
 
@@ -121,11 +122,9 @@ def cases(seed, count):
         yield shop, items, rising, options
 
 
-def answer_of(shop, items, rising, options, for_json=False):
+def answer_of(shop, items, rising, options):
     request = ListRequest(items=items, **options)
-    return shop.model.answer(
-        request, shop.model.slots(request, History(request.in_hand), LiveCounts(rising=rising)), for_json
-    )
+    return shop.model.answer(request, shop.model.slots(request, History(request.in_hand), LiveCounts(rising=rising)))
 
 
 @given(seed=seeds)
@@ -134,7 +133,7 @@ def test_arranged_lists_equal_the_definition(seed):
         answer = Answer.model_validate(answer_of(shop, items, rising, options))
         page = twin.arranged(shop, items, rising, **options)[options.get("offset", 0) :][: options["n"]]
         assert [(one.item, one.score, one.source) for one in answer.recommendations] == page
-        assert Answer.model_validate_json(orjson.dumps(answer_of(shop, items, rising, options, True))) == answer
+        assert Answer.model_validate_json(orjson.dumps(answer_of(shop, items, rising, options))) == answer
 
 
 @settings(max_examples=25)
@@ -143,11 +142,11 @@ def test_requests_that_share_a_retrieval_get_their_own_lists(seed):
     for shop, items, rising, options in cases(seed, 4):
         histories = [items, [], ["a", UNKNOWN], [UNKNOWN, "b", "a"]]
         requests = [ListRequest(items=one, **options) for one in histories] + [ListRequest(items=items, n=options["n"])]
-        asked = [candidates.Candidates(shop.model, one, History(one.in_hand)) for one in requests]
-        candidates.share_retrieval(asked)
-        for one, request in zip(asked, requests, strict=True):
-            alone = shop.model.slots(request, History(request.in_hand), LiveCounts(rising=rising))
-            assert one.slots(request.offset + request.n, rising) == alone
+        live = LiveCounts(rising=rising)
+        asked = [candidates.Candidates(shop.model, one, History(one.in_hand), None, live) for one in requests]
+        lists = candidates.slots_of_each(asked)
+        assert lists == [shop.model.slots(one, History(one.in_hand), live) for one in requests]
+        assert answer_fields(shop.model, requests, lists) == list(map(shop.model.answer, requests, lists))
 
 
 @settings(max_examples=25)
