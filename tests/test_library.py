@@ -77,11 +77,14 @@ def test_a_frame_gives_the_lists_that_the_service_gives(model, whyrec, home, tmp
                 assert loaded.explain("milk", **history | options).model_dump(mode="json") == verdict
 
 
-@pytest.mark.parametrize("options", OPTIONS)
-def test_many_lists_are_the_single_ones(options):
-    # Without the item that is newer than the log, retrieval alone makes the plain lists.
-    model = library.fit(orders(), pa.table(ITEMS)[:-1], "ar")
-    histories = {"a": ["cups"], "b": [], "c": ["jam", "nothing", "milk"]}
+@pytest.mark.parametrize("method", ["ar", "lin"])
+@pytest.mark.parametrize(
+    "options", [*OPTIONS, {"n": 6}, {"n": 6, "wording": {"with": "{item}: {antecedent}", "popular": "{}"}}]
+)
+def test_many_lists_are_the_single_ones(method, options):
+    # Retrieval alone makes the plain lists that are too short to reach the item that is newer than the log.
+    model = library.fit(orders(), pa.table(ITEMS), method)
+    histories = {"a": ["cups"], "b": [], "c": ["jam", "nothing", "milk", "cups"], "d": ["novelty"]}
     table = model.recommend_many(histories, **options).to_pylist()
     expected = [
         (name, rank, one.item, one.title, one.source, one.reason, np.float32(one.score), one.attributes or {})

@@ -120,7 +120,7 @@ def _write_lists(
         request = replica.placed(request)
         model, _, live = context_of(replica, request)
         histories = read_histories(log, reading)
-        batch, items = Batch.of_log(model.index, histories), histories.item.ids.to_pylist()
+        batch, items = Batch.of_log(model, histories), histories.item.ids.to_pylist()
         in_words = reasons or bool(request.fields or request.wording)
         shards = replica.config.map_shards()
         write_table(list_rows(model, request, batch, shards, progress, in_words=in_words, live=live), output)

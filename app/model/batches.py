@@ -27,10 +27,10 @@ from whyrec.model.sentences import Phrases
 from whyrec.model.users import UserLog
 from whyrec.progress import Progress, silent
 from whyrec.rfer import rules
-from whyrec.rfer.index import NO_RULE, Index
+from whyrec.rfer.index import NO_RULE
 from whyrec.rfer.retrieval import REASONS, Histories
 
-_ROWS_PER_PART, _PARTS_AT_ONCE = 2**15, 4  # for each thread
+_ROWS_PER_PART, _PARTS_AT_ONCE = 2**16, 4  # for each thread
 _ARRANGED_ROWS = 2**12
 _REASON = pa.struct(
     {
@@ -67,15 +67,17 @@ class Batch(NamedTuple):
     encoded: Histories | None = None  # the same, ready for one call of retrieval
 
     @classmethod
-    def of_lists(cls, index: Index, names: Sequence[str], lists: Sequence[Sequence[str]]) -> "Batch":
-        return cls("session", pa.array(names, pa.large_string()), map(History, lists), Histories.of(index, lists))
+    def of_lists(cls, model: Ranker, names: Sequence[str], lists: Sequence[Sequence[str]]) -> "Batch":
+        return cls(
+            "session", pa.array(names, pa.large_string()), map(History, lists), Histories.of(model.inventory, lists)
+        )
 
     @classmethod
-    def of_log(cls, index: Index, log: Interactions) -> "Batch":
+    def of_log(cls, model: Ranker, log: Interactions) -> "Batch":
         """Each session is a history, all of it in hand."""
         by_session = UserLog(replace(log, user=None))
         histories = (by_session.history(name.as_py())._replace(in_hand=None) for name in log.session.ids)
-        return cls("session", log.session.ids, histories, Histories.of_log(index, log))
+        return cls("session", log.session.ids, histories, Histories.of_log(model.index, log, model.inventory))
 
     @classmethod
     def of_users(cls, users: Sequence[str], histories: Iterable[History]) -> "Batch":
@@ -107,9 +109,6 @@ def list_rows(
     schema = pa.schema([*worded, *(attribute.field for attribute in attributes)])
     depth = request.offset + request.n
     step = max(1, _ROWS_PER_PART // depth)
-    # Retrieval alone can make a list that is the top of one ranking of the index's own items.
-    is_plain = not (request.is_arranged or request.offset or request.items or len(model.inventory.newer_items()))
-    is_plain &= not is_live
     count, threads = len(batch.names), map_shards.threads
 
     def retrieved(encoded: Histories) -> Iterator[list[pa.Array]]:
@@ -140,11 +139,22 @@ def list_rows(
             yield list(pa.RecordBatch.from_pylist(rows, worded).columns)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for columns in retrieved(batch.encoded) if is_plain and batch.encoded else arranged():
+        encoded = batch.encoded
+        for columns in (
+            retrieved(encoded) if encoded and not is_live and _is_plain(model, request, encoded) else arranged()
+        ):
             items = columns[worded.get_field_index("item")]
             yield pa.record_batch([*columns, *(attribute.column(items) for attribute in attributes)], schema=schema)
 
     return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _is_plain(model: Ranker, request: ListRequest, histories: Histories) -> bool:
+    """Whether retrieval alone makes the lists: each is the top of one ranking, and no newer item ends its fill."""
+    if request.is_arranged or request.offset or request.items:
+        return False
+    fill = np.count_nonzero(ItemFilter(model.inventory, request).mask()[model.index.fill])
+    return not len(model.inventory.newer_items()) or fill >= request.n + int(np.diff(histories.starts).max(initial=0))
 
 
 class _Attribute(NamedTuple):
@@ -176,9 +186,9 @@ class _PlainRows:
     def __init__(self, model: Ranker, request: ListRequest, in_words: bool) -> None:
         mask = ItemFilter(model.inventory, request).mask()
         self._retriever = model.retriever(request, mask, not request.fill, request.fill, False)
-        self._model, self._n = model, min(request.n, len(model.index.vocabulary))
+        self._model, self._n, self._vocabulary = model, min(request.n, len(mask)), model.inventory.vocabulary.copy()
         self._phrases = Phrases(request.wording or {}) if in_words else None
-        self._ids = pa.array(model.index.vocabulary, pa.large_string())
+        self._ids = pa.array(self._vocabulary, pa.large_string())
 
     def columns(self, names: pa.Array, histories: Histories) -> list[pa.Array]:
         model, index = self._model, self._model.index
@@ -213,7 +223,7 @@ class _PlainRows:
 
     @cached_property
     def _titles(self) -> pa.Array:
-        return pa.array(map(self._model.stock.titles.get, self._model.index.vocabulary), pa.large_string())
+        return pa.array(map(self._model.stock.titles.get, self._vocabulary), pa.large_string())
 
     @cached_property
     def _names(self) -> pa.Array:
@@ -221,7 +231,7 @@ class _PlainRows:
 
     @cached_property
     def _is_popular(self) -> Bools:
-        return np.array([item in self._model.popular_items for item in self._model.index.vocabulary])
+        return np.array([item in self._model.popular_items for item in self._vocabulary])
 
     def _sentences(
         self, phrases: Phrases, items: Int32s, by_rule: Bools, facts: rules.RuleFacts, leads: Int32s

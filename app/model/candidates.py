@@ -1,7 +1,6 @@
 """One request's candidates, retrieved only as deep as its list is read."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -160,7 +159,7 @@ class Candidates:
         own = [slot for slot in shared if is_in[codes[slot.item]]]
         yield from own
         if len(shared) == self._depth:
-            yield replace(shared[-1], item=BOUND)
+            yield Slot(BOUND, shared[-1].score, "rule", shared[-1].terms)
             yield from self._deepening(search, mask, {slot.item for slot in own})
 
     def _deepening(self, search: _Search, mask: Bools, given: set[str]) -> Iterator[Slot]:

@@ -85,15 +85,15 @@ class Model(Ranker):
             names = _ids(users)
             batch = Batch.of_users(names, map(self._users().history, names))
         elif isinstance(histories, Mapping):
-            batch = Batch.of_lists(self.index, _ids(histories), [*map(_ids, histories.values())])
+            batch = Batch.of_lists(self, _ids(histories), [*map(_ids, histories.values())])
         elif isinstance(histories, list | tuple | Iterator):
             lists = [*map(_ids, histories)]
-            batch = Batch.of_lists(self.index, _ids(range(len(lists))), lists)
+            batch = Batch.of_lists(self, _ids(range(len(lists))), lists)
         else:
             from whyrec.ingest.reader import read_histories
 
             with in_keywords():
-                batch = Batch.of_log(self.index, read_histories(histories, reading))
+                batch = Batch.of_log(self, read_histories(histories, reading))
         return list_rows(self, request, batch, MapShards()).read_all()
 
     def rules(self, item: str | int | None = None, *, limit: int | None = None, **query: Any) -> pa.Table:

@@ -1,7 +1,7 @@
 """Lists' slots as the fields of answers. Every request runs this loop, so it is written for speed."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from operator import itemgetter
 from typing import Any
 
@@ -22,16 +22,21 @@ def answer_fields(
     pages = [slots[request.offset :] for request, slots in zip(requests, lists, strict=True)]
     reasons = iter(ranker.reasons.fields([term for page in pages for slot in page for term in slot.terms]))
     titles = iter([*map(ranker.stock.titles.get, [slot.item for page in pages for slot in page])])
-    trained, knows = ranker.index.codes, ranker.inventory.knows
     return [
         {
             "model": ranker.name,
             "version": ranker.version,
-            "unknown_items": [*{item: None for item in request.in_hand if item not in trained and not knows(item)}],
+            "unknown_items": _unknown(ranker, request.in_hand),
             "recommendations": _recommendations(ranker, request, page, titles, reasons),
         }
         for request, page in zip(requests, pages, strict=True)
     ]
+
+
+def _unknown(ranker: Ranker, items: Sequence[str]) -> list[str]:
+    # Retrieval has just looked in the index's codes, so those are in the processor's cache.
+    untrained = [*filterfalse(ranker.index.codes.__contains__, items)]
+    return untrained and [*filterfalse(ranker.inventory.knows, dict.fromkeys(untrained))]
 
 
 def _recommendations(

@@ -1,7 +1,7 @@
 """Histories as retrieval takes them, and what a model reads in them."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,13 @@ _NO_WEIGHTS = np.empty((4, 0), np.float32)
 _DAY = 86_400_000_000
 
 
+class Coding(Protocol):
+    """An index, or an inventory, which knows newer items too."""
+
+    @property
+    def codes(self) -> Mapping[str, int]: ...
+
+
 class Histories(NamedTuple):
     """Events, oldest first, with repeats. An unknown item is negative: it keeps its place and matches nothing."""
 
@@ -30,9 +37,9 @@ class Histories(NamedTuple):
     now: int = 0  # the moment from which ages count: the dataset's newest interaction
 
     @classmethod
-    def of(cls, index: Index, histories: Iterable[Sequence[str]]) -> "Histories":
+    def of(cls, coding: Coding, histories: Iterable[Sequence[str]]) -> "Histories":
         """From ids, all in hand."""
-        code_of = index.codes.get
+        code_of = coding.codes.get
         starts, items = [0], []
         for history in histories:
             codes = [code_of(item, NO_ITEM) for item in history]
@@ -45,10 +52,11 @@ class Histories(NamedTuple):
         return cls(np.array(starts, np.int64), np.array(items, np.int32))
 
     @classmethod
-    def of_log(cls, index: Index, log: Interactions) -> "Histories":
+    def of_log(cls, index: Index, log: Interactions, coding: Coding | None = None) -> "Histories":
         """One history for each session, in the order of their ids, all in hand."""
         starts, rows = log.event_rows()
-        codes = [index.codes.get(item, NO_ITEM - 1 - code) for code, item in enumerate(log.item.ids.to_pylist())]
+        code_of = (coding or index).codes.get
+        codes = [code_of(item, NO_ITEM - 1 - code) for code, item in enumerate(log.item.ids.to_pylist())]
         items = np.array(codes, np.int32)[log.item.codes[rows]]
         if log.event is None:
             return cls(starts, items)

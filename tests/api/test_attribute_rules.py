@@ -122,10 +122,10 @@ def test_attribute_rules_can_be_searched_paged_and_exported(api):
 
 
 def test_a_saved_model_gives_the_same_reasons_one_by_one_and_in_a_batch(tmp_path):
-    sold = [each for each in ITEMS if each.item in trained().index.codes]
-    Model(trained().index, trained().settings, Stock(sold)).save(tmp_path / "model")
+    new = next(each.item for each in ITEMS if each.item not in trained().index.codes)
+    Model(trained().index, trained().settings, Stock(ITEMS)).save(tmp_path / "model")
     model = whyrec.load(tmp_path / "model")
-    histories = [[model.index.vocabulary[model.index.fill[-1]]], ["i002", "i010", "i018"]]
+    histories = [[model.index.vocabulary[model.index.fill[-1]]], ["i002", "i010", "i018"], [new]]
     batch = model.recommend_many(histories, n=20).to_pylist()
     single = [place for history in histories for place in model.recommend(history, n=20).recommendations]
     fields = "rule", "kind", "antecedent", "attribute", "value", "side"

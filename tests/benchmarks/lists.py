@@ -1,4 +1,4 @@
-"""Batch lists beside implicit's item-kNN, and how a list's time grows with its history."""
+"""Batch lists and `whyrec.fit` beside their peers, and how a list's time grows with its history."""
 
 import os
 import subprocess
@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 
+import whyrec
+from tests.benchmarks import peers
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
 from whyrec.methods.registry import DEFAULT_METHOD, Recipe
 from whyrec.methods.training import train
@@ -21,6 +23,10 @@ from whyrec.rfer.retrieval import Histories, recommend
 SETS = ("retailrocket", "rsc15-1_64", "30music-sample", "fimi-retail", "onlineretail", "ml-1m")
 ITEMS_IN_BATCH = 200_000
 N = 20
+
+
+def table_of(log):
+    return pa.table({"session": log.session.decode(), "item": log.item.decode()})
 
 
 def matrix_of(sessions):
@@ -56,17 +62,45 @@ def through_the_command(name, log, implicit_seconds):
     """Start-up, reading, three reasons an item and writing are all on our side alone."""
     with TemporaryDirectory() as folder:
         histories, output = Path(folder, "log.parquet"), Path(folder, "lists.parquet")
-        pq.write_table(pa.table({"session": log.session.decode(), "item": log.item.decode()}), histories)
+        pq.write_table(table_of(log), histories)
         variables = {name: value for name, value in os.environ.items() if not name.startswith("WHYREC_")}
         variables |= {"WHYREC_HOME": f"{folder}/home", "WHYREC_THREADS": str(THREADS)}
 
-        def whyrec(*words):
+        def command(*words):
             subprocess.run([sys.executable, "-m", "whyrec", *words], env=variables, check=True, capture_output=True)
 
-        whyrec("train", histories, "--method", "ibcf")
-        ours = best_of(lambda: whyrec("recommend", "--batch", histories, "--output", output, "-n", str(N)), 2)
+        command("train", histories, "--method", "ibcf")
+        ours = best_of(lambda: command("recommend", "--batch", histories, "--output", output, "-n", str(N)), 2)
     path = f"`recommend --batch`, {len(log.session.ids):,} lists with reasons, to Parquet"
-    return Row.speedup(path, name, ours, "implicit's lists alone", implicit_seconds)
+    return Row.speedup(path, name, ours, "implicit's lists alone", implicit_seconds, 4)
+
+
+def through_the_library(name, log, implicit_seconds):
+    """Reading the frame, three reasons an item, titles and sentences are all on our side alone."""
+    frame = table_of(log).to_pandas()
+    model = whyrec.fit(frame, method="ibcf", threads=THREADS)
+    ours = best_of(lambda: model.recommend_many(frame, n=N))
+    path = f"`model.recommend_many`, {len(log.session.ids):,} lists with reasons"
+    return Row.speedup(path, name, ours, "implicit's lists alone", implicit_seconds, 10)
+
+
+def fit_against_peers(name, log):
+    """Both sides start from a pandas frame of text ids, and keep 200 neighbours an item."""
+    frame = table_of(log).to_pandas()
+
+    def encoded():
+        (sessions, _), (items, _) = frame["session"].factorize(), frame["item"].factorize()
+        matrix = csr_matrix((np.ones(len(frame), np.float32), (sessions, items)))
+        matrix.data[:] = 1
+        return matrix
+
+    ours = best_of(lambda: whyrec.fit(frame, method="ibcf", threads=THREADS), 5)
+    with warnings.catch_warnings(action="ignore"):
+        theirs, fastest = min(
+            (best_of(lambda peer=peer: peer(encoded(), 200)(), 3, enough=3), peer.__name__)
+            for peer in (peers.implicit, peers.similaripy, peers.sparse_dot_topn)
+        )
+    return Row.speedup('`whyrec.fit(frame, method="ibcf")`', name, ours, f"encoding, then {fastest}", theirs, 2)
 
 
 def implicit_for_all(log):
@@ -95,6 +129,11 @@ def measure(data):
     yield against_implicit("generated, 1M", tenth, "ibcf", 15)
     for name in SETS if data else ():
         yield against_implicit(name, real_log(data, name), "ibcf", 15)
-    yield through_the_command("generated, 1M", tenth, implicit_for_all(tenth))
+    implicit_seconds = implicit_for_all(tenth)
+    yield through_the_library("generated, 1M", tenth, implicit_seconds)
+    yield through_the_command("generated, 1M", tenth, implicit_seconds)
+    yield fit_against_peers("generated, 1M", tenth)
+    for name in SETS if data else ():
+        yield fit_against_peers(name, real_log(data, name))
     for method in dict.fromkeys([DEFAULT_METHOD, "ibcf", "lin", "rudin"]):
         yield long_against_short("generated, 1M", tenth, method)

@@ -142,7 +142,7 @@ def rates(path, name, ours, against, theirs, target, unit="requests/s"):
 def against_empty(folder, name, log, api, empty_url):
     bodies = [{"items": history, "n": 10} for _, history in sampled_sessions(log)]
     ours, empty = in_turns(folder, (api.url, bodies), (empty_url, bodies))
-    yield rates(f"`POST /recommend`, `{DEFAULT_METHOD}`", name, ours.rate, "an empty FastAPI route", empty.rate, 0.7)
+    yield rates(f"`POST /recommend`, `{DEFAULT_METHOD}`", name, ours.rate, "an empty FastAPI route", empty.rate, 0.75)
     yield Row.cost("its p99", name, ours.p99, "an empty FastAPI route", empty.p99, 3, "ms")
 
 

@@ -43,7 +43,7 @@ def test_explain_says_why_and_why_not(trained, whyrec):
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_a_batch_gives_each_history_its_list(trained, whyrec, tmp_path, suffix, monkeypatch):
-    monkeypatch.setattr("whyrec.model.batches._ROWS_PER_BATCH", 10)
+    monkeypatch.setattr("whyrec.model.batches._ROWS_PER_PART", 10)
     # The last item decides, and a repeated one counts at its latest place.
     histories = write(tmp_path / "histories.csv", {"s1": "ada", "s2": "ad", "s3": "z", "s4": "b"})
     output = tmp_path / f"lists.{suffix}"

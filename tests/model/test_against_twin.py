@@ -157,7 +157,7 @@ def test_explanations_agree_with_the_list_and_name_only_true_causes(seed):
         whole = twin.arranged(shop, items, rising, **options)
         places = {item: (rank, score, source) for rank, (item, score, source) in enumerate(whole, 1)}
         for item in KNOWN + NEWER + UNKNOWN:
-            verdict = shop.model.verdict(item, request, History(request.in_hand), rising)
+            verdict = shop.model.verdict(item, request, History(request.in_hand), LiveCounts(rising=rising))
             assert (verdict.status == "recommended") == (item in places and places[item][0] <= length)
             if verdict.status == "recommended" or verdict.rank:
                 assert (verdict.rank, verdict.score, verdict.source) == places[item]
