@@ -155,8 +155,8 @@ class Candidates:
 
     def _pool(self, search: _Search, mask: Bools, shared: list[Slot]) -> Iterator[Slot]:
         """The pool's part of the shared round, and then its own rounds."""
-        codes, is_in = self._model.inventory.codes, mask.data
-        own = [slot for slot in shared if is_in[codes[slot.item]]]
+        is_in = mask.data
+        own = [slot for slot in shared if is_in[slot.code]]
         yield from own
         if len(shared) == self._depth:
             yield Slot(BOUND, shared[-1].score, "rule", shared[-1].terms)
@@ -213,7 +213,7 @@ class Candidates:
         newer = inventory.newer_items()
         newer = newer[newer < len(mask)]
         seen = () if self._request.allow_seen else self._history.items
-        passed_over = set(inventory.codes_of([*(slot.item for slot in listed), *seen], len(mask)))
+        passed_over = {*(slot.code for slot in listed), *inventory.codes_of(seen, len(mask))}
         return (
             Slot(inventory.vocabulary[code], 0.0, "popular") for code in newer[mask[newer]] if code not in passed_over
         )

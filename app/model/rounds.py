@@ -1,7 +1,7 @@
 """One call of retrieval, for one history or for those of several requests, whose cost is mostly in the call."""
 
 from collections.abc import Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, repeat
 
 import numpy as np
 
@@ -71,7 +71,8 @@ class Round:
         items = [vocabulary[code] for code in codes]
         sources = [_SOURCES[by_rule] for by_rule in is_by_rule(lists, default_rules)[listed].tolist()]
         own_terms = [terms[begin:end] for begin, end in pairwise([0, *ends])]
-        self._slots = list(map(Slot, items, shown(lists.scores[listed]), sources, own_terms))
+        unset = repeat(()), repeat(False), repeat(None)
+        self._slots = list(map(Slot, items, shown(lists.scores[listed]), sources, own_terms, *unset, codes))
         self._starts = [0, *accumulate(lists.lengths.tolist())]
         if self._live:
             by_history = [codes[begin:end] for begin, end in pairwise(self._starts)]

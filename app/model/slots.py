@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 from numpy.typing import ArrayLike
 
+from whyrec.miners.catalog import NO_ITEM
 from whyrec.model.answers import Source
 from whyrec.model.live import LiveReason
 from whyrec.model.requests import ListOptions
@@ -36,6 +37,7 @@ class Slot:
     boosts: Sequence[int] = ()  # which of the request's boosts apply
     by_anchor: bool = False  # the anchor alone scored it, without the history
     live: LiveReason | None = None
+    code: int = NO_ITEM  # the inventory's, where retrieval found the item
 
     @property
     def is_scored(self) -> bool:

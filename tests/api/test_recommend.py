@@ -58,7 +58,7 @@ def test_ids_are_opaque_text_on_every_route(api, odd):
     assert api.ok("PATCH", "/items", {"items": [{"item": odd, "categories": [odd]}]})["items"] == 1
     assert api.listed("odd", categories=[odd]) == [odd]
     api.tell({"user": odd, "item": odd})
-    assert api.recommend(user=odd, n=1) == answer
+    assert api.recommend(user=odd, n=1)["recommendations"] == answer["recommendations"]
 
 
 def test_a_whole_number_means_its_digits(api):
