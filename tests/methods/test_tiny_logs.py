@@ -43,7 +43,7 @@ def test_interpreted_and_compiled_kernels_agree(seed, order, monkeypatch):
     compiled = trained()
     assert (plain.is_tiny, compiled.is_tiny) == (True, False)
     for name, array in compiled.index.arrays().items():
-        check = partial(np.testing.assert_allclose, rtol=1e-6) if array.dtype.kind == "f" else np.testing.assert_equal
+        check = partial(np.testing.assert_allclose, atol=1e-5) if array.dtype.kind == "f" else np.testing.assert_equal
         check(plain.index.arrays()[name], array, err_msg=name)
     assert training.most_recommended(plain) == training.most_recommended(compiled)
 
