@@ -33,7 +33,7 @@ def history(user: str, model: options.Model = "default", as_json: options.Json =
 def erase(
     user: Annotated[str | None, typer.Argument()] = None,
     session: Annotated[str | None, typer.Option(help="A session to erase, in place of a user.")] = None,
-    dataset: Annotated[str | None, typer.Option(help="By default, every dataset.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="Keep to this one and its models' other datasets.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Remove a user's interactions and receipts, retrain, and retire the versions that were mined with them."""

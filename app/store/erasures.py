@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, insert, select, update
 from whyrec.errors import InputError, NotFound
 from whyrec.store import datasets
 from whyrec.store.database import Store, current_revision
+from whyrec.store.jobs import new_id
 from whyrec.store.records import Record, now
 from whyrec.store.tables import erasures, jobs
 
@@ -90,6 +91,14 @@ def remembered(connection: Connection, dataset: str) -> list[Row[Any]]:
     covers = erasures.c.dataset.is_(None) | (erasures.c.dataset == dataset)
     records = select(erasures.c.fingerprint, erasures.c.created_at).where(erasures.c.fingerprint.is_not(None), covers)
     return list(connection.execute(records))
+
+
+def inherit(connection: Connection, dataset: str, earlier: str) -> None:
+    """The erasures that were kept to an earlier dataset hold for the imports into its successor too."""
+    for row in connection.execute(select(erasures).filter_by(dataset=earlier)).all():
+        record = {name: getattr(row, name) for name in ("revision", "fingerprint", "created_at")}
+        record |= {"id": f"{row.id.partition('.')[0]}.{new_id()}", "finished_at": row.finished_at or now()}
+        connection.execute(insert(erasures).values(**record, dataset=dataset, removed={}))
 
 
 def recent(connection: Connection) -> dict[str | None, set[str]]:

@@ -142,14 +142,19 @@ def revoke(store: Store, key_id: str, datasets: Sequence[str] | None = None) -> 
     return Key.model_validate(row)
 
 
+def datasets_apart_from(connection: Connection, dataset: str) -> set[str]:
+    """The datasets of the bound keys that do not reach this one."""
+    bindings = connection.scalars(select(keys.c.datasets).filter_by(revoked_at=None))
+    return {name for bound in bindings if bound and dataset not in bound for name in bound}
+
+
 def follow(connection: Connection, source: str, target: str) -> None:
     """A model is about to move between these datasets. Its keys go with it, unless the target is someone else's."""
-    bound = [row for row in connection.execute(select(keys).filter_by(revoked_at=None)) if row.datasets]
-    has_other_keys = any(target in row.datasets and source not in row.datasets for row in bound)
+    has_other_keys = target in datasets_apart_from(connection, source)
     if has_other_keys or connection.scalar(select(models.c.name).filter_by(dataset=target).limit(1)):
         return
-    for row in bound:
-        if source in row.datasets and target not in row.datasets:
+    for row in connection.execute(select(keys).filter_by(revoked_at=None)).all():
+        if source in (row.datasets or ()) and target not in row.datasets:
             connection.execute(update(keys).filter_by(id=row.id).values(datasets=[*row.datasets, target]))
 
 

@@ -22,6 +22,17 @@ def move(store: Store, connection: Connection, model: Model, dataset: str) -> No
     connection.execute(update(models).filter_by(name=model.name).values(dataset=dataset))
 
 
+def within_reach(connection: Connection, dataset: str) -> list[str]:
+    """The other datasets to which a rollback can take a model of this one, but for those that are someone else's."""
+    is_its = (datasets.c.name == versions.c.dataset) & (datasets.c.created_at <= versions.c.created_at)
+    trained = select(versions.c.model, versions.c.dataset).join(datasets, is_its).distinct()
+    pairs = connection.execute(trained).all()
+    own = {model for model, name in pairs if name == dataset}
+    others = set(connection.scalars(select(models.c.dataset).where(models.c.name.not_in(own))))
+    others |= keys.datasets_apart_from(connection, dataset)
+    return sorted({name for model, name in pairs if model in own} - others - {dataset})
+
+
 def _copy_availability(store: Store, connection: Connection, source: str, target: str) -> None:
     """Where both datasets state an item's availability, the row that was changed later holds."""
     revision, ours, theirs = current_revision(connection), items.alias(), items.alias()

@@ -1,6 +1,8 @@
 """Removing a user or a session from everything that is stored. Each step can be repeated after a crash."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select, update
@@ -18,9 +20,10 @@ from whyrec.store.tables import events, jobs, receipts
 _WITHHELD = "The message named a user who has since been erased."
 
 
-def purge(store: Store, erasure_id: str, progress: Progress) -> None:
+def purge(store: Store, erasure_ids: Iterable[str], progress: Progress) -> None:
     """Afterwards the id is in no table, chunk or cache file of this host, nor in the space that they left free."""
-    _remove_rows(store, erasure_id, progress, clean=set())
+    for erasure_id in erasure_ids:
+        _remove_rows(store, erasure_id, progress, clean=set())
     progress("clearing freed space", 0.0)
     versions.drop_unused(store)
     with store.failures_explained():
@@ -52,7 +55,7 @@ def _remove_rows(store: Store, erasure_id: str, progress: Progress, clean: set[s
         uploads.discard_kept(connection, imported)
         _withhold_quotes(connection, imported, id)
         connection.execute(update(tables.erasures).filter_by(id=erasure.id).values(user_id=None, session=None))
-        names = _datasets(connection, erasure)
+        names = {*_datasets(connection, erasure), *erasures.row_of(connection, erasure.id).removed}
     for dataset in names:
         live_cache.forget(store, dataset, {id, *cached})
 
@@ -86,18 +89,21 @@ def _remove_live_rows(store: Store, connection: Connection, erasure: Row[Any]) -
     """Returns the users whose events have changed."""
     store.backend.lock(connection, "events")
     whose = {"session": erasure.session} if erasure.user_id is None else {"user_id": erasure.user_id}
-    users: set[str] = set()
-    sessions: set[str] = set()
-    for dataset in _datasets(connection, erasure):
-        deleting = events.delete().filter_by(**whose, dataset=dataset).returning(events.c.user_id, events.c.session)
-        if rows := connection.execute(deleting).all():
-            _count(connection, erasure, dataset, len(rows))
-            users.update(row.user_id for row in rows if row.user_id)
-            sessions.update(row.session for row in rows if row.session)
+    deleting = events.delete().filter_by(**whose).returning(*events.c["dataset", "user_id", "session"])
+    if erasure.dataset is not None:
+        # A model's move may have copied them to another dataset. A copy has the same time of arrival.
+        arrivals = select(events.alias().c.received).filter_by(**whose, dataset=erasure.dataset)
+        deleting = deleting.where(events.c.received.in_(arrivals))
+    rows = connection.execute(deleting).all()
+    removed = Counter(row.dataset for row in rows)
+    for dataset, count in removed.items():
+        _count(connection, erasure, dataset, count)
+    users, sessions = {row.user_id for row in rows if row.user_id}, {row.session for row in rows if row.session}
     participants.erase(connection, erasure.dataset, erasure.user_id, {erasure.session or "", *sessions})
     scope = receipts.delete()
     if erasure.dataset is not None:
-        scope = scope.where(receipts.c.model.in_(select(tables.versions.c.model).filter_by(dataset=erasure.dataset)))
+        is_reached = tables.versions.c.dataset.in_([erasure.dataset, *removed])
+        scope = scope.where(receipts.c.model.in_(select(tables.versions.c.model).where(is_reached)))
     # A receipt holds a history, so a user's quotes their sessions, and the other way round.
     count = connection.execute(scope.filter_by(**whose)).rowcount
     for column, ids in ((receipts.c.user_id, users), (receipts.c.session, sessions)):

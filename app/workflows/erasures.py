@@ -1,11 +1,13 @@
 """Erasing a user or a session: hidden at once, then removed from the data and from the models."""
 
+from collections import Counter
+
 from pydantic import Field
 
 from whyrec.errors import InputError
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
-from whyrec.store import erasures, jobs, models, purging, versions
+from whyrec.store import erasures, jobs, models, moves, purging, versions
 from whyrec.store.database import Store
 from whyrec.store.erasures import Erasure, Subject
 from whyrec.store.jobs import Job
@@ -39,21 +41,33 @@ def request_erasure(store: Store, id: str, dataset: str | None = None, subject: 
 def erase_now(
     store: Store, id: str, dataset: str | None = None, progress: Progress = silent, subject: Subject = "user"
 ) -> Erased:
-    """Without a worker. If this process dies, the user stays hidden and the next worker finishes the erasure."""
-    request = EraseRequest(erasure=jobs.new_id())
+    """Without a worker. If this process dies, the user stays hidden and the next worker finishes the erasure.
+
+    With a dataset go those from which a rollback would bring the user back.
+    """
     with store.change() as connection:
-        erasures.begin(store, connection, request.erasure, id, dataset, subject)
-    return run_erasure(store, request, progress)
+        others = [] if dataset is None else moves.within_reach(connection, dataset)
+        ids = {jobs.new_id(): name for name in (dataset, *others)}
+        for erasure_id, name in ids.items():
+            erasures.begin(store, connection, erasure_id, id, name, subject)
+    return _carry_out(store, list(ids), progress)
 
 
 def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent, job_id: str | None = None) -> Erased:
     """Safe to repeat, whatever the job's id."""
-    purging.purge(store, request.erasure, progress)
-    erasure = erasures.get(store, request.erasure)
+    return _carry_out(store, [request.erasure], progress)
+
+
+def _carry_out(store: Store, ids: list[str], progress: Progress) -> Erased:
+    """The result is that of the first erasure, with the counts of all."""
+    purging.purge(store, ids, progress)
+    records = [erasures.get(store, erasure_id) for erasure_id in ids]
+    removed = sum((Counter(record.removed) for record in records), Counter[str]())
+    reached = {*(record.dataset for record in records), *removed}
     retrained, not_retrained = {}, {}
     for model in models.listed(store):
         active = versions.get(store, model.name) if model.active_version else None
-        if active and active.to_retire and erasure.dataset in (None, active.dataset):
+        if active and active.to_retire and reached & {None, active.dataset}:
             try:
                 retrained[model.name] = run_training(
                     store, TrainRequest(model=model.name), progress, origin="erasure"
@@ -61,6 +75,6 @@ def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent
             except InputError as error:
                 not_retrained[model.name] = str(error)
     versions.drop_unused(store)
-    erasure = erasures.finish(store, request.erasure)
-    removed = sum(erasure.removed.values())
-    return Erased(**dict(erasure), interactions=removed, retrained=retrained, not_retrained=not_retrained)
+    first, *_ = [erasures.finish(store, erasure_id) for erasure_id in ids]
+    whole = dict(first) | {"removed": removed, "receipts": sum(record.receipts for record in records)}
+    return Erased(**whole, interactions=removed.total(), retrained=retrained, not_retrained=not_retrained)

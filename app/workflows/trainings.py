@@ -207,6 +207,7 @@ def _publish_with_data(
         number = interactions.publish(connection, dataset, rows, "new")
         if dataset != draft.dataset:
             items.inherit(connection, dataset, draft.dataset)
+            erasures.inherit(connection, dataset, draft.dataset)
         items.write(store, connection, dataset, details)
         stored = {
             "dataset": dataset,

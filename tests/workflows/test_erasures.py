@@ -161,6 +161,30 @@ def test_an_erasure_can_keep_to_one_dataset(shop):
     assert (history(shop, USER, "news"), history(shop, USER), statuses(shop)) == ("", "ABZ", ["ready"])
 
 
+@pytest.mark.parametrize("named", ["default", "next"])
+def test_no_rollback_brings_back_a_user_who_was_erased_from_one_of_a_model_s_datasets(shop, named):
+    put(shop, baskets(BASKETS | {USER: "AY"}), dataset="next")
+    train(shop, dataset="next")
+    events.add(shop, "next", [Event("C", USER)])
+    versions.roll_back(shop, "default")
+    result = erase_now(shop, USER, named)
+    assert (result.removed, result.retrained) == ({"default": 5, "next": 3}, {"default": 3})
+    assert statuses(shop) == ["retired", "retired", "ready"]
+    assert places_that_hold(USER.encode(), shop) == set()
+
+
+def test_another_model_s_dataset_loses_only_the_events_that_were_copied_to_it(shop):
+    train(shop, model="other", dataset="default")
+    events.add(shop, "default", [Event("D", USER)])
+    put(shop, baskets(), dataset="next")
+    train(shop, dataset="next")
+    events.add(shop, "next", [Event("C", USER)])
+    versions.roll_back(shop, "default")
+    assert history(shop, USER) == "ABZDC"
+    assert erase_now(shop, USER, "next").removed == {"default": 1, "next": 1}
+    assert history(shop, USER) == "ABZD"
+
+
 def test_a_model_that_cannot_be_retrained_serves_on_until_it_can(store):
     put(store, baskets({USER: "AB", "ann": "A"}))
     train(store)

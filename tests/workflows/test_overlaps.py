@@ -180,6 +180,14 @@ def test_no_import_brings_back_what_an_erasure_removed(files):
     assert (trained.interactions, datasets.get(files.store, trained.dataset).imported) == (4, 4)
 
 
+def test_an_erasure_from_one_dataset_holds_however_often_a_file_is_trained_on(files):
+    path = files.write(ORDERS, "1,ann,A,0 1,ann,B,1 2,bob,A,2 2,bob,B,3 3,cy,A,4 3,cy,B,5")
+    first = train_file(files.store, TrainRequest(method="ar"), path, FileOptions())
+    erase_now(files.store, "ann", first.dataset)
+    for _ in range(3):
+        assert train_file(files.store, TrainRequest(method="ar"), path, FileOptions()).interactions == 4
+
+
 def test_a_session_is_erased_from_files_and_events_and_stays_so(files):
     rows = "s,ann,A,0 s,ann,B,90 t,ann,C,200 u,s,D,0"
     files.add(ORDERS, rows, session_gap="30m")
