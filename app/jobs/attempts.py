@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import ExitStack
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -50,22 +51,22 @@ class Interrupted(NamedTuple):
 Outcome = Succeeded | Failed | Interrupted
 
 
-def execute(config: Config, job: Job, scratch: Path, tell: Callable[[Stage | Outcome], None]) -> None:
+def execute(config: Config, job: Job, tell: Callable[[Stage | Outcome], None]) -> None:
     """Tells of each stage, and lastly of the outcome."""
     try:
         with Store.open(config) as store, jobs.attempting(job):
-            result = perform(store, job, scratch, lambda stage, share: tell(Stage(stage, share)))
+            result = perform(store, job, lambda stage, share: tell(Stage(stage, share)))
         tell(Succeeded(result))
     except Exception as error:
         tell(_outcome_of(error, job))
 
 
-def perform(store: Store, job: Job, scratch: Path, progress: Progress) -> dict[str, Any]:
+def perform(store: Store, job: Job, progress: Progress) -> dict[str, Any]:
     """Safe to repeat: a job publishes its work once."""
     result: object
     match job.kind:
         case "import":
-            result = _import(store, job, scratch, progress)
+            result = _import(store, job, progress)
         case "train":
             request = TrainRequest.model_validate(job.request)
             origin: Origin = "automatic" if job.schedule == AUTOMATIC else "schedule" if job.schedule else "request"
@@ -78,20 +79,19 @@ def perform(store: Store, job: Job, scratch: Path, progress: Progress) -> dict[s
     return document
 
 
-def _import(store: Store, job: Job, scratch: Path, progress: Progress) -> object:
+def _import(store: Store, job: Job, progress: Progress) -> object:
+    """The uploads go to files without a name, which vanish however the process ends."""
     asked = dict(job.request)
     dry_run, staged = asked.pop("dry_run"), asked.pop("uploads")
     request = ImportRequest.model_validate(asked)
     progress("fetching the upload", 0.0)
-    paths = {}
-    for field, upload in staged.items():
-        (scratch / field).mkdir()
-        paths[field] = scratch / field / upload["name"]
-        with paths[field].open("wb") as file:
-            uploads.fetch(store, job.id, field, upload["sha256"], file)
-    if dry_run:
-        return preview_import(store, request, paths["file"], paths.get("items"), progress)
-    return run_import(store, request, paths["file"], paths.get("items"), progress, job.id)
+    with ExitStack() as stack:
+        files = {field: stack.enter_context(TemporaryFile(dir=store.config.home)) for field in staged}
+        for field, file in files.items():
+            uploads.fetch(store, job.id, field, staged[field]["sha256"], file)
+        if dry_run:
+            return preview_import(store, request, files["file"], files.get("items"), progress)
+        return run_import(store, request, files["file"], files.get("items"), progress, job.id, staged["file"]["name"])
 
 
 def _outcome_of(error: Exception, job: Job) -> Failed | Interrupted:

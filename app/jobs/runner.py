@@ -13,8 +13,6 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from whyrec.config import Config
 from whyrec.errors import Unavailable
@@ -34,13 +32,8 @@ log = logging.getLogger(__name__)
 _processes = multiprocessing.get_context("forkserver")
 
 
-def scratch_folder(config: Config) -> Path:
-    """Holds a folder for each running attempt, whose name starts with the job's id and a dot."""
-    return config.home / "scratch"
-
-
-def _execute(config: Config, job: Job, scratch: Path, worker: Connection) -> None:
-    execute(config, job, scratch, worker.send)
+def _execute(config: Config, job: Job, worker: Connection) -> None:
+    execute(config, job, worker.send)
 
 
 @dataclass(frozen=True)
@@ -61,13 +54,11 @@ class Runner:
 
     def _attempt(self, job: Job) -> Outcome | None:
         """None if this worker was told to stop."""
-        config = self.store.config
-        scratch_folder(config).mkdir(mode=0o700, exist_ok=True)
         _processes.set_forkserver_preload(["whyrec.jobs.preloaded"])
         os.environ["PYTHONSAFEPATH"] = "1"  # or the fork server would look for modules in the current folder first
         messages, sender = _processes.Pipe(duplex=False)
-        with messages, TemporaryDirectory(prefix=f"{job.id}.", dir=scratch_folder(config)) as scratch:
-            process = _processes.Process(target=run_child, args=(_execute, config, job, Path(scratch), sender))
+        with messages:
+            process = _processes.Process(target=run_child, args=(_execute, self.store.config, job, sender))
             with sender:
                 process.start()
             try:

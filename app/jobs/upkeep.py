@@ -3,7 +3,6 @@
 import shutil
 from datetime import timedelta
 
-from whyrec.jobs.runner import scratch_folder
 from whyrec.store import datasets, erasures, events, imports, jobs, receipts, traffic, uploads, versions
 from whyrec.store.database import Store
 from whyrec.store.records import now
@@ -16,7 +15,8 @@ UPLOAD_RETENTION = timedelta(hours=1)
 def run_upkeep(store: Store) -> None:
     uploads.sweep(store, now() - UPLOAD_RETENTION)
     jobs.prune(store, now() - JOB_RETENTION)
-    _clear_scratch(store)
+    # Workers of the first release left uploads there when they died, and no erasure would find them.
+    shutil.rmtree(store.config.home / "scratch", ignore_errors=True)
     seal_ended(store)
     traffic.expire(store)
     events.expire(store)
@@ -27,15 +27,6 @@ def run_upkeep(store: Store) -> None:
         names = datasets.names(connection)
     for dataset in names:
         imports.compact(store, dataset)
-
-
-def _clear_scratch(store: Store) -> None:
-    """A worker that dies leaves its attempt's files. They are listed first, so that none of a newer job is taken."""
-    folders = list(scratch_folder(store.config).glob("*"))
-    running = jobs.unfinished_ids(store)
-    for folder in folders:
-        if folder.name.partition(".")[0] not in running:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _resume_erasures(store: Store) -> None:

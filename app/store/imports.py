@@ -89,7 +89,9 @@ def item_ids(store: Store, dataset: str) -> set[str]:
     return {item for some in arrays for item in columns.ids(some, "item").to_pylist()}
 
 
-def admit(store: Store, dataset: str, mode: Mode, log: "Log", file: str, stored_as: int | None = None) -> Admitted:
+def admit(
+    store: Store, dataset: str, mode: Mode, log: "Log", file: str | None, stored_as: int | None = None
+) -> Admitted:
     """Nothing is stored yet. A file that was `stored_as` an import already is held against those before it."""
     report, rows = log.report, log.ledger
     options = report.reading.model_dump(mode="json", exclude_defaults=True)

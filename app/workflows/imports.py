@@ -19,6 +19,7 @@ from whyrec.store.names import DEFAULT, Name
 
 if TYPE_CHECKING:
     from whyrec.ingest.reader import Log
+    from whyrec.ingest.sources import Source
 
 __all__ = ["ImportRequest", "Imported", "Mode", "check_import", "preview_import", "read_files", "run_import"]
 
@@ -58,34 +59,36 @@ def read_files(path: Path, options: FileOptions, details_path: Path | None, prog
 
 
 def preview_import(
-    store: Store, request: ImportRequest, path: Path, details_path: Path | None = None, progress: Progress = silent
+    store: Store, request: ImportRequest, file: "Source", details: "Source | None" = None, progress: Progress = silent
 ) -> Preview:
     """How the file reads, and how much of it the dataset holds already. Nothing is stored."""
-    log = _read(store, request, path, details_path, progress, sample=True)
+    log = _read(store, request, file, details, progress, sample=True)
     mode: Mode = "replace" if request.mode == "replace" else "append"
-    return _preview(log, starts_over(imports.admit)(store, request.dataset, mode, log, path.name))
+    return _preview(log, starts_over(imports.admit)(store, request.dataset, mode, log, None))
 
 
 def run_import(
     store: Store,
     request: ImportRequest,
-    path: Path,
-    details_path: Path | None = None,
+    file: "Source",
+    details: "Source | None" = None,
     progress: Progress = silent,
     job_id: str | None = None,
+    name: str | None = None,
 ) -> Imported:
-    """All of it is stored or none. Under one job id, it is stored once."""
+    """All of it is stored or none. Under one job id, it is stored once. A file that is not a path can have a `name`."""
+    name = file.name if isinstance(file, Path) else name
     with store.read() as connection:
         number = imports.number_of_job(connection, job_id)
     if number is None:
         check_import(store, request)
     started = perf_counter()
-    log = _read(store, request, path, details_path, progress)
+    log = _read(store, request, file, details, progress)
     read = perf_counter()
     if number is None:
-        number, preview = _store(store, request, log, path.name, progress, job_id)
+        number, preview = _store(store, request, log, name, progress, job_id)
     else:
-        preview = _preview(log, imports.admit(store, request.dataset, request.mode, log, path.name, number))
+        preview = _preview(log, imports.admit(store, request.dataset, request.mode, log, name, number))
     with store.read() as connection:
         models = datasets.trained_on(connection, request.dataset)
     return Imported(
@@ -98,19 +101,24 @@ def run_import(
 
 
 def _read(
-    store: Store, request: ImportRequest, path: Path, details: Path | None, progress: Progress, sample: bool = False
+    store: Store,
+    request: ImportRequest,
+    file: "Source",
+    details: "Source | None",
+    progress: Progress,
+    sample: bool = False,
 ) -> "Log":
     from whyrec.ingest.reader import read_log
 
     with store.read() as connection:
         held = datasets.parts(connection, request.dataset) if request.mode == "append" else []
     remembered = FileOptions(**held[-1].options) if held and held[-1].options else None
-    return read_log(path, request.options, progress, details=details, remembered=remembered, sample=sample)
+    return read_log(file, request.options, progress, details=details, remembered=remembered, sample=sample)
 
 
 @starts_over
 def _store(
-    store: Store, request: ImportRequest, log: "Log", file: str, progress: Progress, job_id: str | None
+    store: Store, request: ImportRequest, log: "Log", file: str | None, progress: Progress, job_id: str | None
 ) -> tuple[int, Preview]:
     admitted = imports.admit(store, request.dataset, request.mode, log, file)
     with imports.staged(store, admitted, progress) as rows, store.change() as connection:

@@ -1,8 +1,5 @@
 """Running jobs without a worker."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from whyrec.errors import InputError
 from whyrec.jobs.attempts import perform
 from whyrec.progress import silent
@@ -14,9 +11,8 @@ def run_queued(store):
     job_ids = jobs.unfinished_ids(store)
     for job_id in job_ids:
         job = jobs.claim(store, "inline")
-        with TemporaryDirectory() as scratch:
-            try:
-                jobs.succeed(store, job_id, "inline", perform(store, job, Path(scratch), silent))
-            except InputError as error:
-                jobs.fail(store, job_id, "inline", str(error))
+        try:
+            jobs.succeed(store, job_id, "inline", perform(store, job, silent))
+        except InputError as error:
+            jobs.fail(store, job_id, "inline", str(error))
     return [jobs.get(store, job_id) for job_id in job_ids]

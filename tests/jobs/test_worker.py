@@ -1,3 +1,4 @@
+import gzip
 import io
 import threading
 from itertools import count
@@ -9,11 +10,11 @@ from tests.stack.logs import tea_with
 from tests.store.shop import baskets, put
 from whyrec.jobs import queue
 from whyrec.jobs.attempts import Failed, Interrupted, Succeeded, execute, perform
-from whyrec.jobs.runner import Runner, scratch_folder
+from whyrec.jobs.runner import Runner
 from whyrec.jobs.upkeep import run_upkeep
 from whyrec.jobs.worker import Pulse
 from whyrec.progress import silent
-from whyrec.store import datasets, jobs, models, versions, workers
+from whyrec.store import datasets, imports, jobs, models, versions, workers
 from whyrec.workflows.imports import ImportRequest
 from whyrec.workflows.trainings import TrainRequest
 
@@ -36,12 +37,11 @@ def dying_at(step):
     return progress
 
 
-def die_at_each_step_and_then_repeat(store, job, folder):
+def die_at_each_step_and_then_repeat(store, job):
     """Returns how many deaths there were."""
     for step in count():
-        (folder / job.id / str(step)).mkdir(parents=True)
         try:
-            perform(store, job, folder / job.id / str(step), dying_at(step))
+            perform(store, job, dying_at(step))
             break
         except Death:
             pass
@@ -49,12 +49,12 @@ def die_at_each_step_and_then_repeat(store, job, folder):
     return step
 
 
-def test_a_job_that_dies_at_each_step_in_turn_does_its_work_once(sqlite_store, tmp_path):
+def test_a_job_that_dies_at_each_step_in_turn_does_its_work_once(sqlite_store):
     store = sqlite_store
-    assert die_at_each_step_and_then_repeat(store, queued_import(store, "append"), tmp_path) > 2
+    assert die_at_each_step_and_then_repeat(store, queued_import(store, "append")) > 2
     assert datasets.get(store, "default").imported == 160
     training = queue.submit(store, "train", TrainRequest(method="ar"))
-    assert die_at_each_step_and_then_repeat(store, training, tmp_path) > 2
+    assert die_at_each_step_and_then_repeat(store, training) > 2
     assert [(version.number, version.rules) for version in versions.listed(store, "default")] == [(1, 4)]
 
 
@@ -69,9 +69,9 @@ def test_a_job_that_has_outlived_three_workers_is_not_tried_again(sqlite_store):
 
 
 @pytest.mark.parametrize("reports_at_last", [True, False])
-def test_a_job_that_dies_after_publishing_has_succeeded(store, tmp_path, monkeypatch, reports_at_last):
+def test_a_job_that_dies_after_publishing_has_succeeded(store, monkeypatch, reports_at_last):
     def attempt(runner, job):
-        result = perform(store, job, tmp_path, silent)
+        result = perform(store, job, silent)
         return Succeeded(result) if job.attempts > 3 and reports_at_last else Interrupted("its process was killed")
 
     put(store, baskets())
@@ -83,20 +83,20 @@ def test_a_job_that_dies_after_publishing_has_succeeded(store, tmp_path, monkeyp
     assert job.result["version"] == 1 if reports_at_last else "killed" in job.error
 
 
-def test_an_attempt_that_was_taken_over_publishes_nothing(store, tmp_path):
+def test_an_attempt_that_was_taken_over_publishes_nothing(store):
     put(store, baskets())
     queue.submit(store, "train", TrainRequest(method="ar"))
     frozen, told = jobs.claim(store, "frozen"), []
     assert jobs.claim(store, "other").id == frozen.id
-    execute(store.config, frozen, tmp_path, told.append)
+    execute(store.config, frozen, told.append)
     assert isinstance(told[-1], Failed)
     assert (models.listed(store), jobs.get(store, frozen.id).sealed) == ([], False)
 
 
-def test_a_fault_of_ours_fails_the_job_without_quoting_data(sqlite_store, tmp_path, monkeypatch):
+def test_a_fault_of_ours_fails_the_job_without_quoting_data(sqlite_store, monkeypatch):
     monkeypatch.setattr("whyrec.jobs.attempts.run_import", lambda *_: {}["ada"])
     told = []
-    execute(sqlite_store.config, queued_import(sqlite_store), tmp_path, told.append)
+    execute(sqlite_store.config, queued_import(sqlite_store), told.append)
     assert isinstance(told[-1], Failed) and "KeyError" in told[-1].error and "ada" not in told[-1].error
 
 
@@ -111,10 +111,18 @@ def test_a_worker_is_struck_off_after_five_missed_beats_in_a_row(store):
     assert set(workers.alive(store)) == {"watcher"}
 
 
-def test_tidying_deletes_the_files_that_a_dead_worker_left(sqlite_store):
-    running = queued_import(sqlite_store)
-    folders = [scratch_folder(sqlite_store.config) / f"{job_id}.x" for job_id in (running.id, jobs.new_id())]
-    for folder in folders:
-        (folder / "file").mkdir(parents=True)
+def test_an_upload_is_at_no_moment_in_a_file_that_a_killed_worker_would_leave(sqlite_store, tmp_path, monkeypatch):
+    def look(stage, share):
+        seen.update(path.name for path in tmp_path.rglob("*") if path.is_file())
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    upload, seen = queue.Upload("log.csv.gz", io.BytesIO(gzip.compress(tea_with("cups")))), set()
+    assert perform(sqlite_store, queue.submit_import(sqlite_store, ImportRequest(), upload), look)["items"] == 4
+    assert seen == {"whyrec.db", "whyrec.db-shm", "whyrec.db-wal"}
+    assert [part.file for part in imports.listed(sqlite_store, "default")] == ["log.csv.gz"]
+
+
+def test_tidying_deletes_the_files_that_a_dead_worker_of_the_first_release_left(sqlite_store, home):
+    (home / "scratch" / "job.x" / "file").mkdir(parents=True)
     run_upkeep(sqlite_store)
-    assert [folder.exists() for folder in folders] == [True, False]
+    assert not (home / "scratch").exists()
