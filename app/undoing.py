@@ -137,7 +137,8 @@ def standing(
 def _undo(items: Int64s, sessions: Int64s, effects: Effects, left: Float32s, stands: Bools) -> None:
     """Each undoing row takes back the latest rows that it can refer to: in its own session, or else in an earlier one.
 
-    With quantities, it takes back that many. Without, a return takes one row, and the others all in that session.
+    With a quantity, it takes back that many, and a row that has none is one unit. Without, a return takes one row, and
+    the others all in that session.
     """
     for row in range(len(effects)):
         effect, owed = effects[row], left[row]
@@ -151,10 +152,11 @@ def _undo(items: Int64s, sessions: Int64s, effects: Effects, left: Float32s, sta
                 session = sessions[first]
         for earlier in range(row - 1, first - 1, -1):
             if stands[earlier] and sessions[earlier] == session and _UNDOES[effect, effects[earlier]]:
-                if effect != Effect.CANCELLATION and left[earlier] > owed:
-                    left[earlier] -= owed
+                units = np.float32(1) if np.isnan(left[earlier]) else left[earlier]
+                if effect != Effect.CANCELLATION and units > owed:
+                    left[earlier] = units - owed
                     break
                 stands[earlier] = False
-                owed -= left[earlier]
+                owed -= units
                 if effect != Effect.CANCELLATION and (owed <= 0 or (effect == Effect.RETURN and np.isnan(owed))):
                     break

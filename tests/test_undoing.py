@@ -33,6 +33,8 @@ def test_what_a_type_means(effect):
         "purchase:1 +purchase:2 return:1",
         "+purchase:1:6 return:2:1",
         "purchase:1:6 return:2:1 return:3:5",
+        "+purchase:1 purchase:1 purchase:1 return:2:2",
+        "+cart:1 cart:1 remove:1:1",
         "+purchase:1 order_cancelled:2",
         "order_cancelled:1 purchase:1:6 +purchase:2",
         "like:1 +cart:1 unlike:2 impression:2",
