@@ -95,7 +95,7 @@ def _names_columns(header: Header) -> bool:
     """Whether the first row is a header, such as `Items`, `Order, Item 1, Item 2` or a data frame's `0, 1, 2`."""
     names = [plain(label) for label in header.labels]
     cells = [cell.strip() for row in header.below for cell in row]
-    if (filled := [name for name in names if name]) == [str(number) for number in range(len(filled))]:
+    if _counts_up(filled := [name for name in names if name]):
         is_padded = all(len(row) == header.width for row in header.below) and not all(map(str.isdecimal, cells))
         return len(filled) > 1 and is_padded
     below = {*map(plain, cells)}
@@ -120,11 +120,15 @@ def _key_columns(header: Header, rows: list[list[str]]) -> list[int]:
         is_unique = len({*own} - {*rest}) == len(own) >= 4 and len({*rest}) <= 0.7 * len(rest)
         is_serial = is_unique and all(re.search("[0-9]", cell) for cell in own)
         is_serial &= len(own) >= 20 or not any(re.search("[0-9]", cell) for cell in rest)
-        counts_up = len(own) >= 20 and own in ([str(at + first) for at in range(len(own))] for first in (0, 1))
+        counts_up = len(own) >= 20 and _counts_up(own)
         if not (is_named or (len(longer) == len(rows) > 2 and (is_number or is_serial or counts_up))):
             break
         keys.append(place)
     return keys
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return cells in ([str(at + first) for at in range(len(cells))] for first in (0, 1))
 
 
 def _pads(word: str, rows: list[list[str]]) -> bool:

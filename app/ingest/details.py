@@ -50,12 +50,7 @@ def read_details(
         if "handle" in rows.parts:
             rows.leave_out(labels.codes == MISSING, "no item", bad=False)  # each further image has a row
         labels, notes = texts.without_points(labels), list[str]()
-        columns = _columns(
-            rows,
-            labels,
-            options,
-            notes,
-        )
+        columns = _columns(rows, labels, options, notes)
     rows.refuse_if_unusable()
     free = {name: columns.pop(role) for role, name in layout.names.items() if role.startswith(_ATTRIBUTE)}
     items = []

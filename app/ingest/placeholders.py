@@ -15,7 +15,7 @@ _NOBODY = [
     spelled for word in ("guest", "anonymous", "unknown", "gast") for spelled in (word, word.title(), word.upper())
 ]
 # These are ids like any other, unless they stand out.
-_DOUBTFUL = ["NA", "None", "na", "nil", "null", "NULL", "nan", "NaN", "-", "--", "?", "-1", "-1.0"]
+_DOUBTFUL = ["NA", "None", "na", "n.a.", "Unknown", "nil", "null", "NULL", "nan", "NaN", "-", "--", "?", "-1", "-1.0"]
 _ZEROS = ["0", "0.0"]
 _GUEST = re.compile(r"guest|anonym|walk.?in|no.?(reply|e?mail|name|customer)|cash.?(sale|customer)|^\D*(0{3,}|9{4,})$")
 _CROWD = 1000  # sessions, which no one customer has among ordinary ones
@@ -36,6 +36,9 @@ def placeholders(role: str, column: Labels, sessions: Labels | None) -> tuple[li
     counts[sure] = 0
     busiest = int(counts.argmax())
     is_named = role == "user" and bool(_GUEST.search(column.ids[busiest].as_py().lower()))
+    # So is a word among numbers, such as "Laufkunde", whatever its language.
+    if role == "user" and sessions is not None and len(column.ids) > 20 and column.ids[busiest].as_py()[0].isalpha():
+        is_named |= not re.search("[0-9]", column.ids[busiest].as_py()) and _all_numbered(column, [busiest, *sure])
     suspects = {*doubtful, *[busiest] * (role == "user")}
     found, notable = list(sure), None
     for code in suspects:

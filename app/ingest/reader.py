@@ -191,10 +191,8 @@ def _ledger(
         times, places = ordering.by_steps(labels[grouped_by], steps, times, places, rows.names["step"], notes)
     chosen = slice(None) if places is None else places
     for role in labels.keys() & {*IDS, "title"}:
-        labels[role] = column = labels[role] if places is None else labels[role].take(places)
-        if role in IDS and (whole := texts.without_points(column)) is not column:
-            notes.append(f"The ids in {rows.names.get(role, role)} end in .0, which was dropped.")
-            labels[role] = whole
+        column = labels[role] if places is None else labels[role].take(places)
+        labels[role] = _respelled(column, rows.names.get(role, role), notes) if role in IDS else column
     ledger = Interactions(
         session=labels[grouped_by],
         item=labels["item"],
@@ -206,6 +204,14 @@ def _ledger(
         quantity=None if quantities is None else np.abs(quantities[chosen]),
     )
     return ledger, places
+
+
+def _respelled(ids: Labels, name: str, notes: list[str]) -> Labels:
+    if (whole := texts.without_points(ids)) is not ids:
+        notes.append(f"The ids in {name} end in .0, which was dropped.")
+    if (spaced := texts.with_plain_spaces(whole)) is not whole:
+        notes.append(f"In {name}, ids that differ only in a non-breaking space were taken as one.")
+    return spaced
 
 
 def _settled(ledger: Interactions, rows: Rows, places: Int64s | None) -> Interactions:

@@ -53,6 +53,9 @@ LOGS = {
     "braces": wide("items,transactionID", lambda at, items: ["{" + ",".join(items) + "}", at]),
     "commas": wide("order,product", lambda at, items: [at, ", ".join(items)]),
     "bars": wide("order,sku", lambda at, items: [at, "|".join(items)]),
+    "slashes": wide("order,item", lambda at, items: [at, " / ".join(items)]),
+    "ampersands": wide("order,item", lambda at, items: [at, " & ".join(items)]),
+    "angle brackets": wide("order,item", lambda at, items: [at, f"<{','.join(items)}>"]),
     "counted": wide("order,item", lambda at, items: [at, "; ".join(f"2 x {item}" for item in items)]),
     "Python": wide("order,product", lambda at, items: [at, items]),
     "set": wide("order,product", lambda at, items: [at, frozenset(items)]),
@@ -69,6 +72,9 @@ LOGS = {
 }
 BASKETS = {
     **{f"marks {yes}": matrix(yes, no) for yes, no in [("t", "?"), ("x", ""), (3, 0), ("bought", "no"), (2.0, "NaN")]},
+    "title and an empty line": "March report,,\r\n,,\r\n" + wide("", lambda at, items: items),
+    "columns numbered from 1": wide("1,2,3,4", lambda at, items: padded(items)),
+    "wordy title": "Baskets sold in March\n" + wide("", lambda at, items: items),
     "pivot": matrix(2, "", "InvoiceNo") + "Grand Total,9,9,9,9,9,9\n",
     "pivot with a title": "Sum of Qty,Column Labels,,,,,\n" + matrix(1, "", "Row Labels"),
     "pivot with an odd key": matrix(1, 0, "Beleg"),
@@ -234,3 +240,19 @@ def test_a_stored_reading_applies_to_the_next_file(read, file, first, options, s
 def test_what_was_taken_back_does_not_count(read, text):
     log = read(text)
     assert pairs(log) == [("1", "a")] and len(log.ledger) > 1
+
+
+def test_a_first_basket_of_one_rare_item_is_no_title(read):
+    log = read("sour rye bread\n" + wide("", lambda at, items: items), baskets=True)
+    assert contents(log) == [["sour rye bread"], *map(sorted, ORDERS)]
+
+
+def test_a_non_breaking_space_makes_no_second_id_and_changes_no_other(read):
+    log = read("order,item\n1,green tea\n2,green\xa0tea\n2,rye\xa0bread\n")
+    assert contents(log) == [["green tea"], ["green tea", "rye\xa0bread"]]
+    assert "non-breaking space" in log.report.notes[0]
+
+
+def test_a_busy_word_among_numbered_customers_stands_for_guests(read):
+    log = read(as_csv(long("order,customer,item", lambda at, o, n, i: [o, "Laufkunde" if o % 2 else o, i])))
+    assert (log.report.users, log.report.sessions) == (30, 60)

@@ -14,7 +14,8 @@ from whyrec.errors import InputError
 from whyrec.ingest.vocabulary import LOG, plain
 
 _SEPARATORS = ("|", ";", "\n", ",", " + ", " > ", " ")
-_BRACKETS = re.compile(r"(?:(?:frozenset|set|array|list)\(([\[{].*[\]}])\)|c?(\(.*\))|([\[{].*[\]}]))", re.DOTALL)
+_ALSO_IN_TITLES = ("/", " & ", " - ", " and ")  # they separate items only where no session would have two without
+_BRACKETS = re.compile(r"(?:(?:frozenset|set|array|list)\(([\[{].*[\]}])\)|c?(\(.*\))|([\[{<].*[\]}>]))", re.DOTALL)
 _ELEMENT = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,]+))""")
 _PAIRS = re.compile(r"\w+[:=][^|]*(\|[^|]*)+")
 _COUNTED = re.compile(r"[0-9]+ ?[x\xd7] (.+)|(.+) [x\xd7] ?[0-9]+")
@@ -61,7 +62,8 @@ def item_lists(cells: list[str], expected: bool, one_row_each: bool | None) -> I
     if distinct and all(re.fullmatch(r"\[(['\"]).+\1\]", cell) for cell in distinct):
         return ItemLists()
     doubtful = None
-    for separator in (each for each in _SEPARATORS if any(each in cell for cell in distinct)):
+    separators = (*_SEPARATORS, *_ALSO_IN_TITLES) if one_row_each else _SEPARATORS
+    for separator in (each for each in separators if any(each in cell for cell in distinct)):
         lists = [[entry.strip() for entry in cell.split(separator)] for cell in distinct]
         counted = all(_COUNTED.fullmatch(entry) for entries in lists for entry in entries)
         lists = [[_uncounted(entry) if counted else entry for entry in entries if entry] for entries in lists]
@@ -79,7 +81,7 @@ def item_lists(cells: list[str], expected: bool, one_row_each: bool | None) -> I
             or (counted and len(longer) >= 2)
         ):
             return ItemLists(separator, counted)
-        if is_common and one_row_each and len({*map(len, lists)}) > 1:
+        if is_common and one_row_each and separator in _SEPARATORS and len({*map(len, lists)}) > 1:
             doubtful = doubtful or separator
     if doubtful:
         raise InputError(

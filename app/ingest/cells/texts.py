@@ -117,6 +117,14 @@ def _matching(ids: pa.Array, pattern: str, signs: bytes) -> pa.Array:
     return pc.match_substring_regex(ids, pattern) if any(sign in data for sign in signs) else pa.repeat(False, len(ids))
 
 
+def with_plain_spaces(labels: Labels) -> Labels:
+    """Pasted text brings non-breaking spaces. An id keeps them unless the column also has it with plain ones."""
+    if not _matching(labels.ids, "\xa0", b"\xa0").true_count:
+        return labels
+    spaced = pc.replace_substring(labels.ids, "\xa0", " ")
+    return renamed(labels, pc.if_else(pc.is_in(spaced, labels.ids), spaced, labels.ids))
+
+
 def without_points(labels: Labels) -> Labels:
     """A data frame saves a column of whole numbers as 17850.0 when one of them is missing."""
     for ids in (labels.ids[:1], labels.ids):

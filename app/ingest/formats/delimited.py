@@ -26,6 +26,7 @@ _NUMBERED_BASKETS = re.compile(rb"(?:[-0-9 \r\n]++|^[@#%].*+)*+", re.MULTILINE) 
 _BRACKETED_BASKETS = re.compile(rb"(?:\w*+\s*\n)?(?:[\[{(][^\n]*[\]})](?:\s*\n|\Z))++")
 _WHOLE_LINES = "\x1e\x1e"  # a separator that no line holds
 _REMARKS = re.compile(rb"\A(?:(?:# |```).*\n)+")
+_TITLE = re.compile(rb"(?P<words>[^,;|\t\n ]++ [^,;|\t\n]++)[,;|\t\r]*+\n(?P<gap>(?:[,;|\t \r]*+\n)*+)")
 _SPMF_MARKS = r"^[@#%].*|(?:(?:^| +)-[12])+(?: |\r?$)"  # remarks, and the ends of itemsets and sequences
 _UNCLOSED = "an unclosed quote"
 csv.field_size_limit(MAX_LINE_BYTES + 2 * BLOCK_BYTES)
@@ -171,12 +172,30 @@ def delimited_tables(text: Text, separator: str | None, baskets: bool) -> list[D
         given = " "
     if baskets and not given and _BRACKETED_BASKETS.fullmatch(text.start.rstrip()):
         given = _WHOLE_LINES
-    first_line = 2 if hint else 1 + baskets * (text.start.count(b"\n") - _REMARKS.sub(b"", text.start).count(b"\n"))
+    first_line = 2 if hint else 1 + (_lines_above_baskets(text.start) if baskets else 0)
     separators = [given] if given else [each for each in _SEPARATORS if each.encode() in text.start] or [","]
     tables = [DelimitedTable(text, each, first_line) for each in separators]
     tables.sort(key=lambda table: table.regularity(baskets), reverse=True)
     # Split at its spaces, a title such as "Customer product report" would pass for a header.
     return tables[:1] + [table for table in tables[1:] if table.delimiter != " "]
+
+
+def _lines_above_baskets(start: bytes) -> int:
+    """Those of remarks, or of a title.
+
+    Unlike a basket of one item, a title never recurs, and it is set off by an empty line or far wordier than any item.
+    """
+    if remarks := _REMARKS.match(start):
+        return remarks[0].count(b"\n")
+    if not (title := _TITLE.match(start)):
+        return 0
+    words, rest = title["words"].strip(), start[title.end() :].rstrip()
+    cells = re.split(rb"[,;|\t\n]", rest)
+    if words in rest or len(cells) == rest.count(b"\n") + 1:
+        return 0
+    is_set_off = title["gap"] and not re.search(rb"\n[,;|\t \r]*\n", rest)
+    is_wordy = len(words.split()) >= 2 + max(len(cell.split()) for cell in cells)
+    return title[0].count(b"\n") if is_set_off or is_wordy else 0
 
 
 def _batch(records: Iterator[Record], layout: Layout) -> Batch:
