@@ -19,6 +19,14 @@ _MOST_FAULTS = 10
 _LONGEST_FIELD = 200
 
 
+class FieldRefused(HTTPException):
+    """A well-formed field that is not accepted. The problem's `errors` names it, for a program to act on."""
+
+    def __init__(self, status: int, field: str, detail: str) -> None:
+        super().__init__(status, detail, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+        self.fault = Fault(field=field, detail=detail.rstrip("."))
+
+
 def faults(errors: Sequence[Mapping[str, Any]]) -> list[Fault]:
     """From pydantic's errors, without the values: one may be a secret."""
     return [_fault(error) for error in errors[:_MOST_FAULTS]]
@@ -48,6 +56,7 @@ def response_for(error: Exception, request_id: str) -> Response:
             status, detail = 422, " ".join(map(str, found))
         case HTTPException():
             status, detail, headers = error.status_code, error.detail, error.headers
+            found = [error.fault] if isinstance(error, FieldRefused) else None
         case InputError() | Unavailable():
             status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
             detail, headers = str(error), {"Retry-After": "1"} if status == 503 else None

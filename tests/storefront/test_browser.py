@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 
 from tests.api.shop import eventually
 from tests.dashboard.site import dashboard_app, listening, watched_page
-from tests.storefront.shoppers import storefront_key
+from tests.storefront.shoppers import storefront_key, user_token
+from whyrec.api.storefront import tokens
 from whyrec.cli import shop_page
 
 TITLE = "<img src=x onerror=alert(1)> & Saucers"
@@ -60,6 +61,39 @@ def test_a_click_on_another_origin_and_the_backends_purchase_count_in_the_arm_th
             [cookie] = context.cookies(origin)
     api.tell({"item": "saucers", "type": "purchase", "value": 19.5, "user": "zoe", "session": cookie["value"]})
     assert results() == {shown: [1, 1, 1, 19.5], other: [0, 0, 0, 0]}
+
+
+def test_the_script_follows_consent_signing_in_and_out_and_a_sessions_end(small_shop, browser, monkeypatch):
+    api = small_shop.here
+    api.ok("PUT", "/admin/placements/home", {"n": 1, "live": False})
+    with shop_site() as (site, origin):
+        key = storefront_key(api, origins=[origin])
+        token, expired = (user_token(key["signing_secret"], sub="ada", **claims) for claims in ({}, {"exp": 1}))
+        with listening(dashboard_app(small_shop.store)) as url, browser.new_context() as context:
+            page = context.new_page()
+
+            def visit(attributes="", body=""):
+                """The item that is shown, and the session."""
+                site.html = f"""<script defer src="{url}/storefront/whyrec.js" data-key="{key["key"]}" {attributes}>
+                    </script><div data-whyrec="home"></div>{body}"""
+                page.goto(origin)
+                shown = page.locator(".whyrec-item strong").inner_text()
+                return shown, next((cookie["value"] for cookie in context.cookies(origin)), None)
+
+            assert visit("data-anonymous", '<p data-whyrec-view="cups">') == ("hub", None)
+            assert page.evaluate("localStorage.length") == api.ok("GET", "/admin/datasets")["items"][0]["events"] == 0
+            _, session = visit()
+            assert visit(f'data-user-token="{token}"') == ("saucers", session)
+            assert visit(f'data-user-token="{expired}"') == ("hub", session)
+            shown, after_signing_out = visit()
+            assert shown == "hub" and after_signing_out not in (None, session)
+
+            # The page stays open until its session is refused, by when the cookie has gone.
+            context.clear_cookies()
+            check, ended = tokens.check_session, after_signing_out
+            monkeypatch.setattr(tokens, "check_session", lambda id, secret: check(id, "" if id == ended else secret))
+            assert page.evaluate("whyrec.recommend({placement: 'home'})")["id"]
+            assert page.evaluate("whyrec.session()") != ended
 
 
 def test_the_demos_shop_page_shows_a_placement(small_shop, browser):

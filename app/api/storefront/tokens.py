@@ -4,14 +4,13 @@ import hmac
 import secrets
 import time
 
-from starlette.exceptions import HTTPException
-
-from whyrec.errors import Forbidden, Gone
+from whyrec.api.problems import FieldRefused
 from whyrec.model.requests import Body, Id
 
 SESSION_SECONDS = 86_400
 LONGEST_TOKEN_SECONDS = 7 * 86_400
 _CLOCK_SKEW_SECONDS = 30
+_RENEWAL = "Ask POST /storefront/sessions for a new one."
 
 
 class _Subject(Body):
@@ -27,9 +26,9 @@ def new_session(client: str, secret: str) -> str:
 def check_session(session: str, secret: str) -> None:
     body, _, signature = session.rpartition(".")
     if not hmac.compare_digest(signature.encode(), _signature(body, secret).encode()):
-        raise Forbidden("This session was not issued for this key. Ask POST /storefront/sessions for one.")
+        raise FieldRefused(403, "session", f"This session was not issued for this key. {_RENEWAL}")
     if int(body.split(".")[1], 16) < time.time():
-        raise Gone("This session has expired. Ask POST /storefront/sessions for another.")
+        raise FieldRefused(410, "session", f"This session has expired. {_RENEWAL}")
 
 
 def _signature(body: str, secret: str) -> str:
@@ -59,5 +58,5 @@ def user_of(token: str, secret: str) -> str:
         raise _refused("`sub` is not a user's id") from None
 
 
-def _refused(cause: str) -> HTTPException:
-    return HTTPException(401, f"The user_token is not valid: {cause}.", {"WWW-Authenticate": "Bearer"})
+def _refused(cause: str) -> FieldRefused:
+    return FieldRefused(401, "user_token", f"The user_token is not valid: {cause}.")

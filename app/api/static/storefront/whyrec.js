@@ -11,6 +11,7 @@
 
   let { userToken } = script.dataset;
   let issuing = null;
+  let issuedId; // it outlasts its cookie in a page that stays open
 
   async function post(path, body) {
     const response = await fetch(new URL(path, service), {
@@ -37,7 +38,7 @@
   async function session() {
     if ("anonymous" in script.dataset) return undefined;
     return keptSession() ?? (issuing ??= post("storefront/sessions").then(
-      (issued) => (keepSession(issued.session, new Date(issued.expires_at)), issued.session),
+      (issued) => (keepSession(issued.session, new Date(issued.expires_at)), (issuedId = issued.session)),
       (error) => console.warn(error.message),
     ));
   }
@@ -61,15 +62,14 @@
     try {
       return await post(path, { ...body, session: id, user_token: token });
     } catch (error) {
-      const fault = retries && /^(This session|The user_token)/.exec(error.detail)?.[0];
-      if (!fault) throw error;
-      if (fault === "The user_token") {
+      const field = retries && error.errors?.[0]?.field;
+      if (field === "user_token") {
         console.warn(error.message);
         userToken = undefined;
-      } else if (keptSession() === id) {
-        keepSession("");
-        issuing = null;
-      }
+      } else if (field === "session") {
+        if (keptSession() === id) keepSession("");
+        if (issuedId === id) issuing = issuedId = null;
+      } else throw error;
       return send(path, body, retries - 1);
     }
   }
