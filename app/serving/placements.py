@@ -174,6 +174,6 @@ def _with(request: AnyRequest, variant: _Variant, arm: str | None) -> AnyRequest
     if variant.holdout:
         fields["only"] = ()
     placed = request.model_copy(update=fields)
-    if name := placed.lacks_anchor_for():
-        raise InputError(f"Placement {request.placement!r} needs an `anchor`, for its condition on {name!r}.")
+    if placed.lacks_anchor_for():  # the attribute stays unnamed, as a storefront key may read this
+        raise InputError(f"Placement {request.placement!r} needs an `anchor`, as a filter or a boost refers to it.")
     return placed

@@ -53,6 +53,11 @@ def test_a_list_has_reasons_and_neither_figures_nor_other_attributes(api, key):
     assert "placement" in shopper.refused("POST", "/recommend", {"items": ["cups"]})
 
 
+def test_a_refusal_names_no_attribute_that_the_placement_hides(api, key):
+    api.ok("PUT", "/admin/placements/cart", {"where": {"supplier": {"same_as": "anchor"}}})
+    assert "supplier" not in Shopper(api, key).refused("POST", "/recommend", {"placement": "cart"})
+
+
 def test_only_a_signed_token_that_has_not_expired_names_a_user(api, key):
     shopper, secret, now = Shopper(api, key), key["signing_secret"], int(time.time())
     assert shopper.shown(user_token=user_token(secret, sub="ada")) == ["saucers", "teapot", "milk"] != shopper.shown()
@@ -78,7 +83,8 @@ def test_only_a_session_that_was_issued_for_the_key_is_taken(api, key, monkeypat
     monkeypatch.setattr(tokens, "SESSION_SECONDS", -1)
     for wrong, status in (("a", 403), (others, 403), ("wr~zzzzz" + session[8:], 403), (shopper.session(), 410)):
         shopper.refused("POST", "/recommend", {"placement": "cart", "session": wrong}, status)
-        shopper.refused("POST", "/events", {"item": "cups", "type": "view", "session": wrong}, status)
+        refusal = shopper.post("/events", json={"item": "cups", "type": "view", "session": wrong})
+        assert (refusal.status_code, refusal.json()["errors"][0]["field"]) == (status, "session")
 
 
 def test_a_browser_reports_no_purchase_and_no_item_of_its_own(api, key):
