@@ -17,6 +17,7 @@ from whyrec.store.tables import events, receipts
 
 _CLOCK_SKEW = 60 * MICROSECONDS  # by which an event's own time may precede the list that came before it
 _ORDER_PAUSE = 1_800 * MICROSECONDS
+_LINE_PAUSE = 60 * MICROSECONDS  # a backend may report an order's lines one by one
 
 
 @dataclass(slots=True)
@@ -38,9 +39,9 @@ class _Account:
     held: dict[str, tuple[float, float]] = field(default_factory=dict)  # item -> its quantity and value
 
     def buy(self, line: Row[Any]) -> None:
-        """An order is the lines of one session without a long pause, or else those of one moment."""
+        """An order is the lines of one session without a long pause, or else those without a short one."""
         last, value = self.last, max(line.value or 0.0, 0.0)
-        pause = _ORDER_PAUSE if line.session else 0
+        pause = _ORDER_PAUSE if line.session else _LINE_PAUSE
         self.person.orders += last is None or last.session != line.session or line.time - last.time > pause
         quantity, worth = self.held.get(line.item, (0.0, 0.0))
         self.last, self.held[line.item] = line, (quantity + (line.quantity or 1), worth + value)

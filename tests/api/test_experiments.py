@@ -122,6 +122,15 @@ def test_results_count_clicks_orders_and_returns_and_outlive_receipts_and_the_en
     assert (results(shop, "?experiment=1"), stored_ids(shop.store)) == (ended, set())
 
 
+def test_the_lines_of_an_order_are_one_order_even_if_they_come_one_by_one_without_a_session(small_shop):
+    api = small_shop.here
+    start(api)
+    show(api, user="ann")
+    for item, at in (("cups", None), ("saucers", None), ("milk", time.time() + 600)):
+        api.tell({"user": "ann", "item": item, "type": "purchase", "value": 2, "time": at})
+    assert total(results(small_shop), "orders", "revenue") == (2, 6)
+
+
 def test_a_lift_over_a_holdout_is_told_in_words(small_shop):
     api, people = small_shop.here, [{"user": f"p{at}"} for at in range(400)]
     start(api, [{"name": "none", "holdout": True, "share": 0.4}, {"name": "shown"}], pins=[{"item": "x", "rank": 1}])
