@@ -70,6 +70,16 @@ def test_answers_have_the_fields_of_the_apis_as_attributes(client, api):
     assert client.request("GET", "/models", limit=1)["items"][0]["name"] == "default"
 
 
+def test_a_placement_keeps_its_saved_options_and_names_its_arm(client):
+    arms = [{"name": "a"}, {"name": "b"}]
+    client.request("PUT", "/admin/placements/cart", {"n": 2, "items": ["cups"], "receipt": True, "arms": arms})
+    answer = client.recommend(placement="cart", session="s1")
+    assert [each.item for each in answer.recommendations] == ["saucers", "teapot"] and answer.id
+    assert client.explain("teapot", placement="cart", session="s1").arm == answer.arm in ("a", "b")
+    [again] = client.recommend_many([["hub"]], placement="cart", session="s1", n=1)
+    assert (again.arm, [each.item for each in again.recommendations]) == (answer.arm, ["g00"])
+
+
 def test_a_batch_takes_histories_and_requests(client):
     answers = client.recommend_many([["hub"], {"user": "ada", "n": 2}], n=1)
     assert [[each.item for each in answer.recommendations] for answer in answers] == [["g00"], ["saucers", "teapot"]]
