@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from whyrec.durations import MICROSECONDS
-from whyrec.store import clicks, erasures, participants, tables
+from whyrec.store import clicks, erasures, participants, placements, tables
 from whyrec.store.participants import Identity
 from whyrec.store.people import person_of
 from whyrec.store.placements import Experiment
@@ -60,10 +60,7 @@ class _Account:
 def people_of(connection: Connection, experiment: Experiment) -> list[Person]:
     """But for those whose erasure is under way."""
     rows = connection.execute(select(tables.participants).filter_by(experiment=experiment.id)).all()
-    datasets = {row.dataset for row in rows}
-    datasets.update(
-        connection.scalars(select(tables.models.c.dataset).where(tables.models.c.name.in_(experiment.models)))
-    )
+    datasets = {row.dataset for row in rows} | placements.datasets_of(connection, experiment)
     people = _people(connection, experiment, rows, datasets)
     given = receipts.c.id >= first_id_at(experiment.started_at.timestamp())
     found = clicks.on_receipts(connection, given, receipts.c.placement == experiment.placement)

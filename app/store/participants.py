@@ -27,9 +27,9 @@ SELECT (SELECT arm FROM participants WHERE experiment = ? AND subject = 'session
 _ARM_OF_USER = "SELECT arm FROM participants WHERE experiment = ? AND subject = 'user' AND id = ?"
 _SESSIONS_OF_USER = """
 SELECT own.session, participants.arm FROM
-(SELECT session, min(number) AS first FROM events WHERE user_id = ? AND dataset = ? GROUP BY session) own
+(SELECT session, dataset, min(number) AS first FROM events WHERE user_id = ? GROUP BY session, dataset) own
 LEFT JOIN participants ON experiment = ? AND subject = 'session' AND id = own.session
-WHERE own.session IS NOT NULL ORDER BY coalesce(since, 0), own.first
+WHERE own.session IS NOT NULL AND own.dataset IN (?, participants.dataset) ORDER BY coalesce(since, 0), own.first
 """
 
 
@@ -55,8 +55,11 @@ def arm_of_user(store: Store, experiment: str, user: str) -> str | None:
 
 
 def sessions_of_user(store: Store, experiment: str, dataset: str, user: str) -> dict[str, str | None]:
-    """The sessions of the user's events, with their arms. Those with one come in the order in which they got it."""
-    return dict(store.fetch(_SESSIONS_OF_USER, (user, dataset, experiment)))
+    """The sessions of the user's events, with their arms. Those with one come in the order in which they got it.
+
+    A session that got its arm on a dataset that the model has since left is among them.
+    """
+    return dict(store.fetch(_SESSIONS_OF_USER, (user, experiment, dataset)))
 
 
 def add(store: Store, batch: Iterable[Participant]) -> None:
@@ -99,8 +102,12 @@ def keep_clicks(connection: Connection, found: Sequence[Click]) -> None:
 
 
 def erase(connection: Connection, dataset: str | None, user: str | None, sessions: Collection[str]) -> None:
-    """In one dataset, or in all."""
-    scope = participants.delete() if dataset is None else participants.delete().filter_by(dataset=dataset)
+    """In one dataset, or in all. An experiment belongs to every dataset that its models have been on."""
+    scope = participants.delete()
+    if dataset is not None:
+        unsealed = placements.experiments_where(connection, experiments.c.sealed.is_(None))
+        own = [one.id for one in unsealed if dataset in placements.datasets_of(connection, one)]
+        scope = scope.where((participants.c.dataset == dataset) | participants.c.experiment.in_(own))
     if user is not None:
         is_user = (participants.c.subject == "user") & (participants.c.id == user)
         connection.execute(scope.where(is_user | (participants.c.user_id == user)))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from whyrec.errors import Gone, NotFound, TooLarge
+from whyrec.store import tables
 from whyrec.store.database import Store
 from whyrec.store.names import DEFAULT, check_name
 from whyrec.store.records import Record, now
@@ -89,6 +90,15 @@ def experiments_where(connection: Connection, *conditions: ColumnElement[bool]) 
 def experiments_of(store: Store, name: str) -> list[Experiment]:
     with store.read() as connection:
         return experiments_where(connection, experiments.c.placement == name)
+
+
+def datasets_of(connection: Connection, experiment: Experiment) -> set[str]:
+    """All that its models have been on since it began, as each training on a new file may move one."""
+    current = select(tables.models.c.dataset).where(tables.models.c.name.in_(experiment.models))
+    left = select(versions.c.dataset).where(
+        versions.c.model.in_(experiment.models), versions.c.deactivated_at > experiment.started_at
+    )
+    return set(connection.scalars(current.union(left)))
 
 
 def missing(name: str) -> NotFound:

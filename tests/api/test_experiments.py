@@ -182,6 +182,21 @@ def test_an_erasure_reaches_participants(small_shop, subject, id, left):
     assert stored_ids(small_shop.store) == {"bob", *left}
 
 
+def test_arms_purchases_and_erasures_follow_a_model_from_dataset_to_dataset(shop):
+    api, numbers = shop.here, range(12)
+    start(api)
+    arms = [answer["arm"] for answer in show_all(api, [{"session": f"s{at}"} for at in numbers])]
+    api.tell(*({"user": f"p{at}", "session": f"s{at}", "item": "milk", "type": "view"} for at in numbers))
+    for dataset in ("monday", "tuesday"):
+        shop.await_version(shop.load(dataset=dataset).train(dataset=dataset))
+        assert api.tell({"user": "p0", "item": "milk", "type": "purchase", "value": 5})["dataset"] == dataset
+    assert total(results(shop), "people", "revenue") == (12, 10)
+    assert [show(shop.there, user=f"p{at}")["arm"] for at in numbers] == arms
+    assert total(results(shop), "people") == (12,)
+    erase_now(shop.store, "s1", "tuesday", subject="session")
+    assert "s1" not in stored_ids(shop.store)
+
+
 def test_list_quality_adds_up_over_processes(small_shop):
     here, there = small_shop.here, small_shop.replica()
     here.ok("PUT", "/admin/placements/cart", {"n": 4})
