@@ -186,6 +186,8 @@ def _availability(rows: Rows, items: Labels) -> list[bool | None]:
     stock[np.isinf(stock)] = np.nan
     if plain(rows.names.get("available", "")) in vocabulary.STOCK_COUNTS:
         stock[(backorders == 1) | (~(tracked > 0) & ("tracked" in rows.parts))] = 1
+    if plain(rows.names.get("available", "")) in vocabulary.SOLD_OUT:
+        stock = np.where(np.isnan(stock), np.nan, stock <= 0)
     if "location" in rows.parts:
         stock[np.isin(items.codes, items.codes[stock > 0])] = 1
     if "handle" in rows.parts:

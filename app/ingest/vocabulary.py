@@ -86,6 +86,7 @@ LOG: Vocabulary = {
 _STOCKS = "stock inventory variantinventory available onhand instock"
 STOCK_COUNTS = [*_joined(_STOCKS, "quantity qty level count"), *_joined("quantity qty units", _STOCKS)]
 STOCK_COUNTS += _words("stock inventory totalinventory onhand quantity qty bestand lagerbestand voorraad existencias")
+SOLD_OUT = _words("soldout issoldout outofstock isoutofstock unavailable ausverkauft")
 _YES = "true t yes y x available instock active enabled publish published visible live preorder backorder onbackorder"
 _YES += " limitedavailability limited lowstock continue notify shopify wahr ja vrai oui si auflager lieferbar enstock"
 _NO = "false f no n unavailable notavailable outofstock notinstock nostock oos soldout inactive disabled discontinued"
@@ -99,7 +100,8 @@ DETAILS: Vocabulary = {
     + _words("producttype tags class department kategorie categorie categoria"),
     "available": _words("available availability isavailable instock isinstock stockstatus inventorystatus")
     + _words("availabilitystatus availableforsale verfugbar verfugbarkeit lieferbar disponible")
-    + STOCK_COUNTS,
+    + STOCK_COUNTS
+    + SOLD_OUT,
     "published": _words("active isactive status productstatus poststatus published ispublished enabled productonline"),
     "backorders": _words("backorders backordersallowed allowbackorders variantinventorypolicy inventorypolicy"),
     "tracked": _words("managestock trackinventory variantinventorytracker"),

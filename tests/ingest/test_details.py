@@ -64,6 +64,8 @@ def test_a_file_without_details_is_refused(file, text):
         ("stock_status", ("outofstock", "onbackorder")),
         ("availability", ("https://schema.org/OutOfStock", "in_stock")),
         ("status", ("draft", "active")),
+        ("sold_out", ("yes", "no")),
+        ("Out of stock", (1, 0)),
     ],
 )
 def test_stock_columns(file, column, cells):
