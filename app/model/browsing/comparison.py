@@ -1,16 +1,18 @@
 """What changed between two catalogs."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import BaseModel, Field
 
-from whyrec.miners.arrays import Bools, Int32s, Int64s
+from whyrec.miners.arrays import Bools, Float32s, Int32s, Int64s, UInt32s
 from whyrec.miners.catalog import NO_ITEM, TYPED
 from whyrec.model.browsing import kernels
 from whyrec.model.browsing.pages import Lowest
 from whyrec.model.browsing.rows import Rule, records
 from whyrec.model.browsing.scan import RULES_PER_BLOCK, columns
 from whyrec.rfer.index import NO_RULE, Index, frozen
-from whyrec.rfer.rules import contributions
+from whyrec.rfer.rules import contributions, identify
 
 
 class RuleChange(BaseModel):
@@ -35,32 +37,64 @@ class Comparison(BaseModel):
 
 
 def compare(old: Index, new: Index, limit: int) -> Comparison:
-    counterparts = _counterparts(old, new)
+    counterparts = np.append(_counterparts(old, new), _attribute_counterparts(old, new))
+    before, after = _Figures.of(old), _Figures.of(new)
     # A rule without support is not shown, so it counts as absent.
-    counterparts[(new.supports == 0) | np.append(old.supports == 0, True)[counterparts]] = NO_RULE
-    gained = (counterparts == NO_RULE) & (new.supports > 0)
-    lost, changed = old.supports > 0, np.zeros(len(new), np.bool_)
-    old_antecedent_supports, new_antecedent_supports = (
-        np.repeat(index.antecedent_supports, np.diff(index.rule_starts)) for index in (old, new)
-    )
-    for first in range(0, len(new), RULES_PER_BLOCK):
+    counterparts[(after.supports == 0) | np.append(before.supports == 0, True)[counterparts]] = NO_RULE
+    gained = (counterparts == NO_RULE) & (after.supports > 0)
+    lost, changed = before.supports > 0, np.zeros(len(counterparts), np.bool_)
+    for first in range(0, len(counterparts), RULES_PER_BLOCK):
         now = first + np.flatnonzero(counterparts[first : first + RULES_PER_BLOCK] != NO_RULE)
-        before = counterparts[now].astype(np.int64)
-        lost[before] = False
+        then = counterparts[now].astype(np.int64)
+        lost[then] = False
         changed[now] = (
-            (old.supports[before] != new.supports[now])
-            | (old_antecedent_supports[before] != new_antecedent_supports[now])
-            | (contributions(old, before).astype(np.float32) != contributions(new, now).astype(np.float32))
+            (before.supports[then] != after.supports[now])
+            | (before.antecedent_supports[then] != after.antecedent_supports[now])
+            | (_scores(old, then) != _scores(new, now))
         )
     gains, losses, changes = (int(np.count_nonzero(kind)) for kind in (gained, lost, changed))
-    shown = _most_supported(new, changed, limit)
+    shown = _most_supported(after.supports, changed, limit)
     pairs = zip(records(old, counterparts[shown]), records(new, shown), strict=True)
     return Comparison(
         counts=RuleCounts(gained=gains, lost=losses, changed=changes, unchanged=new.rule_count - gains - changes),
-        gained=records(new, _most_supported(new, gained, limit)),
-        lost=records(old, _most_supported(old, lost, limit)),
-        changed=[RuleChange(old=before, new=now) for before, now in pairs],
+        gained=records(new, _most_supported(after.supports, gained, limit)),
+        lost=records(old, _most_supported(before.supports, lost, limit)),
+        changed=[RuleChange(old=earlier, new=later) for earlier, later in pairs],
     )
+
+
+class _Figures(NamedTuple):
+    """By rule number, so the attribute rules come last."""
+
+    supports: UInt32s
+    antecedent_supports: UInt32s
+
+    @classmethod
+    def of(cls, index: Index) -> "_Figures":
+        own = cls(index.supports, np.repeat(index.antecedent_supports, np.diff(index.rule_starts)))
+        if index.of_attributes is None:
+            return own
+        return cls._make(map(np.concatenate, zip(own, cls.of(index.of_attributes), strict=True)))
+
+
+def _scores(index: Index, numbers: Int64s) -> Float32s:
+    scores, is_own = np.empty(len(numbers), np.float32), numbers < len(index)
+    scores[is_own] = contributions(index, numbers[is_own])
+    if index.of_attributes:
+        scores[~is_own] = contributions(index.of_attributes, numbers[~is_own] - len(index))
+    return scores
+
+
+def _attribute_counterparts(old: Index, new: Index) -> Int32s:
+    """`_counterparts` for the attribute rules. They lie in no common order, and go by their ids."""
+    old_ids, new_ids = (
+        identify(rules, np.arange(len(rules)))[1] if rules else np.empty(0, np.uint64)
+        for rules in (old.of_attributes, new.of_attributes)
+    )
+    _, then, now = np.intersect1d(old_ids, new_ids, return_indices=True)
+    counterparts = np.full(len(new_ids), NO_RULE, np.int32)
+    counterparts[now] = len(old) + then
+    return counterparts
 
 
 def _counterparts(old: Index, new: Index) -> Int32s:
@@ -85,9 +119,9 @@ def _counterparts(old: Index, new: Index) -> Int32s:
     return counterparts
 
 
-def _most_supported(index: Index, among: Bools, limit: int) -> Int64s:
+def _most_supported(supports: UInt32s, among: Bools, limit: int) -> Int64s:
     best = Lowest(limit)
-    for first in range(0, len(index), RULES_PER_BLOCK):
+    for first in range(0, len(supports), RULES_PER_BLOCK):
         numbers = first + np.flatnonzero(among[first : first + RULES_PER_BLOCK])
-        best.offer(numbers, -index.supports[numbers].astype(np.float64))
+        best.offer(numbers, -supports[numbers].astype(np.float64))
     return best.numbers
