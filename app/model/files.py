@@ -20,8 +20,11 @@ from pydantic import BaseModel
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions, Labels
 from whyrec.items import ItemDetails
+from whyrec.miners.blend.again import VOICE
 from whyrec.miners.blend.attributes.expansion import CHANNELS
 from whyrec.miners.blend.attributes.items import OTHER_INPUTS
+from whyrec.miners.blend.kernels.again import ORDER_COLUMNS, SESSION_COLUMNS
+from whyrec.miners.catalog import AGAIN, OF_PEOPLE, REORDER, TYPED
 from whyrec.model.blocks import RuleBlock
 from whyrec.rfer.index import Index
 from whyrec.rfer.live.trust import FEATURES
@@ -102,7 +105,23 @@ def _checked(index: Index) -> Index:
         [len(index.antecedent_supports), len(index.rule_starts) - 1, antecedents],
         [len(index.supports), len(index.strengths), rules],
         [index.strengths.shape[1], len(index.age_weights)],
+        [min(index.age_weights.shape[1], 1), min(index.antecedents.shape[1], 1), 1],
+        [len(index.recent_counts) or items, len(index.item_people) or items, items],
+        [index.recent_counts.shape[1], 3],
     ]
+    scopes, types = index.present_scopes, len(index.reading.type_names)
+    if not {*scopes}.isdisjoint(OF_PEOPLE):
+        lengths.append([len(index.item_people), items])
+    for scope, network in index.recurrences.items():
+        counted = {AGAIN: SESSION_COLUMNS, REORDER: ORDER_COLUMNS}[scope] + 2 * types
+        inputs = counted + network.item_logs.shape[1] + 1
+        lengths += [
+            [len(network.item_logs), items],
+            [len(network.inner), len(network.direct), network.bounds.shape[1], inputs],
+            [network.inner.shape[1], len(network.outer)],
+            [network.outer.shape[1], network.direct.shape[1], VOICE + 1],
+            [len(network.bounds), 2],
+        ]
     ranges: list[tuple[NDArray[Any], int, int]] = [
         (index.consequents, 0, items - 1),
         (index.fill, 0, items - 1),
@@ -110,6 +129,8 @@ def _checked(index: Index) -> Index:
         (index.first_item_starts, 1, antecedents),
         (index.rule_starts, 0, rules),
         (np.diff(index.rule_starts), 0, rules),
+        (np.diff(index.first_item_starts), 0, antecedents),
+        (np.array(scopes), 0, TYPED + types),
     ]
     if (own := index.attributes) is not None:
         values, (_, to_items, to_values, _) = len(own.values), own.shape_starts
@@ -144,7 +165,8 @@ def _checked(index: Index) -> Index:
             ],
         ]
     is_within = all(low <= array.min(initial=low) and array.max(initial=low) <= high for array, low, high in ranges)
-    if not is_within or any(len(set(equal)) > 1 for equal in lengths):
+    has_gaps = any(np.isnan(array).any() for array in index.arrays().values() if array.dtype.kind == "f")
+    if has_gaps or not is_within or any(len(set(equal)) > 1 for equal in lengths):
         raise ValueError("The index's arrays do not fit together")
     return index
 
