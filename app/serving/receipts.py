@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ import orjson
 from pydantic_core import to_json
 
 from whyrec.errors import Gone, NotFound
+from whyrec.items import ItemDetails
+from whyrec.miners.blend.attributes.expansion import WINDOW
+from whyrec.miners.catalog import NO_ITEM
 from whyrec.model.answers import Filter, Verdict
 from whyrec.model.blocks import Blocks, RuleBlock
 from whyrec.model.candidates import Candidates
@@ -20,6 +23,7 @@ from whyrec.model.history import History
 from whyrec.model.live import LiveCounts, LiveReason
 from whyrec.model.requests import MAX_OFFSET, ListRequest
 from whyrec.model.slots import Slot
+from whyrec.rfer.attributes.kin import Kin
 from whyrec.serving.model import ServedModel
 from whyrec.serving.requests import RecommendRequest
 from whyrec.store import items, receipt_ids, receipts
@@ -43,7 +47,8 @@ class Contents(NamedTuple):
     stock_revision: int
     moment: float  # for which availability was worked out
     blocks: list[RuleBlock]  # those that touch the history
-    mark: int = 0  # of the live counts
+    mark: int  # of the live counts
+    values: dict[str, list[int]]  # the attribute values that its items had, by the version's codes
 
     @property
     def listed(self) -> list[str]:
@@ -58,10 +63,10 @@ def read_contents(body: bytes, model: ServedModel) -> Contents:
         return _read_format_1(model, options, *fields)
     if version != _FORMAT:
         raise Gone("This receipt was written by a later release.")
-    history, slots, *stock, blocks, mark = fields
+    history, slots, *stock, blocks, mark, values = fields
     listed = [Slot(*slot[:-1], live=slot[-1] and LiveReason(**slot[-1])) for slot in slots]  # type: ignore[misc]
     blocked = [RuleBlock(*block) for block in blocks]
-    return Contents._make([ListRequest(**options), History(*history), listed, *stock, blocked, mark])
+    return Contents._make([ListRequest(**options), History(*history), listed, *stock, blocked, mark, values])
 
 
 def _read_format_1(
@@ -78,7 +83,7 @@ def _read_format_1(
     item_filter = ItemFilter(model.inventory, among, Hindsight(0.0, dict.fromkeys(ranked)))
     scored = Candidates(model.under(blocked), among, History(history), item_filter).slots(len(ranked) or 1)
     slots = [*scored[:cut], *(Slot(item, 0.0, "trending") for item in trending), *scored[cut:]]
-    return Contents._make([request, History(history), slots[: request.offset + request.n], *stock, blocked, 0])
+    return Contents._make([request, History(history), slots[: request.offset + request.n], *stock, blocked, 0, {}])
 
 
 class _Issued(NamedTuple):
@@ -98,13 +103,21 @@ class _Issued(NamedTuple):
         slots = [
             (one.item, one.score, one.source, one.terms[:1], one.boosts, one.by_anchor, one.live) for one in self.slots
         ]
-        stock = model.dataset, self.stock_revision, self.moment
+        stock, blocks = (model.dataset, self.stock_revision, self.moment), self.blocks.touching(history.items)
         # Many may wait, and each result of orjson holds on to a page of memory.
-        body = to_json((_FORMAT, options, history, slots, *stock, self.blocks.touching(history.items), self.mark))
+        body = to_json((_FORMAT, options, history, slots, *stock, blocks, self.mark, self._values(history)))
         listed = orjson.dumps([slot.item for slot in self.slots[request.offset :]]).decode()
         return receipts.Receipt(
             self.id, model.name, model.version, request.user, body, request.session, listed, request.placement
         )
+
+    def _values(self, history: History) -> dict[str, list[int]]:
+        """Of the items that attribute rules led from and to."""
+        if (kin := self.model.kin) is None:
+            return {}
+        names = [*islice(dict.fromkeys(reversed(history.items)), WINDOW), *(slot.item for slot in self.slots)]
+        codes = self.model.inventory.codes
+        return dict(zip(names, kin.values_of(codes.get(item, NO_ITEM) for item in names), strict=True))
 
 
 class ReceiptBook:
@@ -113,7 +126,7 @@ class ReceiptBook:
         # Through a long outage the oldest are dropped, so that memory stays bounded.
         self._issued: deque[_Issued] = deque(maxlen=_MOST_WAITING)
         self._rows: deque[receipts.Receipt] = deque(maxlen=_MOST_WAITING)
-        self._writing = threading.Lock()
+        self._sealing, self._writing = threading.Lock(), threading.Lock()
 
     def issue(
         self,
@@ -131,10 +144,15 @@ class ReceiptBook:
         )
         return receipt_id
 
+    def seal(self) -> None:
+        """Make rows of those issued so far. Call it before items change, as a row holds their attribute values."""
+        with self._sealing:
+            self._rows.extend([self._issued.popleft().row() for _ in range(len(self._issued))])
+
     def flush(self) -> None:
         """Write those issued so far. What fails is kept for the next call."""
         with self._store.holding(self._writing):
-            self._rows.extend(self._issued.popleft().row() for _ in range(len(self._issued)))
+            self.seal()
             while batch := list(islice(self._rows, _PER_BATCH)):
                 receipts.add(self._store, batch)
                 for _ in batch:
@@ -156,6 +174,7 @@ class ReceiptBook:
         contents = contents._replace(request=among_bought(contents.request, contents.history))
         model = today.under(contents.blocks)
         if any(slot.item == item for slot in contents.slots):
+            model.kin = model.kin and _kin_at_the_time(model.kin, model.inventory.codes, contents, item)
             return Inquiry(model, contents.request, contents.history, item).verdict(contents.slots)
         if today.dataset == contents.dataset:
             changed = [row.item for row in items.changed(self._store, contents.dataset, contents.stock_revision)]
@@ -165,6 +184,12 @@ class ReceiptBook:
         live = LiveCounts(counts().rules if contents.mark else None, rising)
         hindsight = _hindsight(model, contents, changed, live)
         return Inquiry(model, contents.request, contents.history, item, live, hindsight).verdict(contents.slots)
+
+
+def _kin_at_the_time(kin: Kin, codes: Mapping[str, int], contents: Contents, item: str) -> Kin:
+    """For a listed item, so that its attribute rules add what they did, though it has sold out or changed brand."""
+    bearing = [one for one in (item, *contents.history.items) if one in contents.values and one in codes]
+    return kin.as_it_was({codes[one]: (ItemDetails(one), contents.values[one]) for one in bearing})
 
 
 def _hindsight(model: ServedModel, contents: Contents, changed: Sequence[str], live: LiveCounts) -> Hindsight:

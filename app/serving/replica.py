@@ -169,6 +169,7 @@ class Replica:
             return Stock(items.changed(self.store, dataset), max(state.created_revision, state.items_revision))
         if stock.revision < state.items_revision:
             rows = items.changed(self.store, dataset, stock.revision)
+            self.receipts.seal()
             stock.update(rows)
             for model in {model for model in self._served.values() if model.stock is stock}:
                 model.inventory.update(row.item for row in rows)

@@ -2,7 +2,8 @@
 
 import threading
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy, deepcopy
 from itertools import chain
 
 import numpy as np
@@ -17,6 +18,8 @@ from whyrec.miners.blend.network import LOG_LIMIT
 from whyrec.miners.shards import running_total
 from whyrec.rfer.attributes.values import codes_of
 from whyrec.rfer.index import Index
+
+Described = tuple[ItemDetails, list[int]]  # an item, and the codes of its values
 
 _LENGTH_MASK = (1 << LENGTH_BITS) - 1
 _NUDGE = 1e-3
@@ -38,6 +41,12 @@ class _Lists:
         self._used = int(starts[-1])
         self._codes = np.pad(codes[ranges(begins, lengths)], (0, self._used // 2 + _SPARE))
         self.rows = Rows.of(starts, self._codes)
+
+    def __deepcopy__(self, memo: object) -> "_Lists":
+        """The copy's rows must be a view of its own codes."""
+        other, (spans, codes) = copy(self), self.rows
+        other._pack(spans >> LENGTH_BITS, spans & _LENGTH_MASK, codes, 0)
+        return other
 
     def __getitem__(self, row: int) -> UInt32s:
         spans, codes = self.rows
@@ -83,13 +92,31 @@ class Kin:
         with self._lock:
             changes = {code: (details, codes_of(details, self._codes)) for code, details in items}
             self._widen(max(changes, default=0) + 1)
-            changes = {
-                code: (details, values)
-                for code, (details, values) in changes.items()
-                if values != self.values[code].tolist() or (details.available is not False) != self._offered[code]
-            }
-            if changes:
+            if changes := self._differing(changes):
                 self._change(np.array(list(changes)), *zip(*changes.values(), strict=True))
+
+    def values_of(self, items: Iterable[int]) -> list[list[int]]:
+        spans, codes = (array.data for array in self.values.rows)
+        found = (divmod(spans[item] if 0 <= item < len(spans) else 0, _LENGTH_MASK + 1) for item in items)
+        return [codes[begin : begin + length].tolist() for begin, length in found]
+
+    def as_it_was(self, items: Mapping[int, Described]) -> "Kin":
+        """With these values for some items, and their details' word on being offered. It is a copy if any differ."""
+        with self._lock:
+            self._widen(max(items, default=0) + 1)
+            if not (changes := self._differing(items)):
+                return self
+            shared = {id(part): part for part in (self.index, self.rules, self._codes, self._unsold, self._lock)}
+            other = deepcopy(self, shared)
+        other._change(np.array(list(changes)), *zip(*changes.values(), strict=True))
+        return other
+
+    def _differing(self, items: Mapping[int, Described]) -> dict[int, Described]:
+        return {
+            code: (details, values)
+            for code, (details, values) in items.items()
+            if values != self.values[code].tolist() or (details.available is not False) != self._offered[code]
+        }
 
     def _change(self, items: Int64s, details: Sequence[ItemDetails], values: Sequence[list[int]]) -> None:
         names, is_bulk = [each.item for each in details], len(items) > _BULK_SHARE * len(self.gains)
