@@ -16,7 +16,7 @@ from whyrec.ingest.options import FileOptions
 from whyrec.validation import validated
 
 if TYPE_CHECKING:
-    from whyrec.model.answers import Answer, FullReason, Verdict
+    from whyrec.model.answers import Answer, FullReason, Reason, Verdict
     from whyrec.model.model import Model
     from whyrec.serving.replica import Replica
     from whyrec.serving.requests import RecommendRequest
@@ -152,20 +152,29 @@ def _write_mailing(request: "RecommendRequest", output: Path, as_json: bool) -> 
 def _answer_lines(answer: "Answer", model: "Model", request: "RecommendRequest") -> list[str]:
     rows = []
     for rank, listed in enumerate(answer.recommendations, request.offset + 1):
-        because = [listed.source] * (listed.source != "rule") + [
-            f"boost {reason.name}"
-            if reason.kind == "boost"
-            else f"live ({reason.support:,} people)"
-            if reason.kind == "live"
-            else f"{' + '.join(map(model.name_of, reason.antecedent))} ({reason.confidence:.0%})"
-            for reason in listed.because
-            if reason.kind != "popular"
-        ]
+        reasons = [_in_brief(reason, model) for reason in listed.because if reason.kind != "popular"]
+        because = [listed.source] * (listed.source != "rule") + reasons
         attributes = (listed.attributes or {}).values()
         rows.append((rank, listed.item, listed.title, *attributes, listed.score, "; ".join(because)))
     if not rows:
         return ["There is nothing to recommend for this history."]
     return table(["rank", "item", "title", *dict.fromkeys(request.fields), "score", "because (confidence)"], rows)
+
+
+def _in_brief(reason: "Reason", model: "Model") -> str:
+    if reason.kind == "boost":
+        return f"boost {reason.name}"
+    if reason.kind == "live":
+        return f"live ({reason.support:,} people)"
+    condition = " + ".join(map(model.name_of, reason.antecedent))
+    if reason.kind == "again":
+        condition = "again"
+    elif reason.kind == "attribute":
+        value = f"{reason.attribute}={reason.value}"
+        condition = f"{condition} -> {value}" if reason.side == "consequent" else f"{value} of {condition}"
+    # An `again` rule withholds its counts where too few people had the item.
+    notes = [reason.event, "earlier" * reason.earlier, f"{reason.confidence:.0%}" * (reason.support > 0)]
+    return f"{condition} ({', '.join(filter(None, notes))})" if any(notes) else condition
 
 
 def _verdict_lines(verdict: "Verdict") -> list[str]:

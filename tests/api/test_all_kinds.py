@@ -1,6 +1,7 @@
 """Every kind of reason at once, in a shop with returning customers, event types, attributes and live events."""
 
 import csv
+import re
 import time
 import zipfile
 from io import BytesIO
@@ -11,7 +12,9 @@ import pytest
 import whyrec
 from tests.api.shop import Shop, eventually
 from tests.miners.blend.logs import shop_rows
+from whyrec.cli.recommend import _in_brief
 from whyrec.config import Config
+from whyrec.model.answers import Reason
 from whyrec.model.browsing.comparison import compare
 from whyrec.store.database import Store
 from whyrec.workflows.imports import ImportRequest, run_import
@@ -58,6 +61,22 @@ def test_explanations_and_receipts_equal_the_list(api, options):
             assert added[reason["rule"]] == pytest.approx(reason["contribution"], rel=1e-4)
         kinds |= {reason["kind"] for reason in verdict["because"]}
     assert kinds == {"with", "again", "attribute", "popular", "live", "boost"}
+
+
+def test_the_command_line_tells_the_kinds_apart(api):
+    forms = {
+        "with": r"i\d\d \((view, |cart, |purchase, |earlier, )?\d+%\)",
+        "again": r"again( \((earlier|earlier, \d+%|\d+%)\))?",
+        "attribute": r"(brand=B\d of i\d\d|i\d\d -> brand=B\d) \(\d+%\)",
+        "live": r"live \(12 people\)",
+        "boost": r"boost brand B1.*",
+    }
+    because = api.explain("i11", "i11", "i01", user="u3", allow_seen=True, boosts=BOOSTS, n=40)["because"]
+    because += api.explain("i11", "i01", n=40)["because"]
+    assert {reason["kind"] for reason in because} == {*forms, "popular"}
+    for reason in (Reason(**fields) for fields in because if fields["kind"] != "popular"):
+        assert re.fullmatch(forms[reason.kind], brief := _in_brief(reason, model_of(api)))
+        assert ("earlier" in brief) == reason.earlier and (reason.event or "") in brief
 
 
 @pytest.mark.parametrize(
