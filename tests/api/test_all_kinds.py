@@ -134,7 +134,8 @@ def test_a_saved_model_with_any_array_cut_short_or_spoilt_is_refused(api, tmp_pa
         members = {name: archive.read(name) for name in archive.namelist()}
     arrays = {name: np.load(BytesIO(data)) for name, data in members.items() if name.endswith(".npy")}
     assert {"index/again1.inner.npy", "index/attributes.inner.npy", "index/trust.shares.npy"} <= arrays.keys()
-    del arrays["index/trust.scales.npy"], arrays["index/attributes.age_weights.npy"]  # any length will do
+    for of_any_length in "fill", "trust.scales", "attributes.age_weights":
+        del arrays[f"index/{of_any_length}.npy"]
     for name, array in arrays.items():
         for damaged in [array[:-1], *([array * np.nan] if array.dtype.kind == "f" else [])]:
             np.save(data := BytesIO(), damaged)
