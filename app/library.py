@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from whyrec.errors import InputError
 from whyrec.ingest.options import FileOptions, in_keywords, split_keywords
-from whyrec.ingest.reader import Log, read_log
+from whyrec.ingest.reader import ReadLog, read_log
 from whyrec.ingest.sources import Source
 from whyrec.items import merged
 from whyrec.methods.registry import DEFAULT_METHOD, Preset, Recipe
@@ -90,7 +90,7 @@ def evaluate(
     """
     from whyrec.evaluation.bench import Bench
     from whyrec.evaluation.leaderboard import Leaderboard
-    from whyrec.evaluation.plan import Experiment
+    from whyrec.evaluation.plan import Study
     from whyrec.evaluation.source import Data
 
     map_shards = _on_threads(threads)
@@ -99,7 +99,7 @@ def evaluate(
         settings |= {f"{name}.{key}": value for name, own in methods.items() for key, value in own.items()}
     asked = {"protocol": protocol, "preset": preset, "grid": grid or {}, "metric": metric, "curve": curve}
     names = [methods] if isinstance(methods, str) else list(methods)
-    experiment = validated(Experiment, asked | {"method": names, "settings": settings})
+    experiment = validated(Study, asked | {"method": names, "settings": settings})
     experiment.plan()  # refuses a bad request before the data is read
     log = read(data, items, reading)
     name = Path(data).name if isinstance(data, str | PathLike) else "in memory"
@@ -115,6 +115,6 @@ def _on_threads(threads: int | None) -> MapShards:
     return MapShards(threads) if threads else MapShards()
 
 
-def read(data: Source, items: Source | None, options: FileOptions) -> Log:
+def read(data: Source, items: Source | None, options: FileOptions) -> ReadLog:
     with in_keywords():
         return read_log(data, options, details=items)

@@ -8,9 +8,10 @@ from whyrec.api.access import ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
 from whyrec.api.paging import Page, PagingDep
 from whyrec.errors import NotFound
+from whyrec.model.requests import PRINTABLE, Body, Id
 from whyrec.rfer import rules
 from whyrec.serving.model import ServedModel
-from whyrec.serving.requests import PRINTABLE, Body, Id, Token
+from whyrec.serving.requests import Token
 from whyrec.store import blocks
 from whyrec.store.blocks import Block
 from whyrec.store.names import Name

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, model_validator
 
 from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
-from whyrec.serving.requests import Body, Id
+from whyrec.model.requests import Body, Id
 from whyrec.store.jobs import Job
 from whyrec.workflows.erasures import request_erasure
 

@@ -23,8 +23,9 @@ from whyrec.api.confinement import confined
 from whyrec.api.problems import faults
 from whyrec.api.storefront import routes as storefront
 from whyrec.durations import MICROSECONDS
+from whyrec.model.requests import PRINTABLE, Body, Id
 from whyrec.replies import Intake, RowFault
-from whyrec.serving.requests import PRINTABLE, Body, DatasetName, Id, Moment, ReceiptId
+from whyrec.serving.requests import DatasetName, Moment, ReceiptId
 from whyrec.store import events
 from whyrec.store.events import Event
 

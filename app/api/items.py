@@ -27,8 +27,9 @@ from whyrec.items import (
     MAX_ATTRIBUTES,
     ItemDetails,
 )
+from whyrec.model.requests import MAX_CATEGORIES, PRINTABLE, Body, Id, Ids
 from whyrec.replies import Item, Merged
-from whyrec.serving.requests import MAX_CATEGORIES, PRINTABLE, Body, DatasetName, Id, Ids, Moment
+from whyrec.serving.requests import DatasetName, Moment
 from whyrec.store import items
 
 MAX_ITEMS = 10_000

@@ -5,7 +5,8 @@ from pydantic import ConfigDict, Field
 from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
 from whyrec.api.paging import Page, PagingDep
-from whyrec.serving.requests import PRINTABLE, Body, Token
+from whyrec.model.requests import PRINTABLE, Body
+from whyrec.serving.requests import Token
 from whyrec.store import keys
 from whyrec.store.keys import Key, NewKey, Scope
 from whyrec.store.names import Name

@@ -5,10 +5,11 @@ from pydantic import Field
 from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
 from whyrec.api.paging import Page, PagingDep
-from whyrec.serving.requests import Body, VersionNumber
+from whyrec.model.requests import Body
+from whyrec.serving.requests import VersionNumber
 from whyrec.store import datasets, models, receipts, retraining, versions
 from whyrec.store.datasets import Dataset
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 from whyrec.store.names import Name
 from whyrec.store.receipts import ClickThrough
 from whyrec.store.retraining import Retraining
@@ -40,13 +41,13 @@ class AutoRetrainChoice(Body):
 
 @router.get("")
 @confined()
-def list_models(replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[Model]:
+def list_models(replica: ReplicaDep, grant: GrantDep, paging: PagingDep) -> Page[StoredModel]:
     return paging.slice([model for model in models.listed(replica.store) if grant.reaches_model(model.name)])
 
 
 @router.get("/{name}")
 @confined(model="name")
-def get_model(name: Name, replica: ReplicaDep) -> Model:
+def get_model(name: Name, replica: ReplicaDep) -> StoredModel:
     return models.get(replica.store, name)
 
 

@@ -7,8 +7,8 @@ from fastapi import Query
 from whyrec.api.access import GrantDep, ReplicaDep, scoped_router
 from whyrec.api.confinement import confined
 from whyrec.api.paging import Page, PagingDep
+from whyrec.model.requests import MAX_INTEGER
 from whyrec.serving.placements import PlacementBody, document, save
-from whyrec.serving.requests import MAX_INTEGER
 from whyrec.store import placements
 from whyrec.store.names import Name
 from whyrec.workflows import experiments

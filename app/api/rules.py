@@ -15,8 +15,9 @@ from whyrec.model.browsing.comparison import Comparison, compare
 from whyrec.model.browsing.pages import page
 from whyrec.model.browsing.query import RuleFilter, RuleQuery
 from whyrec.model.browsing.rows import Rule, export
+from whyrec.model.requests import MAX_INTEGER
 from whyrec.serving.model import ServedModel
-from whyrec.serving.requests import MAX_INTEGER, VersionNumber
+from whyrec.serving.requests import VersionNumber
 from whyrec.store.names import Name
 
 router = scoped_router("read", prefix="/models/{name}", tags=["Rules"])

@@ -26,7 +26,7 @@ from whyrec.store.database import Store
 from whyrec.store.datasets import Dataset
 from whyrec.store.grants import Grant
 from whyrec.store.jobs import Job
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -125,7 +125,7 @@ class Visit:
         """Those that the key reaches."""
         return [one for one in datasets.listed(self.store) if self.grant.reaches_dataset(one.name)]
 
-    def models(self) -> list[Model]:
+    def models(self) -> list[StoredModel]:
         """Those that the key reaches."""
         return [one for one in models.listed(self.store) if self.grant.reaches_model(one.name)]
 

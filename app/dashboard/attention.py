@@ -9,7 +9,7 @@ from whyrec.dashboard.access import Visit
 from whyrec.dashboard.rendering import link
 from whyrec.serving.model import ServedModel
 from whyrec.store import jobs, versions, workers
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 from whyrec.store.records import now
 from whyrec.store.traffic import Traffic
 from whyrec.workflows.experiments import Results
@@ -38,7 +38,7 @@ def of_server(visit: Visit) -> Iterator[Concern]:
         yield Concern("Jobs are waiting, and no worker is running.", "See the jobs", "/dashboard/jobs")
 
 
-def of_model(visit: Visit, model: Model, served: ServedModel | None) -> Iterator[Concern]:
+def of_model(visit: Visit, model: StoredModel, served: ServedModel | None) -> Iterator[Concern]:
     name, to_versions = model.name, ("See the versions", "/dashboard/models", "read")
     newest = next(iter(versions.listed(visit.store, name, 1, datasets=visit.grant.datasets)), None)
     job = jobs.last_training(visit.store, name)

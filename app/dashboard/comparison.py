@@ -7,7 +7,7 @@ from typing import Any
 from whyrec.dashboard import charts
 from whyrec.dashboard.rendering import spelled
 from whyrec.evaluation.conclusion import conclusion
-from whyrec.evaluation.diff import Result, changes, diff, labels
+from whyrec.evaluation.diff import RunResult, changes, diff, labels
 from whyrec.evaluation.run import Refusal, Run
 from whyrec.metrics.definitions import DEFINITIONS, LOWER_IS_BETTER, RATINGS_DEFINITIONS
 
@@ -54,7 +54,7 @@ def distinctions(runs: Sequence[Run]) -> dict[str, str]:
     return found
 
 
-def side_by_side(results: Sequence[Result], refused: Sequence[Refusal] = ()) -> dict[str, Any]:
+def side_by_side(results: Sequence[RunResult], refused: Sequence[Refusal] = ()) -> dict[str, Any]:
     """The values for runs.html. Each run but the first is set against the first."""
     runs = [result.run for result in results]
     labelled = dict(zip(labels(runs), runs, strict=True))

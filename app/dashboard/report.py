@@ -10,13 +10,13 @@ from markupsafe import Markup
 from whyrec.dashboard.comparison import side_by_side
 from whyrec.dashboard.rendering import STATIC, templates
 from whyrec.errors import InputError
-from whyrec.evaluation.diff import Result
+from whyrec.evaluation.diff import RunResult
 from whyrec.evaluation.run import Manifest, Refusal
 
 _SCRIPTS = ("vendor/echarts-6.1.0/echarts.min.js", "charts.js")
 
 
-def write_report(results: Sequence[Result], path: Path, refused: Sequence[Refusal] = ()) -> None:
+def write_report(results: Sequence[RunResult], path: Path, refused: Sequence[Refusal] = ()) -> None:
     style, *scripts = (Markup((STATIC / name).read_text("utf-8")) for name in ("whyrec.css", *_SCRIPTS))
     manifest = Manifest(runs=[result.run for result in results]).model_dump_json(indent=2).encode()
     page = templates.get_template("report.html").render(

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from whyrec import durations
 from whyrec.errors import InputError
-from whyrec.evaluation.lists import Ranking
+from whyrec.evaluation.lists import HiddenRanks
 from whyrec.evaluation.protocols import is_purchase
 from whyrec.evaluation.settings import NextOrderSettings
 from whyrec.evaluation.split import Fold
@@ -47,14 +47,14 @@ def popularity_catalog(fold: Fold, window: str | None, replayed: Int64s = NO_ROW
     return Catalog.of_default_rules(sessions, counts / len(sessions)).take(supports + counts > 0)
 
 
-def fixed_ranking(fold: Fold, best_first: Int32s) -> Ranking:
+def fixed_ranking(fold: Fold, best_first: Int32s) -> HiddenRanks:
     """Where every user gets the same order, an item's rank is its place less the history's items before it."""
     places = np.full(fold.item_count, -1, np.int32)
     places[best_first] = np.arange(len(best_first))
     hidden, seen = fold.hidden.lookup(places), fold.histories.lookup(places)
     seen = seen.where(seen.values >= 0)
     seen_before = np.searchsorted(np.sort(seen.keys), hidden.keys) - seen.starts[hidden.owners]
-    return Ranking(np.where(hidden.values < 0, -1, hidden.values - seen_before), len(best_first) - seen.lengths)
+    return HiddenRanks(np.where(hidden.values < 0, -1, hidden.values - seen_before), len(best_first) - seen.lengths)
 
 
 def own_most_bought(fold: Fold) -> Ragged:

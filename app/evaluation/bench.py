@@ -16,7 +16,7 @@ from whyrec.evaluation import exports, tuning
 from whyrec.evaluation.account import account
 from whyrec.evaluation.conclusion import conclusion
 from whyrec.evaluation.contenders import Contender, RuleMethod
-from whyrec.evaluation.diff import Result, paired_tests
+from whyrec.evaluation.diff import RunResult, paired_tests
 from whyrec.evaluation.given_lists import GivenLists
 from whyrec.evaluation.plan import Entry, Plan
 from whyrec.evaluation.protocols import split_log, validation_split
@@ -30,7 +30,7 @@ from whyrec.progress import Progress, silent
 
 
 class Outcome(NamedTuple):
-    results: list[Result]
+    results: list[RunResult]
     refused: list[Refusal]
 
     def evaluation(self) -> Evaluation:
@@ -93,7 +93,7 @@ class Bench:
             return tuning.curve(method, split, self._stage(f"tracing the curve of {method.name}"))
         return []
 
-    def _result(self, entry: Entry, summary: SplitSummary) -> Result:
+    def _result(self, entry: Entry, summary: SplitSummary) -> RunResult:
         method, tuned = self._chosen(entry)
         folds, map_shards = self.split.folds, self._stage(f"evaluating {method.name}")
         card, rows = Scorecard(map_shards, self._categories(self.split)), []
@@ -128,7 +128,7 @@ class Bench:
         if self.keep_lists:
             self.keep_lists(rows)
         deviations = {name: estimate.deviations for name, estimate in estimates.items()}
-        return Result(run.model_copy(update={"explanations": account(run, method)}), deviations)
+        return RunResult(run.model_copy(update={"explanations": account(run, method)}), deviations)
 
     def _flat(self, method: str, own: dict[str, Any]) -> dict[str, Any]:
         """A method's setting that has the name of one of the protocol's is written METHOD.KEY."""
@@ -136,6 +136,6 @@ class Bench:
         return shared | {f"{method}.{name}" if name in shared else name: value for name, value in own.items()}
 
 
-def _compared(result: Result, results: list[Result]) -> Result:
+def _compared(result: RunResult, results: list[RunResult]) -> RunResult:
     tests = [test for other in results if other is not result for test in paired_tests(result, other)]
     return result._replace(run=result.run.model_copy(update={"paired_tests": tests}))

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from whyrec.evaluation.account import figure
-from whyrec.evaluation.diff import Result, labels, obstacle, paired_tests
+from whyrec.evaluation.diff import RunResult, labels, obstacle, paired_tests
 from whyrec.evaluation.run import Conclusion, PairedTest
 from whyrec.methods.registry import METHODS
 from whyrec.metrics.definitions import LOWER_IS_BETTER
 
 
-def conclusion(results: Sequence[Result]) -> Conclusion | None:
+def conclusion(results: Sequence[RunResult]) -> Conclusion | None:
     """None unless there are several runs and all can be compared. Runs go by their `labels`."""
     runs = [result.run for result in results]
     if len(runs) < 2 or any(obstacle(runs[0], run) for run in runs):

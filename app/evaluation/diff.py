@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from whyrec.evaluation.run import PairedTest, Record, Run
+from whyrec.evaluation.run import PairedTest, Run, RunRecord
 from whyrec.metrics.definitions import ACCURACY
 from whyrec.metrics.estimates import Estimate
 from whyrec.miners.arrays import Float32s
@@ -15,20 +15,20 @@ from whyrec.miners.arrays import Float32s
 _SCORING = ("n", "allow_seen", "candidates", "relevant_rating", "lowest_rating", "highest_rating")
 
 
-class Result(NamedTuple):
+class RunResult(NamedTuple):
     """A run, with what a paired test needs: each test user's deviation from each figure. A manifest has none."""
 
     run: Run
     deviations: Mapping[str, Float32s]
 
 
-class Change(Record):
+class Change(RunRecord):
     name: str
     first: Any
     second: Any
 
 
-class Diff(Record):
+class Diff(RunRecord):
     """Only what differs is listed."""
 
     first: str
@@ -65,7 +65,7 @@ def obstacle(first: Run, second: Run) -> str | None:
     return None
 
 
-def paired_tests(first: Result, second: Result) -> list[PairedTest]:
+def paired_tests(first: RunResult, second: RunResult) -> list[PairedTest]:
     if obstacle(first.run, second.run):
         return []
     tests = []
@@ -85,7 +85,7 @@ def paired_tests(first: Result, second: Result) -> list[PairedTest]:
     return tests
 
 
-def diff(first: Result, second: Result) -> Diff:
+def diff(first: RunResult, second: RunResult) -> Diff:
     def settings(run: Run) -> dict[str, Any]:
         return {"method": run.method, "protocol": run.protocol, "lists_digest": run.lists_digest, **run.settings}
 
@@ -103,7 +103,7 @@ def diff(first: Result, second: Result) -> Diff:
     )
 
 
-def diff_all(firsts: Sequence[Result], seconds: Sequence[Result]) -> Diff:
+def diff_all(firsts: Sequence[RunResult], seconds: Sequence[RunResult]) -> Diff:
     """Runs are paired by method, and the rest in order. Among several, a change is named METHOD.NAME."""
     if len(firsts) == len(seconds) == 1:
         return diff(firsts[0], seconds[0])

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from whyrec.errors import InputError
 from whyrec.evaluation.contenders import Contender
-from whyrec.evaluation.lists import FoldLists, Ranking, best_first
+from whyrec.evaluation.lists import FoldLists, HiddenRanks, best_first
 from whyrec.evaluation.split import Fold, Split, codes_in
 from whyrec.interactions import MISSING
 from whyrec.metrics.ragged import Ragged, pair_keys
@@ -70,7 +70,7 @@ def _answer(fold: Fold, users: Int32s, items: Int32s, values: Float64s, order: s
     if fold.ranks_hidden_items_only:
         values = np.where(named.found_in(fold.hidden), values, np.nan)
     ranked, scores = best_first(named, values, len(values))
-    ranking = Ranking(_beside_hidden(fold, ranked, ranked.places, -1).astype(np.int64), ranked.lengths)
+    ranking = HiddenRanks(_beside_hidden(fold, ranked, ranked.places, -1).astype(np.int64), ranked.lengths)
     is_top = ranked.places < fold.settings.n
     lists = Ragged(ranked.starts, np.minimum(ranked.values, fold.item_count - 1)).where(is_top)
     return FoldLists(lists, None if order == "rank" else scores[is_top], ranking, predictions)

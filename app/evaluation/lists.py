@@ -28,7 +28,7 @@ from whyrec.rfer.strategy import Strategy
 _PAIRS_PER_BLOCK = 4_000_000
 
 
-class Ranking(NamedTuple):
+class HiddenRanks(NamedTuple):
     """Where the hidden items come among all items."""
 
     ranks: Int64s  # beside the hidden items, from 0; -1 for one without a score
@@ -48,7 +48,7 @@ class RuleTrace:
 class FoldLists:
     lists: Ragged  # at most n items for each test user, by the log's codes
     scores: Float32s | None = None  # beside the lists' items
-    ranking: Ranking | None = None
+    ranking: HiddenRanks | None = None
     predictions: Float64s | None = None  # beside the hidden items, unclipped; NaN where there is none
     rules: RuleTrace | None = None
     ids: pa.Array | None = None  # beside the lists' items, where some may be items that the log lacks
@@ -115,8 +115,8 @@ def _retrieved(
     histories, n = _histories(fold, index, known), fold.settings.n
     trace = RuleTrace(index, items[: len(index.vocabulary)])
 
-    def ranking() -> Ranking:
-        return Ranking(*retriever.ranks(histories, *fold.hidden.lookup(known), map_shards))
+    def ranking() -> HiddenRanks:
+        return HiddenRanks(*retriever.ranks(histories, *fold.hidden.lookup(known), map_shards))
 
     start = working_seconds()
     if fold.ranks_hidden_items_only:

@@ -42,7 +42,7 @@ class Plan:
     reason: str | None  # why the protocol was chosen, if it was not named
 
 
-class Experiment(Settings):
+class Study(Settings):
     method: list[str] = Field(
         [], max_length=20, description=f"Any of {', '.join(CONTENDERS)}. By default, {DEFAULT_METHOD} and baselines."
     )

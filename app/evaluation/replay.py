@@ -10,8 +10,8 @@ from whyrec.errors import InputError
 from whyrec.evaluation.bench import Bench, versions
 from whyrec.evaluation.diff import changes
 from whyrec.evaluation.given_lists import given_lists
-from whyrec.evaluation.plan import Experiment
-from whyrec.evaluation.run import Record, Run
+from whyrec.evaluation.plan import Study
+from whyrec.evaluation.run import Run, RunRecord
 from whyrec.evaluation.source import Data
 from whyrec.miners.shards import MapShards
 from whyrec.progress import Progress
@@ -20,14 +20,14 @@ from whyrec.progress import Progress
 _ROUNDING = 1e-12
 
 
-class Figure(Record):
+class Figure(RunRecord):
     name: str
     recorded: float | None
     replayed: float | None
     matches: bool
 
 
-class Replay(Record):
+class Replay(RunRecord):
     id: str
     method: str
     matches: bool = Field(description="Whether the run was repeated and gave every figure again.")
@@ -85,7 +85,7 @@ def _repeated(run: Run, data: Data, lists: Mapping[str, pa.Table], map_shards: M
     methods, settings = [] if names else [run.method], run.settings | run.asked_settings
     if run.protocol == "time":
         settings = {"steps": 1} | settings  # A run that names no steps replayed no events.
-    plan = Experiment(method=methods, protocol=run.protocol, settings=settings).plan(with_defaults=False)
+    plan = Study(method=methods, protocol=run.protocol, settings=settings).plan(with_defaults=False)
     bench = Bench(data, plan, map_shards, progress)
     return bench.evaluate([given_lists(name, lists[name], bench.split) for name in names]).results[0].run
 

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field
 ProtocolName = Literal["paper", "time", "next-order", "next-item", "ratings"]
 
 
-class Record(BaseModel):
+class RunRecord(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Source(Record):
+class Source(RunRecord):
     """The data as it was read, before any filter."""
 
     kind: Literal["file", "dataset"]
@@ -31,7 +31,7 @@ class Source(Record):
     file_options: dict[str, Any] = Field({}, description="The file options that were given.")
 
 
-class SplitSummary(Record):
+class SplitSummary(RunRecord):
     """The data after the filters, and its parts. Counts of parts are summed over folds."""
 
     digest: str = Field(description="Runs with the same digest were scored on the same hidden items.")
@@ -47,7 +47,7 @@ class SplitSummary(Record):
     cuts: list[datetime] = []
 
 
-class Raters(Record):
+class Raters(RunRecord):
     """What a group of users rated."""
 
     users: int
@@ -58,7 +58,7 @@ class Raters(Record):
     diversity: float | None
 
 
-class FilterEffect(Record):
+class FilterEffect(RunRecord):
     """The users that the fuzzy filter considered, and those that it kept."""
 
     low: float = Field(description="F: the degree up to which High is 0.")
@@ -67,7 +67,7 @@ class FilterEffect(Record):
     after: Raters
 
 
-class PairedTest(Record):
+class PairedTest(RunRecord):
     """This run's figure minus that of another run on the same split."""
 
     metric: str
@@ -82,7 +82,7 @@ class PairedTest(Record):
         return f"{self.difference:+.4f} ({low:+.4f} to {high:+.4f}), paired {chance}"
 
 
-class Flow(Record):
+class Flow(RunRecord):
     """One link of the Sankey diagram."""
 
     source: str
@@ -90,7 +90,7 @@ class Flow(Record):
     count: int
 
 
-class CurvePoint(Record):
+class CurvePoint(RunRecord):
     min_confidence: float
     precision: float
     list_precision: float | None
@@ -99,7 +99,7 @@ class CurvePoint(Record):
     rules: float
 
 
-class Trial(Record):
+class Trial(RunRecord):
     """One point of a grid, scored on the validation split."""
 
     settings: dict[str, Any]
@@ -107,13 +107,13 @@ class Trial(Record):
     refused: str | None = None
 
 
-class Tuning(Record):
+class Tuning(RunRecord):
     metric: str
     best: dict[str, Any]
     trials: list[Trial]
 
 
-class Run(Record):
+class Run(RunRecord):
     format: Literal[1, 2] = 2
     id: str
     created_at: datetime
@@ -137,12 +137,12 @@ class Run(Record):
     explanations: list[str] = Field([], description="The account: sentences that begin with their number.")
 
 
-class Refusal(Record):
+class Refusal(RunRecord):
     method: str
     reason: str
 
 
-class Conclusion(Record):
+class Conclusion(RunRecord):
     """Which of several runs is best, and whether its lead over the second is real."""
 
     metric: str
@@ -154,7 +154,7 @@ class Conclusion(Record):
     text: str
 
 
-class Evaluation(Record):
+class Evaluation(RunRecord):
     """Several methods on one split."""
 
     conclusion: Conclusion | None = Field(None, description="A single run has none.")
@@ -162,7 +162,7 @@ class Evaluation(Record):
     refused: list[Refusal] = []
 
 
-class Manifest(Record):
+class Manifest(RunRecord):
     """With the data, all that is needed to repeat these runs."""
 
     format: Literal[1, 2] = 2

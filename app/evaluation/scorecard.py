@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrec.evaluation.lists import FoldLists, Ranking
+from whyrec.evaluation.lists import FoldLists, HiddenRanks
 from whyrec.evaluation.run import Flow
 from whyrec.evaluation.settings import RatingsSettings
 from whyrec.evaluation.split import Fold
@@ -102,7 +102,7 @@ def _accuracy(fold: Fold, answer: FoldLists) -> dict[str, Mean]:
     return means | accuracy.rating_errors(fold.hidden, fold.ratings(fold.hidden_rows), clipped)
 
 
-def _auroc(fold: Fold, ranking: Ranking) -> Mean:
+def _auroc(fold: Fold, ranking: HiddenRanks) -> Mean:
     is_known = fold.popularity.supports > 0
     own = sum(items.where(is_known[items.values]).lengths for items in (fold.histories, fold.hidden))
     ranks = Ragged(fold.hidden.starts, ranking.ranks.astype(np.int32))

@@ -17,9 +17,9 @@ from whyrec.ingest.cells.times import EMPTY, moment, read_times, settle
 from whyrec.ingest.columns import Header, first_usable
 from whyrec.ingest.options import DetailsOptions
 from whyrec.ingest.report import DetailsReport
-from whyrec.ingest.rows import Rows
+from whyrec.ingest.rows import ConvertedRows
 from whyrec.ingest.sources import Source, open_tables
-from whyrec.ingest.table import Batch, Layout, Table
+from whyrec.ingest.table import Layout, RowBatch, Table
 from whyrec.ingest.typed import decoded, is_list
 from whyrec.ingest.vocabulary import DETAILS, plain
 from whyrec.interactions import MISSING, Labels
@@ -44,7 +44,9 @@ def read_details(
     options = options or DetailsOptions()
     with open_tables(source, options) as tables:
         table, (header, layout) = first_usable(tables, partial(_layout, options=options, known=known))
-        rows = Rows(table, layout, {role: partial(_convert, role, table, layout) for role in layout.places}, silent)
+        rows = ConvertedRows(
+            table, layout, {role: partial(_convert, role, table, layout) for role in layout.places}, silent
+        )
         labels = rows.labels("item")
         rows.check_ids("item", labels, required="handle" not in rows.parts)
         if "handle" in rows.parts:
@@ -124,7 +126,7 @@ def _column_of(known: pa.Array, header: Header) -> dict[str, str]:
     return {"item": str(best + 1)} if is_id and found[best] > (0 if named is None else 2 * found[named]) else {}
 
 
-def _convert(role: str, table: Table, layout: Layout, batch: Batch) -> object:
+def _convert(role: str, table: Table, layout: Layout, batch: RowBatch) -> object:
     cells = decoded(batch.cells[role])
     if role in ("item", "handle", "location"):
         return texts.compact(cells)
@@ -154,7 +156,7 @@ def _answers(cells: pa.Array) -> Any:
     return read_numbers(pa.array(said, pa.string()))[words.indices.to_numpy()]
 
 
-def _columns(rows: Rows, items: Labels, options: DetailsOptions, notes: list[str]) -> dict[str, list[Any]]:
+def _columns(rows: ConvertedRows, items: Labels, options: DetailsOptions, notes: list[str]) -> dict[str, list[Any]]:
     """A value for each row. A cell that cannot be read is reported, and costs its row nothing else."""
     columns = {"item": items.decode().to_pylist()}
     for role in rows.parts:
@@ -178,7 +180,7 @@ def _columns(rows: Rows, items: Labels, options: DetailsOptions, notes: list[str
     return columns
 
 
-def _availability(rows: Rows, items: Labels) -> list[bool | None]:
+def _availability(rows: ConvertedRows, items: Labels) -> list[bool | None]:
     """An item is available if it is published and in stock. A count says nothing where the shop sells past zero."""
     unknown = [np.full(len(items.codes), np.nan)]
     stock, published, backorders, tracked = (np.concatenate(rows.parts.get(role, unknown)) for role in _ANSWERED)

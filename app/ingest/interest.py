@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from whyrec.ingest.cells import texts
-from whyrec.ingest.rows import Rows
+from whyrec.ingest.rows import ConvertedRows
 from whyrec.ingest.vocabulary import ANSWERS, STATUSES, plain
 from whyrec.interactions import MISSING, Labels
 from whyrec.miners.arrays import Bools, Float32s
@@ -19,7 +19,7 @@ _CALLED_OFF_WORDS = ("cancel", "refund", "void", "return", "returned", "rejected
 _WHOLE_ORDER = re.compile(r"order|refund|purchase|transaction|^cancel+(ed|ation)?$")
 
 
-def event_counts(rows: Rows, events: Labels) -> dict[str, int]:
+def event_counts(rows: ConvertedRows, events: Labels) -> dict[str, int]:
     """The commonest event types, with their rows."""
     names = events.ids.to_pylist()
     counts = np.bincount(events.codes[rows.kept] + 1, minlength=len(names) + 1)[1:]
@@ -27,7 +27,9 @@ def event_counts(rows: Rows, events: Labels) -> dict[str, int]:
     return {names[code][:100]: int(counts[code]) for code in commonest if counts[code]}
 
 
-def choose_events(rows: Rows, labels: dict[str, Labels], wanted: list[str], strict: bool, notes: list[str]) -> Labels:
+def choose_events(
+    rows: ConvertedRows, labels: dict[str, Labels], wanted: list[str], strict: bool, notes: list[str]
+) -> Labels:
     """Leave out the types that neither count nor undo. With `strict`, the file must have one of the wanted types."""
     events = labels["event"]
     names = events.ids.to_pylist()

@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from whyrec.ingest.cells import texts
 from whyrec.ingest.cells.numbers import read_numbers
-from whyrec.ingest.table import FENCE, Batch, Layout, line_numbers, side_by_side
+from whyrec.ingest.table import FENCE, Layout, RowBatch, line_numbers, side_by_side
 from whyrec.ingest.typed import is_list
 from whyrec.ingest.vocabulary import TOTALS, UNMARKED, plain
 from whyrec.miners.arrays import Bools, Int64s
 
 
-def one_row_per_item(batch: Batch, layout: Layout) -> Batch:
+def one_row_per_item(batch: RowBatch, layout: Layout) -> RowBatch:
     """A list's empty places are padding. A list in another column holds a value for each item."""
     others = _as_lists(batch.cells, layout)
     lists = others.pop("item")
@@ -39,7 +39,7 @@ def one_row_per_item(batch: Batch, layout: Layout) -> Batch:
         role: _beside(each, rows, places) if is_list(each) else _taken(each, rows) for role, each in others.items()
     }
     broken = [*batch.broken, *(("lists of different lengths", line) for line in lines[uneven].tolist())]
-    return Batch(cells | {"item": items}, lines[rows], broken)
+    return RowBatch(cells | {"item": items}, lines[rows], broken)
 
 
 def _as_lists(cells: dict[str, pa.Array], layout: Layout) -> dict[str, pa.Array]:

@@ -10,7 +10,7 @@ from whyrec.ingest.cells import texts
 from whyrec.ingest.cells.numbers import read_numbers
 from whyrec.ingest.columns import first_usable
 from whyrec.ingest.options import FormatOptions
-from whyrec.ingest.rows import Convert, Rows
+from whyrec.ingest.rows import Convert, ConvertedRows
 from whyrec.ingest.sources import open_tables
 from whyrec.ingest.table import Layout, Table
 from whyrec.progress import silent
@@ -29,7 +29,7 @@ def read_lists(path: Path) -> pa.Table:
 
     with open_tables(path, FormatOptions()) as tables:
         table, layout = first_usable(tables, _layout)
-        rows = Rows(table, layout, {role: convert(role) for role in layout.places}, silent)
+        rows = ConvertedRows(table, layout, {role: convert(role) for role in layout.places}, silent)
     if "method" in rows.parts and len(methods := rows.labels("method").ids) > 1:
         raise InputError(f"{path.name} holds the lists of {len(methods)} methods. Give each method a file of its own.")
     columns = {}

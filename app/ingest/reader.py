@@ -14,10 +14,10 @@ from whyrec.ingest.cells.times import EMPTY, moment, settle
 from whyrec.ingest.columns import first_usable
 from whyrec.ingest.details import Details, read_details
 from whyrec.ingest.options import FileOptions
-from whyrec.ingest.readings import IDS, Reading, best_reading
+from whyrec.ingest.readings import IDS, FileReading, best_reading
 from whyrec.ingest.remembered import layout_with, taken_over, to_remember
 from whyrec.ingest.report import Report
-from whyrec.ingest.rows import Rows
+from whyrec.ingest.rows import ConvertedRows
 from whyrec.ingest.sources import Source, open_tables
 from whyrec.ingest.table import Layout
 from whyrec.ingest.vocabulary import STATUSES
@@ -29,7 +29,7 @@ from whyrec.undoing import Effect, effects_of, only, standing_rows
 
 
 @dataclass(frozen=True)
-class Log:
+class ReadLog:
     interactions: Interactions
     items: list[ItemDetails]  # from a column of titles, and then from the file of details
     report: Report
@@ -44,7 +44,7 @@ def read_log(
     details: Source | None = None,
     remembered: FileOptions | None = None,
     sample: bool = False,
-) -> Log:
+) -> ReadLog:
     """`remembered` is the `reading` in the report of the file that this one adds to. It may then hold returns alone."""
     log = _read(source, options, progress, remembered, sample, histories=False)
     if details is None:
@@ -61,7 +61,7 @@ def read_histories(source: Source, options: FileOptions) -> Interactions:
     return log.interactions
 
 
-def _details_beside(log: Log, source: Source, options: FileOptions, sample: bool) -> Details:
+def _details_beside(log: ReadLog, source: Source, options: FileOptions, sample: bool) -> Details:
     try:
         return read_details(source, options.for_details(), log.ledger.item.ids, sample)
     except InputError as error:
@@ -78,7 +78,7 @@ def _read(
     remembered: FileOptions | None,
     sample: bool,
     histories: bool,
-) -> Log:
+) -> ReadLog:
     earlier = remembered or FileOptions()
     with open_tables(source, given, given.baskets or earlier.baskets, earlier) as tables:
         table, (header, layout, options) = first_usable(tables, partial(layout_with, given=given, remembered=earlier))
@@ -118,7 +118,7 @@ def _read(
     )
     titles = _titled(ledger, reading.labels["title"]) if "title" in reading.labels else []
     net = replace(log, order=order)
-    return Log(net, titles, report, net if log is ledger else replace(ledger, order=order))
+    return ReadLog(net, titles, report, net if log is ledger else replace(ledger, order=order))
 
 
 def _check_needs(layout: Layout, options: FileOptions) -> None:
@@ -132,7 +132,7 @@ def _check_needs(layout: Layout, options: FileOptions) -> None:
             raise InputError(f"{option} needs a column of {role}s, and none was found. Name it with --{role}-column.")
 
 
-def _drop_empty_ids(reading: Reading) -> None:
+def _drop_empty_ids(reading: FileReading) -> None:
     labels = reading.labels
     for role, other in (("user", "session"), ("session", "user")):
         if role in labels and other in labels and not len(labels[role].ids):
@@ -140,7 +140,9 @@ def _drop_empty_ids(reading: Reading) -> None:
             del labels[role]
 
 
-def _times(rows: Rows, options: FileOptions, usual: str | None, notes: list[str]) -> tuple[Int64s | None, str | None]:
+def _times(
+    rows: ConvertedRows, options: FileOptions, usual: str | None, notes: list[str]
+) -> tuple[Int64s | None, str | None]:
     """The times, and the date order if it mattered."""
     if "time" not in rows.parts:
         return None, None
@@ -152,7 +154,7 @@ def _times(rows: Rows, options: FileOptions, usual: str | None, notes: list[str]
 
 
 def _ledger(
-    reading: Reading, times: Int64s | None, options: FileOptions, strict: bool
+    reading: FileReading, times: Int64s | None, options: FileOptions, strict: bool
 ) -> tuple[Interactions, Int64s | None]:
     """The rows that count or undo, and their places in the file unless they are all. It cuts the labels to them."""
     rows, labels, notes = reading.rows, reading.labels, reading.notes
@@ -214,7 +216,7 @@ def _respelled(ids: Labels, name: str, notes: list[str]) -> Labels:
     return spaced
 
 
-def _settled(ledger: Interactions, rows: Rows, places: Int64s | None) -> Interactions:
+def _settled(ledger: Interactions, rows: ConvertedRows, places: Int64s | None) -> Interactions:
     if (stands := standing_rows(ledger)) is None:
         return ledger
     undone: Bools = np.zeros(len(rows.kept), np.bool_)
@@ -223,7 +225,7 @@ def _settled(ledger: Interactions, rows: Rows, places: Int64s | None) -> Interac
     return only(ledger, stands)
 
 
-def _leave_out_headers(rows: Rows, labels: dict[str, Labels]) -> None:
+def _leave_out_headers(rows: ConvertedRows, labels: dict[str, Labels]) -> None:
     """Files that were joined end to end repeat their header, and database shells underline it."""
     if rows.typed:
         return
@@ -236,7 +238,7 @@ def _leave_out_headers(rows: Rows, labels: dict[str, Labels]) -> None:
             rows.leave_out(first & second, cause)
 
 
-def _numbers(rows: Rows, role: str) -> Float32s | None:
+def _numbers(rows: ConvertedRows, role: str) -> Float32s | None:
     if role not in rows.parts:
         return None
     numbers: Float32s = np.concatenate(rows.parts.pop(role))

@@ -18,8 +18,8 @@ from whyrec.ingest.layouts import log_layout
 from whyrec.ingest.options import FileOptions
 from whyrec.ingest.placeholders import placeholders
 from whyrec.ingest.report import counted
-from whyrec.ingest.rows import Rows
-from whyrec.ingest.table import Batch, Layout, line_numbers
+from whyrec.ingest.rows import ConvertedRows
+from whyrec.ingest.table import Layout, RowBatch, line_numbers
 from whyrec.ingest.threads import in_order
 from whyrec.ingest.vocabulary import ITEM_NAMES, STATUSES, VAGUE_NAMES, plain
 from whyrec.interactions import MISSING, Labels
@@ -30,9 +30,9 @@ _LABELS = (*IDS, "event", "title", *STATUSES)
 
 
 @dataclass
-class Reading:
+class FileReading:
     layout: Layout
-    rows: Rows
+    rows: ConvertedRows
     labels: dict[str, Labels]
     notes: list[str] = field(default_factory=list)
     guests: list[str] = field(default_factory=list)  # the ids that stood for no user
@@ -41,7 +41,7 @@ class Reading:
         return doubts.doubt_about(role, self.labels, self.layout.names[role]) if role in self.layout.names else None
 
 
-def best_reading(header: Header, layout: Layout, options: FileOptions, progress: Progress) -> Reading:
+def best_reading(header: Header, layout: Layout, options: FileOptions, progress: Progress) -> FileReading:
     """A column that was found by its name gives way to the next such column, if only that one is beyond doubt."""
     read = partial(_read, header, options=options, progress=progress)
     reading, unfit, notes = read(layout), set[int](), []
@@ -66,11 +66,11 @@ def best_reading(header: Header, layout: Layout, options: FileOptions, progress:
 def _better(
     role: str,
     doubt: doubts.Doubt,
-    doubted: Reading,
+    doubted: FileReading,
     unfit: set[int],
     lay_out: Callable[[set[int]], tuple[Header, Layout]],
-    read: Callable[[Layout], Reading],
-) -> Reading | None:
+    read: Callable[[Layout], FileReading],
+) -> FileReading | None:
     """The first reading with a fit column for the role. The columns that are passed over are added to `unfit`."""
     layout = doubted.layout
     while True:
@@ -104,13 +104,13 @@ def _varying_columns(header: Header, layout: Layout) -> list[str]:
     ][:10]
 
 
-def _read(header: Header, layout: Layout, options: FileOptions, progress: Progress) -> Reading:
+def _read(header: Header, layout: Layout, options: FileOptions, progress: Progress) -> FileReading:
     keys = layout.lists.keys if layout.lists else {}
     roles = dict.fromkeys([*(role.split()[0] for role in layout.places), *keys, "item", *["session"] * options.baskets])
     converters = {role: partial(_convert, role) for role in roles if role != "date"}
-    rows = Rows(header.table, layout, converters, progress)
+    rows = ConvertedRows(header.table, layout, converters, progress)
     tasks = ((partial(rows.labels, role), role) for role in _LABELS if role in rows.parts)
-    reading = Reading(layout, rows, {role: column for column, role in in_order(tasks)})
+    reading = FileReading(layout, rows, {role: column for column, role in in_order(tasks)})
     _continue_orders(reading)
     for role in IDS:
         if role in reading.labels and (role == "item" or role in layout.places):
@@ -118,7 +118,7 @@ def _read(header: Header, layout: Layout, options: FileOptions, progress: Progre
     return reading
 
 
-def _convert(role: str, batch: Batch) -> object:
+def _convert(role: str, batch: RowBatch) -> object:
     if role not in batch.cells:
         return texts.compact(pa.array(line_numbers(batch.lines)))  # a basket's session is its line
     if role == "time":
@@ -129,7 +129,7 @@ def _convert(role: str, batch: Batch) -> object:
     return read_numbers(batch.cells[role]) if role == "step" else texts.compact(batch.cells[role])
 
 
-def _continue_orders(reading: Reading) -> None:
+def _continue_orders(reading: FileReading) -> None:
     """Reports write an order's number, date and customer on its first line alone."""
     labels, parts = reading.labels, reading.rows.parts
     if "session" not in labels or labels["session"].codes[0] == MISSING or labels["session"].codes.min() != MISSING:
@@ -144,7 +144,7 @@ def _continue_orders(reading: Reading) -> None:
         reading.notes.append(f"Rows with an empty {reading.layout.names['session']} continue the row above them.")
 
 
-def _drop_placeholders(reading: Reading, role: str, options: FileOptions) -> None:
+def _drop_placeholders(reading: FileReading, role: str, options: FileOptions) -> None:
     column, name = reading.labels[role], reading.layout.names.get(role, role)
     sessions = reading.labels.get("session") if role == "user" else None
     found, notable = placeholders(role, column, sessions)
@@ -167,7 +167,7 @@ def _drop_placeholders(reading: Reading, role: str, options: FileOptions) -> Non
     reading.notes.append(f"In {name}, {shown} is a placeholder for no {role} ({count}). If it is an id, add {advice}.")
 
 
-def _name_items_without_ids(reading: Reading) -> None:
+def _name_items_without_ids(reading: FileReading) -> None:
     """A shop gives only some products a SKU. The others go by the SKU that their name has elsewhere, or by the name."""
     items, titles, names = reading.labels["item"], reading.labels.get("title"), reading.layout.names
     if (

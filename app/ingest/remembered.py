@@ -6,7 +6,7 @@ from whyrec.errors import InputError
 from whyrec.ingest.columns import Header
 from whyrec.ingest.layouts import log_layout
 from whyrec.ingest.options import FileOptions
-from whyrec.ingest.readings import IDS, Reading
+from whyrec.ingest.readings import IDS, FileReading
 from whyrec.ingest.table import Layout, Table
 
 # These hold for any file that has the role. The other options describe one kind of file.
@@ -33,7 +33,12 @@ def layout_with(table: Table, given: FileOptions, remembered: FileOptions) -> tu
 
 
 def to_remember(
-    header: Header, first: Layout, reading: Reading, options: FileOptions, earlier: FileOptions, date_order: str | None
+    header: Header,
+    first: Layout,
+    reading: FileReading,
+    options: FileOptions,
+    earlier: FileOptions,
+    date_order: str | None,
 ) -> FileOptions:
     """The options, and what this file proved, as the next may be too small to prove it again."""
     layout, names = reading.layout, header.shown_names()

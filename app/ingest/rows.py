@@ -12,7 +12,7 @@ from whyrec.ingest.cells import texts
 from whyrec.ingest.itemizing import one_row_per_item
 from whyrec.ingest.limits import MAX_ROWS
 from whyrec.ingest.report import Skip
-from whyrec.ingest.table import Batch, Layout, Part, Table
+from whyrec.ingest.table import Layout, Part, RowBatch, Table
 from whyrec.ingest.threads import in_order
 from whyrec.interactions import MISSING, Labels
 from whyrec.miners.arrays import Bools, Int64s
@@ -20,10 +20,10 @@ from whyrec.progress import Progress
 
 _SHOWN_LINES = 5
 
-Convert = Callable[[Batch], Any]
+Convert = Callable[[RowBatch], Any]
 
 
-class Rows:
+class ConvertedRows:
     """`parts[role]` holds what that role's converter made of each batch. A row is left out for its first cause."""
 
     def __init__(self, table: Table, layout: Layout, converters: Mapping[str, Convert], progress: Progress) -> None:
@@ -84,7 +84,7 @@ class Rows:
                 else "The file has no rows."
             )
 
-    def _convert(self, part: Part, converters: Mapping[str, Convert]) -> tuple[Batch, dict[str, Any]]:
+    def _convert(self, part: Part, converters: Mapping[str, Convert]) -> tuple[RowBatch, dict[str, Any]]:
         batch, values, role = part(), {}, "item"
         try:
             batch = one_row_per_item(batch, self._layout)
@@ -93,7 +93,7 @@ class Rows:
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
             name = self.names.get(role, role)
             raise InputError(f"The column {name!r} holds values that cannot serve as the {role}.") from None
-        return Batch({}, batch.lines, batch.broken), values
+        return RowBatch({}, batch.lines, batch.broken), values
 
     def _first_lines(self, rows: Int64s) -> list[int]:
         return [self.line(row) for row in rows[:_SHOWN_LINES].tolist()]

@@ -36,7 +36,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     cells: dict[str, pa.Array]  # by role
     lines: range | Int64s  # where each row is in the file, from 1
     broken: Sequence[tuple[str, int]] = field(default=())  # the cause and line of rows that gave no cells
@@ -57,7 +57,7 @@ def side_by_side(columns: list[pa.Array]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(pa.concat_arrays(columns).take(by_row), len(columns))
 
 
-Part = Callable[[], Batch]
+Part = Callable[[], RowBatch]
 
 
 class Table(Protocol):

@@ -27,7 +27,7 @@ from whyrec.workflows.trainings import TrainRequest, run_training
 log = logging.getLogger(__name__)
 
 
-class Stage(NamedTuple):
+class JobStage(NamedTuple):
     name: str
     share: float
 
@@ -51,11 +51,11 @@ class Interrupted(NamedTuple):
 Outcome = Succeeded | Failed | Interrupted
 
 
-def execute(config: Config, job: Job, tell: Callable[[Stage | Outcome], None]) -> None:
+def execute(config: Config, job: Job, tell: Callable[[JobStage | Outcome], None]) -> None:
     """Tells of each stage, and lastly of the outcome."""
     try:
         with Store.open(config) as store, jobs.attempting(job):
-            result = perform(store, job, lambda stage, share: tell(Stage(stage, share)))
+            result = perform(store, job, lambda stage, share: tell(JobStage(stage, share)))
         tell(Succeeded(result))
     except Exception as error:
         tell(_outcome_of(error, job))

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 
 from whyrec.config import Config
 from whyrec.errors import Unavailable
-from whyrec.jobs.attempts import Failed, Interrupted, Outcome, Stage, Succeeded, execute
+from whyrec.jobs.attempts import Failed, Interrupted, JobStage, Outcome, Succeeded, execute
 from whyrec.jobs.processes import run_child
 from whyrec.store import jobs
 from whyrec.store.database import Store
@@ -71,12 +71,12 @@ class Runner:
                 process.join()
 
     def _follow(self, job: Job, messages: Connection) -> Outcome | None:
-        stage = Stage("starting", 0.0)
+        stage = JobStage("starting", 0.0)
         while not self.stopping.is_set():
             report_at = time.monotonic() + _REPORT_SECONDS
             while (left := report_at - time.monotonic()) > 0 and messages.poll(left):
-                message: Stage | Outcome = messages.recv()
-                if not isinstance(message, Stage):
+                message: JobStage | Outcome = messages.recv()
+                if not isinstance(message, JobStage):
                     return message
                 stage = message
             with suppress(Unavailable):  # mining needs no database, so it goes on

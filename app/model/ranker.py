@@ -15,7 +15,7 @@ from whyrec.model.requests import ListOptions
 from whyrec.rfer.attributes.kin import Kin
 from whyrec.rfer.attributes.matches import AttributeMatcher, Partings, antecedents
 from whyrec.rfer.index import Index
-from whyrec.rfer.retrieval import Filters, Histories, Lists, Retriever, Term, window_of
+from whyrec.rfer.retrieval import Filters, Histories, Lists, Retriever, ScoreTerm, window_of
 from whyrec.rfer.strategy import Strategy
 
 _KEPT_RETRIEVERS = 64
@@ -73,7 +73,7 @@ class Ranker:
             min_support=options.min_support,
             matched_only=matched_only,
         )
-        terms: list[Term] = [AttributeMatcher(self.kin, filters, self._partings(blocks))] if self.kin else []
+        terms: list[ScoreTerm] = [AttributeMatcher(self.kin, filters, self._partings(blocks))] if self.kin else []
         terms += [live] if live else []
         retriever = Retriever(self.index, self.strategy, filters, self.index.fill if fills else None, terms)
         if keep:

@@ -20,7 +20,7 @@ from whyrec.rfer.kernels.scores import rules_for_item
 from whyrec.rfer.layout import Criteria, Lists, Query, Ranks
 from whyrec.rfer.strategy import Strategy
 
-__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "Term", "recommend"]
+__all__ = ["NO_FILTERS", "REASONS", "Filters", "Histories", "Lists", "Match", "Retriever", "ScoreTerm", "recommend"]
 
 REASONS = 3  # the contributions that a list shows for an item
 _RANKINGS = {"best": layout.BEST, "longest": layout.LONGEST, "sum": layout.SUM}
@@ -57,7 +57,7 @@ class Match(NamedTuple):
     antecedent: int = NO_ITEM  # for an attribute rule: the latest item of the history that meets its condition
 
 
-class Term(Protocol):
+class ScoreTerm(Protocol):
     """Rules that lie outside the index, and add to sums. Their numbers begin at its length.
 
     A term applies blocks and min_support itself, and leads to no item of the history.
@@ -88,7 +88,7 @@ class Retriever:
         strategy: Strategy,
         filters: Filters = NO_FILTERS,
         fill: Int32s | None = None,
-        terms: Sequence[Term] = (),
+        terms: Sequence[ScoreTerm] = (),
     ) -> None:
         rules_are_in_rank_order = (
             index.age_weights.size == 1 and strategy.default_rules != "add" and not index.recurrences

@@ -6,10 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
-from whyrec.model.requests import MAX_CATEGORIES, MAX_INTEGER, PRINTABLE, Body, Id, Ids, ListRequest
+from whyrec.model.requests import MAX_INTEGER, Body, Id, ListRequest
 from whyrec.store.names import DEFAULT, Name
-
-__all__ = ["MAX_CATEGORIES", "MAX_INTEGER", "PRINTABLE", "Body", "Id", "Ids"]
 
 MAX_BATCH = 1_000
 MAX_BATCH_PLACES = 100_000

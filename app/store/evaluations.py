@@ -9,14 +9,14 @@ import numpy as np
 from sqlalchemy import insert, select
 
 from whyrec.errors import NotFound
-from whyrec.evaluation.diff import Diff, Result, diff
+from whyrec.evaluation.diff import Diff, RunResult, diff
 from whyrec.evaluation.run import Run
 from whyrec.store import jobs
 from whyrec.store.database import Store
 from whyrec.store.tables import evaluations
 
 
-def add(store: Store, results: list[Result], job_id: str | None = None) -> None:
+def add(store: Store, results: list[RunResult], job_id: str | None = None) -> None:
     """All or none. Runs that are stored already, by an earlier attempt of their job, stay as they are."""
     rows = [_row(result) for result in results]
     with store.write() as connection:
@@ -27,7 +27,7 @@ def add(store: Store, results: list[Result], job_id: str | None = None) -> None:
             connection.execute(insert(evaluations), new)
 
 
-def _row(result: Result) -> dict[str, Any]:
+def _row(result: RunResult) -> dict[str, Any]:
     run, packed = result.run, BytesIO()
     np.savez(packed, allow_pickle=False, **result.deviations)
     return {
@@ -60,8 +60,8 @@ def dataset_of(store: Store, id: str) -> str | None:
     return None
 
 
-def result(store: Store, id: str) -> Result:
-    return Result(get(store, id), dict(np.load(BytesIO(_cell(store, id, "deviations")))))
+def result(store: Store, id: str) -> RunResult:
+    return RunResult(get(store, id), dict(np.load(BytesIO(_cell(store, id, "deviations")))))
 
 
 def latest(store: Store, limit: int, offset: int = 0, datasets: Sequence[str] | None = None) -> list[Run]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from whyrec.errors import Forbidden
 from whyrec.store import keys, tables
 from whyrec.store.database import Store
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 from whyrec.store.names import DEFAULT
 from whyrec.store.placements import Placement
 
@@ -77,7 +77,7 @@ class Grant:
         return Forbidden(f"This key is bound to {bound}, and reaches no {thing}.")
 
 
-def by_digest(store: Store, connection: Connection, models: Mapping[str, Model]) -> dict[str, Grant]:
+def by_digest(store: Store, connection: Connection, models: Mapping[str, StoredModel]) -> dict[str, Grant]:
     """The scope `admin` holds all others."""
     dataset = models[DEFAULT].dataset if DEFAULT in models else DEFAULT
     everything, granted = Grant(frozenset(keys.SCOPES), default_dataset=dataset), {}
@@ -98,7 +98,7 @@ def by_digest(store: Store, connection: Connection, models: Mapping[str, Model])
     return granted
 
 
-def _bound_to(connection: Connection, datasets: tuple[str, ...], models: Mapping[str, Model]) -> Grant:
+def _bound_to(connection: Connection, datasets: tuple[str, ...], models: Mapping[str, StoredModel]) -> Grant:
     own = [model for model in models.values() if model.dataset in datasets]
     mined = connection.execute(
         select(*tables.versions.c["model", "number"]).where(tables.versions.c.dataset.in_(datasets))

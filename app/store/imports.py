@@ -34,7 +34,7 @@ from whyrec.store.tables import imports
 from whyrec.undoing import settled
 
 if TYPE_CHECKING:
-    from whyrec.ingest.reader import Log
+    from whyrec.ingest.reader import ReadLog
 
 MAX_BUNDLES = 8
 
@@ -90,7 +90,7 @@ def item_ids(store: Store, dataset: str) -> set[str]:
 
 
 def admit(
-    store: Store, dataset: str, mode: Mode, log: "Log", file: str | None, stored_as: int | None = None
+    store: Store, dataset: str, mode: Mode, log: "ReadLog", file: str | None, stored_as: int | None = None
 ) -> Admitted:
     """Nothing is stored yet. A file that was `stored_as` an import already is held against those before it."""
     report, rows = log.report, log.ledger

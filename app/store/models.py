@@ -16,7 +16,7 @@ from whyrec.store.tables import models, receipts, traffic, versions
 AutoRetrain = Literal["on", "paused", "off"]
 
 
-class Model(Record):
+class StoredModel(Record):
     name: str
     dataset: str = Field(description="What it trains on, and takes histories and item details from.")
     excluded_items: list[str] = Field(description="Items that the active version leaves out, as will the next.")
@@ -29,12 +29,12 @@ class Model(Record):
     created_at: datetime
 
 
-def everyone(connection: Connection) -> dict[str, Model]:
+def everyone(connection: Connection) -> dict[str, StoredModel]:
     rows = connection.execute(select(models))
-    return {row.name: Model.model_validate(row) for row in sorted(rows, key=lambda row: row.name)}
+    return {row.name: StoredModel.model_validate(row) for row in sorted(rows, key=lambda row: row.name)}
 
 
-def require(connection: Connection, name: str) -> Model:
+def require(connection: Connection, name: str) -> StoredModel:
     known = everyone(connection)
     if name not in known:
         raise missing(name, list(known))
@@ -47,17 +47,17 @@ def missing(name: str, known: list[str]) -> NotFound:
     return NotFound(f"There is no model {name!r}. The models are: {', '.join(known)}.")
 
 
-def get(store: Store, name: str) -> Model:
+def get(store: Store, name: str) -> StoredModel:
     with store.read() as connection:
         return require(connection, name)
 
 
-def find(store: Store, name: str) -> Model | None:
+def find(store: Store, name: str) -> StoredModel | None:
     with store.read() as connection:
         return everyone(connection).get(name)
 
 
-def listed(store: Store) -> list[Model]:
+def listed(store: Store) -> list[StoredModel]:
     with store.read() as connection:
         return list(everyone(connection).values())
 

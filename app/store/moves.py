@@ -5,11 +5,11 @@ from sqlalchemy import Connection, case, func, literal, or_, select, update
 from whyrec.durations import MICROSECONDS
 from whyrec.store import keys, live_cache
 from whyrec.store.database import Store, current_revision
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 from whyrec.store.tables import datasets, events, items, models, versions
 
 
-def move(store: Store, connection: Connection, model: Model, dataset: str) -> None:
+def move(store: Store, connection: Connection, model: StoredModel, dataset: str) -> None:
     """Call it inside `store.change()`. The dataset that the model leaves loses nothing."""
     keys.follow(connection, model.dataset, dataset)
     _copy_availability(store, connection, model.dataset, dataset)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, case, func, select, text, update
 
 from whyrec.store import jobs, models, tables, versions
 from whyrec.store.database import Store
-from whyrec.store.models import AutoRetrain, Model
+from whyrec.store.models import AutoRetrain, StoredModel
 from whyrec.store.people import PERSON
 from whyrec.store.records import Record, now
 from whyrec.store.tables import events
@@ -60,7 +60,7 @@ def queue_due(store: Store) -> None:
                 jobs.add(store, connection, job_id=jobs.new_id(), kind="train", request=request, schedule=AUTOMATIC)
 
 
-def _obstacle(connection: Connection, model: Model) -> str | None:
+def _obstacle(connection: Connection, model: StoredModel) -> str | None:
     if model.auto_retrain == "off":
         return "It is turned off."
     if model.auto_retrain == "paused":
@@ -82,7 +82,7 @@ def _obstacle(connection: Connection, model: Model) -> str | None:
     return _too_little_change(connection, model, active)
 
 
-def _too_little_change(connection: Connection, model: Model, active: Version) -> str | None:
+def _too_little_change(connection: Connection, model: StoredModel, active: Version) -> str | None:
     is_new = (events.c.dataset == model.dataset) & (events.c.number > active.data_revision.last_event)
     types = connection.scalars(select(events.c.type).where(is_new).distinct())
     ignored = [name for name in types if name and effect_of(name) >= Effect.NONE]

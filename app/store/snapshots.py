@@ -13,7 +13,7 @@ from whyrec.store.database import Store, current_revision
 from whyrec.store.datasets import Ordering
 from whyrec.store.erasures import Hidden
 from whyrec.store.grants import Grant
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 from whyrec.store.placements import Placement
 from whyrec.store.versions import Version
 
@@ -40,7 +40,7 @@ class DatasetState:
 class Snapshot:
     revision: int
     keys: dict[str, Grant]  # by digest
-    models: dict[str, Model]
+    models: dict[str, StoredModel]
     versions: dict[str, dict[int, Version]]  # for each model, those that can be loaded
     blocks: dict[str, list[Block]]
     datasets: dict[str, DatasetState]

@@ -13,9 +13,9 @@ from whyrec.errors import InputError
 from whyrec.evaluation import exports
 from whyrec.evaluation.bench import Bench
 from whyrec.evaluation.contenders import CONTENDERS
-from whyrec.evaluation.diff import Result
+from whyrec.evaluation.diff import RunResult
 from whyrec.evaluation.given_lists import given_lists
-from whyrec.evaluation.plan import Experiment, Plan
+from whyrec.evaluation.plan import Plan, Study
 from whyrec.evaluation.run import Evaluation, Run
 from whyrec.evaluation.source import Data
 from whyrec.evaluation.split import Split
@@ -33,7 +33,7 @@ from whyrec.workflows.imports import read_files
 MAX_LIST_FILES = 20
 
 
-class EvaluateRequest(Experiment):
+class EvaluateRequest(Study):
     dataset: Name | None = Field(None, description="By default, the one that the model trains on.")
     model: Name | None = Field(None, description="With no method named, this model's method and settings are tested.")
 
@@ -121,7 +121,7 @@ def _dataset(store: Store, request: EvaluateRequest) -> str:
 
 
 def _planner(store: Store, request: EvaluateRequest) -> Callable[..., Plan]:
-    """`Experiment.plan`, for the request with what its model adds."""
+    """`Study.plan`, for the request with what its model adds."""
     # Before its first training the default model is a name alone, which clients may send all the same.
     if request.model is None or (request.model == DEFAULT and not models.find(store, DEFAULT)):
         return request.plan
@@ -138,7 +138,7 @@ def _planner(store: Store, request: EvaluateRequest) -> Callable[..., Plan]:
     return partial(request.model_copy(update=changes).plan, subject=recipe.method)
 
 
-def _of_job(result: Result, job_id: str) -> Result:
+def _of_job(result: RunResult, job_id: str) -> RunResult:
     """Each attempt of a job gives a run the same id."""
     id = sha256(f"{job_id} {result.run.method}".encode()).hexdigest()[: len(result.run.id)]
     return result._replace(run=result.run.model_copy(update={"id": id}))

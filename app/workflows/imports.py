@@ -18,7 +18,7 @@ from whyrec.store.errors import starts_over
 from whyrec.store.names import DEFAULT, Name
 
 if TYPE_CHECKING:
-    from whyrec.ingest.reader import Log
+    from whyrec.ingest.reader import ReadLog
     from whyrec.ingest.sources import Source
 
 __all__ = ["ImportRequest", "Imported", "Mode", "check_import", "preview_import", "read_files", "run_import"]
@@ -51,7 +51,7 @@ def check_import(store: Store, request: ImportRequest) -> None:
         datasets.check_mode(connection, request.dataset, request.mode)
 
 
-def read_files(path: Path, options: FileOptions, details_path: Path | None, progress: Progress) -> "Log":
+def read_files(path: Path, options: FileOptions, details_path: Path | None, progress: Progress) -> "ReadLog":
     """A log, with the details of a second file after its own."""
     from whyrec.ingest.reader import read_log
 
@@ -107,7 +107,7 @@ def _read(
     details: "Source | None",
     progress: Progress,
     sample: bool = False,
-) -> "Log":
+) -> "ReadLog":
     from whyrec.ingest.reader import read_log
 
     with store.read() as connection:
@@ -118,7 +118,7 @@ def _read(
 
 @starts_over
 def _store(
-    store: Store, request: ImportRequest, log: "Log", file: str | None, progress: Progress, job_id: str | None
+    store: Store, request: ImportRequest, log: "ReadLog", file: str | None, progress: Progress, job_id: str | None
 ) -> tuple[int, Preview]:
     admitted = imports.admit(store, request.dataset, request.mode, log, file)
     with imports.staged(store, admitted, progress) as rows, store.change() as connection:
@@ -130,13 +130,13 @@ def _store(
     return number, _preview(log, admitted)
 
 
-def _preview(log: "Log", admitted: imports.Admitted) -> Preview:
+def _preview(log: "ReadLog", admitted: imports.Admitted) -> Preview:
     known = len(admitted.known or ()) + admitted.live
     report = dict(report_of(log, admitted))
     return Preview(**report, dataset=admitted.dataset, known=known, erased=admitted.erased)
 
 
-def report_of(log: "Log", admitted: imports.Admitted) -> Report:
+def report_of(log: "ReadLog", admitted: imports.Admitted) -> Report:
     """The reader's report, with notes on what the dataset makes of the file."""
     return log.report.model_copy(update={"notes": [*log.report.notes, *_notes(admitted)]})
 

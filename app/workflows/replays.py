@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from whyrec.errors import InputError, TooLarge
-from whyrec.evaluation.diff import Result
+from whyrec.evaluation.diff import RunResult
 from whyrec.evaluation.replay import Replay, replay, unrepeated
 from whyrec.evaluation.run import Manifest, Run, Source
 from whyrec.evaluation.source import Data
@@ -22,7 +22,7 @@ from whyrec.workflows.evaluations import Files, load_data, load_lists
 MAX_MANIFEST_BYTES = 64 * 2**20
 
 
-def recorded(store: Store, reference: str) -> list[Result]:
+def recorded(store: Store, reference: str) -> list[RunResult]:
     """The runs of a manifest file, or else the stored run with this id."""
     path = Path(reference)
     if not path.is_file():
@@ -32,7 +32,7 @@ def recorded(store: Store, reference: str) -> list[Result]:
     if path.stat().st_size > MAX_MANIFEST_BYTES:
         raise TooLarge(f"{path} is not a manifest: one holds at most {MAX_MANIFEST_BYTES:,} bytes.")
     try:
-        return [Result(run, {}) for run in Manifest.model_validate_json(path.read_bytes()).runs]
+        return [RunResult(run, {}) for run in Manifest.model_validate_json(path.read_bytes()).runs]
     except ValidationError as error:
         raise InputError(f"{path} is not a manifest that this version of whyrec reads. {problems(error)}") from None
 

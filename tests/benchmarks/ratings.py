@@ -6,7 +6,7 @@ import numpy as np
 
 from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, real_log
 from whyrec.evaluation.bench import Bench
-from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.plan import Study
 from whyrec.evaluation.source import Data
 from whyrec.interactions import Interactions, Labels
 from whyrec.metrics.accuracy import ranking_accuracy
@@ -28,7 +28,7 @@ def generated_ratings(users=2_000, items=1_500, count=250_000):
 
 
 def bench_of(log, **asked):
-    return Bench(Data.of(log, "file", "log"), Experiment(**asked).plan(), MapShards(THREADS))
+    return Bench(Data.of(log, "file", "log"), Study(**asked).plan(), MapShards(THREADS))
 
 
 def surprise_seconds(algorithm, fold):
@@ -53,7 +53,7 @@ def against_surprise(name, log):
     peers = {"slopeone": SlopeOne(), "pcc": KNNWithMeans(k=100, sim_options=pearson, verbose=False)}
     fold = bench_of(log, protocol="ratings").split.folds[0]
     for method, peer in peers.items():
-        ours = best_of(lambda method=method: evaluate_log(log, Experiment(method=method), MapShards(THREADS)), 2, 20)
+        ours = best_of(lambda method=method: evaluate_log(log, Study(method=method), MapShards(THREADS)), 2, 20)
         against = f"scikit-surprise's {type(peer).__name__}, scaled up from one fold"
         yield Row.speedup(f"five folds of `{method}`", name, ours, against, surprise_seconds(peer, fold), 3)
 
@@ -88,7 +88,7 @@ def against_ranx(name, log):
 
 def growth():
     tenth, whole = (
-        best_of(lambda log=log: evaluate_log(log, Experiment(method="ibcf", protocol="paper"), MapShards(THREADS)), 2)
+        best_of(lambda log=log: evaluate_log(log, Study(method="ibcf", protocol="paper"), MapShards(THREADS)), 2)
         for log in (generated_log(0.1), generated_log())
     )
     return Row.cost("evaluating `ibcf`, every metric", "10 million interactions", whole, "a tenth of them", tenth, 12)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from whyrec.dashboard.messages import plain, verdict_text
-from whyrec.dashboard.pages.trying import Trial
+from whyrec.dashboard.pages.trying import TryForm
 from whyrec.dashboard.rendering import figure, templates
 from whyrec.model.answers import FullReason
 
@@ -25,7 +25,7 @@ LIFT = "25.0%, which is 3.0 times the usual"
 
 
 def macro(template, name, *arguments, **keywords):
-    macros = templates.get_template(template).make_module({"trial": Trial(), "scopes": ()})
+    macros = templates.get_template(template).make_module({"trial": TryForm(), "scopes": ()})
     return " ".join(unescape(re.sub("<[^>]*>", " ", getattr(macros, name)(*arguments, **keywords))).split())
 
 

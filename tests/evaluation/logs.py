@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from whyrec.evaluation.bench import Bench
-from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.plan import Study
 from whyrec.evaluation.source import Data
 from whyrec.interactions import Interactions, Labels
 from whyrec.miners.shards import MapShards
@@ -46,7 +46,7 @@ def read(path):
 
 
 def split_of(log, protocol="paper", **settings):
-    plan = Experiment(protocol=protocol, settings=settings).plan()
+    plan = Study(protocol=protocol, settings=settings).plan()
     return Bench(Data.of(log, "file", "log"), plan, MapShards(2)).split
 
 
@@ -54,7 +54,7 @@ def evaluated(log, map_shards=None, **asked):
     """The evaluation, and every recommendation."""
     tables = []
     bench = Bench(
-        Data.of(log, "file", "log"), Experiment(**asked).plan(), map_shards or MapShards(2), keep_lists=tables.extend
+        Data.of(log, "file", "log"), Study(**asked).plan(), map_shards or MapShards(2), keep_lists=tables.extend
     )
     return bench.evaluate().evaluation(), pa.concat_tables(tables)
 

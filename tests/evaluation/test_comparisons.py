@@ -13,15 +13,15 @@ from whyrec.dashboard.report import write_report
 from whyrec.evaluation import clock
 from whyrec.evaluation.bench import Bench
 from whyrec.evaluation.conclusion import conclusion
-from whyrec.evaluation.diff import Result, diff
-from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.diff import RunResult, diff
+from whyrec.evaluation.plan import Study
 from whyrec.evaluation.source import Data
 from whyrec.methods import training
 from whyrec.miners.shards import MapShards
 
 
 def results_of(log, **asked):
-    return Bench(Data.of(log, "file", "log"), Experiment(**asked).plan(), MapShards(1)).evaluate().results
+    return Bench(Data.of(log, "file", "log"), Study(**asked).plan(), MapShards(1)).evaluate().results
 
 
 def page(results, tmp_path):
@@ -99,10 +99,10 @@ def test_the_conclusion_names_the_best_and_says_whether_its_lead_is_real(log):
 
     # A baseline that wins by a hair, with each user's figure far from that of sr.
     lucky = popular.run.model_copy(update={"metrics": sr.run.metrics | {"ndcg": sr.run.metrics["ndcg"] + 0.001}})
-    narrow = conclusion([sr, Result(lucky, {"ndcg": np.flip(sr.deviations["ndcg"])})])
+    narrow = conclusion([sr, RunResult(lucky, {"ndcg": np.flip(sr.deviations["ndcg"])})])
     assert (narrow.best, narrow.use, narrow.is_real) == ("popular", "sr", False)
     assert "may be chance" in narrow.text and "cannot be served" in narrow.text
-    assert conclusion([Result(run, {}) for run, _ in (popular, sr)]).is_real is None and conclusion([sr]) is None
+    assert conclusion([RunResult(run, {}) for run, _ in (popular, sr)]).is_real is None and conclusion([sr]) is None
 
 
 def test_evaluate_leads_with_the_conclusion(whyrec, file):

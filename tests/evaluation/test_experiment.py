@@ -11,7 +11,7 @@ from tests.evaluation.logs import HOUR, evaluated, parts, rows, split_of
 from tests.evaluation.ratings import twin
 from whyrec.errors import InputError
 from whyrec.evaluation.contenders import CONTENDERS
-from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.plan import Study
 from whyrec.evaluation.settings import PROTOCOLS
 from whyrec.methods.registry import METHODS
 from whyrec.metrics.definitions import DEFINITIONS
@@ -146,7 +146,7 @@ def test_each_setting_and_each_metric_has_a_sentence(log, protocol, methods, set
 
 def test_paper_alone_lets_a_rule_rest_on_one_session_and_a_methods_own_setting_wins():
     def settings(**asked):
-        return [entry.contender.settings for entry in Experiment(method=["ar", "ibcf"], **asked).plan().entries]
+        return [entry.contender.settings for entry in Study(method=["ar", "ibcf"], **asked).plan().entries]
 
     assert [each.min_antecedent_support for each in settings() + settings(protocol="time")] == [1, 1, 2, 2]
     assert [each.k for each in settings(settings={"ibcf.k": 7, "k": 3})] == [3, 7]
@@ -170,4 +170,4 @@ def test_paper_alone_lets_a_rule_rest_on_one_session_and_a_methods_own_setting_w
 )
 def test_a_bad_request_is_refused_before_any_data_is_read(asked, reason):
     with pytest.raises(InputError, match=reason):
-        Experiment(**asked).plan()
+        Study(**asked).plan()

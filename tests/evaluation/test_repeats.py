@@ -13,7 +13,7 @@ from tests.evaluation import logs
 from tests.evaluation.logs import HOUR, START, evaluated, parts, read, split_of, write
 from whyrec import fit
 from whyrec.errors import InputError
-from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.plan import Study
 from whyrec.interactions import Interactions, Labels
 
 
@@ -128,7 +128,7 @@ def news():
     ],
 )
 def test_the_protocol_that_fits_is_chosen_with_its_reason(make, settings, protocol, reason):
-    plan = Experiment(settings=settings).plan(make())
+    plan = Study(settings=settings).plan(make())
     assert plan.protocol == protocol and reason in plan.reason
     assert ("own-most-bought" in [entry.contender.name for entry in plan.entries]) == protocol.startswith("next")
 

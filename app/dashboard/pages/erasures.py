@@ -14,7 +14,7 @@ from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.edits import text_in
 from whyrec.dashboard.forms import FormDep, state_of
 from whyrec.errors import InputError
-from whyrec.serving.requests import Id
+from whyrec.model.requests import Id
 from whyrec.serving.users import Visitor
 from whyrec.store import erasures, items, jobs, workers
 from whyrec.store.erasures import Erasure, Subject
@@ -27,7 +27,7 @@ _ROWS = 25
 _LATEST = 3
 
 
-class Person(BaseModel):
+class ErasureForm(BaseModel):
     subject: Subject = "user"
     id: Id
 
@@ -57,7 +57,7 @@ def list_erasures(visit: VisitDep, offset: Annotated[int, Query(ge=0, lt=2**31)]
 def look_up(visit: VisitDep, form: FormDep) -> Response:
     if not text_in(form, "id"):
         raise InputError("Give the id of a user or of a session.")
-    person = state_of(Person, form)
+    person = state_of(ErasureForm, form)
     person.id = person.id.strip()
     visit.replica.refresh()
     reached = filter(visit.grant.reaches_dataset, visit.replica.snapshot.datasets)
@@ -70,20 +70,20 @@ def look_up(visit: VisitDep, form: FormDep) -> Response:
 @confined()
 def erase(visit: VisitDep, form: FormDep, shown_at: Annotated[AwareDatetime, Form()]) -> Response:
     """An erasure that began after the question was shown is the answer to it."""
-    person = state_of(Person, form)
+    person = state_of(ErasureForm, form)
     earlier = _earlier(visit, person)
     if earlier is None or earlier.created_at < shown_at:
         erase_user(ErasureRequest.model_validate({person.subject: person.id}), visit.replica, visit.grant)
     return visit.go_to(_HERE)
 
 
-def _earlier(visit: Visit, person: Person) -> Erasure | None:
+def _earlier(visit: Visit, person: ErasureForm) -> Erasure | None:
     """The last erasure that did what this key's would."""
     dataset = visit.grant.default_dataset if visit.grant.is_bound else None
     return erasures.latest(visit.store, person.id, person.subject, dataset)
 
 
-def _holding(visit: Visit, dataset: str, person: Person) -> Holding | None:
+def _holding(visit: Visit, dataset: str, person: ErasureForm) -> Holding | None:
     visitor = Visitor(person.id) if person.subject == "user" else Visitor(None, person.id)
     history = list(visit.replica.pasts(dataset, [visitor])[0].history.items)
     latest = list(dict.fromkeys(reversed(history)))[:_LATEST]

@@ -14,7 +14,7 @@ from whyrec.dashboard.forms import FormDep, controls, filled, input_text, spare
 from whyrec.dashboard.rendering import link
 from whyrec.errors import InputError, NotFound
 from whyrec.evaluation.contenders import CONTENDERS
-from whyrec.evaluation.plan import Experiment
+from whyrec.evaluation.plan import Study
 from whyrec.evaluation.ratings.predictors import PREDICTORS
 from whyrec.evaluation.run import Manifest, ProtocolName, Refusal, Run
 from whyrec.evaluation.settings import PROTOCOLS, ProtocolSettings
@@ -82,7 +82,7 @@ def show_form(visit: VisitDep, protocol: Protocol = "automatic", seen: Protocol 
     form = visit.request.query_params
     names = [name for name in CONTENDERS if protocol == "ratings" or name not in PREDICTORS]
     # A protocol changes some of the methods' defaults, and a plan knows which. This one changes none.
-    plan = Experiment(protocol="next-item" if protocol == "automatic" else protocol, method=names).plan()
+    plan = Study(protocol="next-item" if protocol == "automatic" else protocol, method=names).plan()
     methods = [
         (one, controls(type(one.settings), filled(type(one.settings), form, f"{one.name}."), dict(one.settings)))
         for one in (entry.contender for entry in plan.entries)
@@ -122,7 +122,7 @@ def evaluate(visit: VisitDep, form: FormDep, protocol: Annotated[Protocol, Form(
 
 
 def _usual(protocol: Protocol) -> set[str]:
-    plan = Experiment(protocol=None if protocol == "automatic" else protocol).plan()
+    plan = Study(protocol=None if protocol == "automatic" else protocol).plan()
     return {entry.contender.name for entry in plan.entries}
 
 

@@ -17,8 +17,8 @@ from whyrec.dashboard.pages.choosing import chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.errors import InputError
 from whyrec.items import ItemDetails
+from whyrec.model.requests import Id
 from whyrec.serving.model import ServedModel
-from whyrec.serving.requests import Id
 from whyrec.store import items
 from whyrec.store.names import Name
 from whyrec.store.records import now

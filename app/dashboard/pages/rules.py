@@ -20,8 +20,8 @@ from whyrec.model.browsing.neighbourhood import neighbourhood
 from whyrec.model.browsing.pages import page, sample
 from whyrec.model.browsing.query import Conditions, Kind, RuleQuery
 from whyrec.model.browsing.rows import export_as_shown
+from whyrec.model.requests import Id
 from whyrec.serving.model import ServedModel
-from whyrec.serving.requests import Id
 from whyrec.store import blocks
 from whyrec.store.names import Name
 

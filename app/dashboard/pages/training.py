@@ -13,7 +13,7 @@ from whyrec.dashboard.rendering import link
 from whyrec.jobs import ownership, queue
 from whyrec.methods.registry import METHODS, MethodSettings, Recipe, method_named
 from whyrec.store import models, versions
-from whyrec.store.models import Model
+from whyrec.store.models import StoredModel
 from whyrec.validation import validated
 from whyrec.workflows.trainings import TrainRequest
 
@@ -67,17 +67,17 @@ def train(visit: VisitDep, form: FormDep) -> Response:
     return visit.follow(queue.submit(visit.store, "train", request))
 
 
-def _seen(model: Model | None) -> str:
+def _seen(model: StoredModel | None) -> str:
     """What a form was drawn for."""
     return f"{model.name}:{model.dataset}" if model else "new"
 
 
-def _is_for_another(form: Submitted, model: Model | None) -> bool:
+def _is_for_another(form: Submitted, model: StoredModel | None) -> bool:
     """Whether the form names a model that it was not drawn for, or one that has moved to another dataset since."""
     return model is not None and form.get("seen", _seen(model)) != _seen(model)
 
 
-def _completed(visit: Visit, given: Submitted, known: Mapping[str, Model]) -> QueryParams:
+def _completed(visit: Visit, given: Submitted, known: Mapping[str, StoredModel]) -> QueryParams:
     """A model brings its dataset, and the choices that made its active version, unless the person has made others."""
     values: dict[str, Any] = {name: given.getlist(name) for name in given if given[name]}
     dataset, grant = given.get("dataset"), visit.grant
@@ -97,6 +97,6 @@ def _completed(visit: Visit, given: Submitted, known: Mapping[str, Model]) -> Qu
     return QueryParams(link("", defaults | values, model=name).removeprefix("?"))
 
 
-def _recipe(visit: Visit, model: Model | None) -> dict[str, Any]:
+def _recipe(visit: Visit, model: StoredModel | None) -> dict[str, Any]:
     recipe = Recipe(**versions.get(visit.store, model.name).recipe) if model and model.active_version else Recipe()
     return training_form(recipe.model_dump(mode="json"))

@@ -18,9 +18,10 @@ from whyrec.durations import MICROSECONDS
 from whyrec.errors import NotFound
 from whyrec.model.answers import Answer, Verdict
 from whyrec.model.history import History
+from whyrec.model.requests import Id
 from whyrec.serving.model import ServedModel
 from whyrec.serving.recommending import context_of, explain, recommend
-from whyrec.serving.requests import ExplainRequest, Id, RecommendRequest
+from whyrec.serving.requests import ExplainRequest, RecommendRequest
 from whyrec.store import imports, keys
 
 router = page_router("recommend")
@@ -37,7 +38,7 @@ Words = Annotated[str, StringConstraints(max_length=200, strip_whitespace=True)]
 Searches = Annotated[list[Words], Query(default_factory=list, max_length=_MAX_BASKET)]
 
 
-class Trial(BaseModel):
+class TryForm(BaseModel):
     model: Choice | None = None
     against: Choice | None = None
     user: Id | None = None
@@ -50,7 +51,7 @@ class Trial(BaseModel):
     def is_personal(self) -> bool:
         return bool(self.user or self.session)
 
-    def having(self, slot: Slot, item: str) -> "Trial":
+    def having(self, slot: Slot, item: str) -> "TryForm":
         """With this item added to the basket, or asked about."""
         if slot == "why":
             return self.model_copy(update={"why": item})
@@ -147,8 +148,8 @@ def _see_other(address: str) -> Response:
     return Response(status_code=303, headers={"Location": address})
 
 
-def _tried(visit: Visit) -> tuple[Trial, list[ServedModel]]:
-    trial = state_of(Trial, visit.request.query_params)
+def _tried(visit: Visit) -> tuple[TryForm, list[ServedModel]]:
+    trial = state_of(TryForm, visit.request.query_params)
     if trial.is_personal:
         visit.require("users")
     models = [chosen(visit, trial.model), chosen(visit, trial.against) if trial.against else None]
@@ -165,7 +166,7 @@ def _meant(visit: Visit, models: list[ServedModel], slot: Slot, words: str) -> s
     return found[0] if found and (slot == "item" or len(found) == 1) else None
 
 
-def _column(visit: Visit, trial: Trial, model: ServedModel) -> Column:
+def _column(visit: Visit, trial: TryForm, model: ServedModel) -> Column:
     verdict = explain(visit.replica, ExplainRequest(item=trial.why, **trial.body(model))) if trial.why else None
     return Column(model, recommend(visit.replica, RecommendRequest(**trial.body(model))), verdict)
 
@@ -183,7 +184,7 @@ def _latest_sessions(history: History) -> list[PastSession]:
     return found
 
 
-def _curl(visit: Visit, trial: Trial, model: ServedModel, key: str) -> str:
+def _curl(visit: Visit, trial: TryForm, model: ServedModel, key: str) -> str:
     body = trial.body(model)
     if ":" not in (trial.model or next(iter(menu(visit)))):
         del body["version"]

@@ -34,7 +34,7 @@ class FilterSettings(Settings):
     filter_threshold: float = Field(0.5, ge=0, le=1, description="The mean membership of High that keeps a user.")
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     is_kept: Bools
     low: float  # F
     high: float  # G
@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
 
 def judge_users(
     ratings: Ratings, item_count: int, top: float, settings: FilterSettings, map_shards: MapShards
-) -> Verdict:
+) -> Judgement:
     """Of two or more users, on a scale that ends at `top`.
 
     High rises from 0 at F = max(mean - 2 SD, min) to 1 at G = min(mean + 2 SD, max), taken over all pairs' degrees.
@@ -67,9 +67,9 @@ def judge_users(
     spread = 2 * sqrt(variances.mean() + means.var())
     low, high = float(max(means.mean() - spread, least.min())), float(min(means.mean() + spread, most.max()))
     if low >= high:
-        return Verdict(np.ones(count, np.bool_), low, low)
+        return Judgement(np.ones(count, np.bool_), low, low)
 
     def mean_highs(_: None, users: range) -> list[float]:
         return [((row - low) / (high - low)).clip(0, 1).mean() for row in rows(users)]
 
-    return Verdict(np.concatenate(on_threads(mean_highs, None, shards)) >= settings.filter_threshold, low, high)
+    return Judgement(np.concatenate(on_threads(mean_highs, None, shards)) >= settings.filter_threshold, low, high)

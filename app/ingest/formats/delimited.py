@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from whyrec.ingest.formats.text import BLOCK_BYTES, Block, Text
+from whyrec.ingest.formats.text import BLOCK_BYTES, Text, TextBlock
 from whyrec.ingest.limits import MAX_LINE_BYTES
-from whyrec.ingest.table import FENCE, HEAD_ROWS, Batch, Layout, Part, line_numbers
+from whyrec.ingest.table import FENCE, HEAD_ROWS, Layout, Part, RowBatch, line_numbers
 from whyrec.miners.arrays import Int64s
 
 _SEPARATORS = {"\t": "tabs", "::": "double colons", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
@@ -67,7 +67,7 @@ class DelimitedTable:
             for block in self._text.blocks(first_line, self._quoted):
                 yield partial(read, block, layout), block.share
 
-    def _rows(self, block: Block, layout: Layout) -> Batch:
+    def _rows(self, block: TextBlock, layout: Layout) -> RowBatch:
         data = self._with_delimiter(block.data)
         cells, ragged = self._parse(data, layout)
         count = len(cells["item"]) + len(ragged)
@@ -75,7 +75,7 @@ class DelimitedTable:
         if lines is None or (b'"' in data and any(pc.starts_with(each, ' "').true_count for each in cells.values())):
             return _batch(self._block_records(block), layout)
         if not ragged and pc.binary_length(cells["item"]).to_numpy().all():
-            return Batch(cells, lines)
+            return RowBatch(cells, lines)
 
         # Only its text tells whether a row without the wanted cells is empty, or a bad row.
         filled = ~np.asarray(reduce(pc.and_, map(_is_blank, cells.values())))
@@ -88,7 +88,7 @@ class DelimitedTable:
         lines = np.append(lines[regular], rest.lines)
         by_line = np.argsort(lines, kind="stable")
         cells = {role: pa.concat_arrays([cells[role].filter(filled), rest.cells[role]]).take(by_line) for role in cells}
-        return Batch(cells, lines[by_line], rest.broken)
+        return RowBatch(cells, lines[by_line], rest.broken)
 
     def _parse(self, data: bytes, layout: Layout) -> tuple[dict[str, pa.Array], list[int]]:
         """The cells of the rows that are as wide as the table, and the places of the others."""
@@ -126,22 +126,22 @@ class DelimitedTable:
         first_lines = lines.start + np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
         return first_lines if len(first_lines) == count else None
 
-    def _baskets(self, block: Block, layout: Layout) -> Batch:
+    def _baskets(self, block: TextBlock, layout: Layout) -> RowBatch:
         if b'"' in block.data and self._quoted and not _NUMBERED_BASKETS.fullmatch(block.data):
             records = list(self._block_records(block))
             baskets = pa.array([cells for _, cells in records if cells], pa.list_(pa.string()))
             broken = [(_UNCLOSED, line) for line, cells in records if cells is None]
-            return Batch({"item": baskets}, np.array([line for line, cells in records if cells], np.int64), broken)
+            return RowBatch({"item": baskets}, np.array([line for line, cells in records if cells], np.int64), broken)
         texts = pc.split_pattern(pa.array([self._with_delimiter(block.data)], pa.string()), "\n").flatten()
         if self.delimiter == " ":
             texts = pc.replace_substring_regex(texts, _SPMF_MARKS, " ")
         filled = np.flatnonzero(pc.binary_length(pc.ascii_trim(texts, self.delimiter + " \t\r")))
-        return Batch({"item": pc.split_pattern(texts.take(filled), self.delimiter)}, filled + block.lines.start)
+        return RowBatch({"item": pc.split_pattern(texts.take(filled), self.delimiter)}, filled + block.lines.start)
 
     def _with_delimiter(self, data: bytes) -> bytes:
         return data if self._quoted else data.replace(self._separator, _STAND_IN.encode())
 
-    def _block_records(self, block: Block) -> Iterator[Record]:
+    def _block_records(self, block: TextBlock) -> Iterator[Record]:
         lines = self._with_delimiter(block.data).splitlines(keepends=True)
         return self._records([line.decode() for line in lines], range(block.lines.start, 2**62))
 
@@ -198,7 +198,7 @@ def _lines_above_baskets(start: bytes) -> int:
     return title[0].count(b"\n") if is_set_off or is_wordy else 0
 
 
-def _batch(records: Iterator[Record], layout: Layout) -> Batch:
+def _batch(records: Iterator[Record], layout: Layout) -> RowBatch:
     rows, lines, broken = [], [], []
     for line, cells in records:
         if cells is None:
@@ -212,7 +212,7 @@ def _batch(records: Iterator[Record], layout: Layout) -> Batch:
         role: pa.array([row[place] if place < len(row) else "" for row in rows], pa.string())
         for role, place in layout.places.items()
     }
-    return Batch(columns, np.array(lines, np.int64), broken)
+    return RowBatch(columns, np.array(lines, np.int64), broken)
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:

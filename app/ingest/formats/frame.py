@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from whyrec.errors import InputError
-from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part
+from whyrec.ingest.table import HEAD_ROWS, Layout, Part, RowBatch
 from whyrec.ingest.typed import flattened, head_of
 
 _PART_ROWS = 2**19
@@ -32,13 +32,13 @@ class FrameTable:
             end = min(begin + _PART_ROWS, self._count)
             yield partial(self._batch, layout, begin, end), end / self._count
 
-    def _batch(self, layout: Layout, begin: int, end: int) -> Batch:
+    def _batch(self, layout: Layout, begin: int, end: int) -> RowBatch:
         cells = {}
         for role, place in layout.places.items():
             source, inner = self._sources[place]
             name, read = self._columns[source]
             cells[role] = dict(flattened(name, read(slice(begin, end)))).get(inner, pa.nulls(end - begin))
-        return Batch(cells, range(begin + 1, end + 1))
+        return RowBatch(cells, range(begin + 1, end + 1))
 
 
 def _columns(frame: Any) -> tuple[int, list[tuple[str, Callable[[slice], pa.Array]]]]:

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
 from whyrec.errors import InputError, TooLarge
-from whyrec.ingest.formats.text import Block, Text, check_utf8
+from whyrec.ingest.formats.text import Text, TextBlock, check_utf8
 from whyrec.ingest.limits import MAX_COLUMNS, MAX_DOCUMENT_BYTES
-from whyrec.ingest.table import HEAD_ROWS, PART_ROWS, Batch, Layout, Part
+from whyrec.ingest.table import HEAD_ROWS, PART_ROWS, Layout, Part, RowBatch
 from whyrec.ingest.threads import in_order
 from whyrec.ingest.typed import DEPTH, flattened, head_of, is_list
 from whyrec.ingest.vocabulary import plain
@@ -65,14 +65,14 @@ class JsonTable:
             records = self._array[begin : begin + PART_ROWS]
             cells = {role: _column(records, own) for role, own in names.items()}
             end = begin + len(records)
-            yield partial(Batch, cells, range(begin + 1, end + 1)), end / len(self._array)
+            yield partial(RowBatch, cells, range(begin + 1, end + 1)), end / len(self._array)
 
-    def _unexpected_names(self, block: Block) -> Record:
+    def _unexpected_names(self, block: TextBlock) -> Record:
         if (table := self._regular(block, "error")) is not None:
             return dict.fromkeys(name for key in table.column_names for name, _ in flattened(key, table[key][:0]))
         return _names([_record(_parsed(line)) for line in block.data.split(b"\n")])
 
-    def _regular(self, block: Block, unexpected: str, wanted: set[str] | None = None) -> pa.Table | None:
+    def _regular(self, block: TextBlock, unexpected: str, wanted: set[str] | None = None) -> pa.Table | None:
         """The block's records, if each line holds one, with the keys and types of the file's first lines."""
         if self._schema is not None:
             fields = [key for key in self._schema if wanted is None or any(n.startswith(key.name) for n in wanted)]
@@ -85,11 +85,11 @@ class JsonTable:
                 return table if len(table) == len(block.lines) else None
         return None
 
-    def _lines(self, block: Block, names: dict[str, list[str]]) -> Batch:
+    def _lines(self, block: TextBlock, names: dict[str, list[str]]) -> RowBatch:
         if (table := self._regular(block, "ignore", {own[0] for own in names.values()})) is not None:
             flat = {name: cells for key in table.column_names for name, cells in flattened(key, table[key])}
             if all(len(own) == 1 and own[0] in flat and _is_exact(flat[own[0]]) for own in names.values()):
-                return Batch({role: flat[own[0]] for role, own in names.items()}, block.lines)
+                return RowBatch({role: flat[own[0]] for role, own in names.items()}, block.lines)
         filled = {
             at: line for at, line in enumerate(block.data.split(b"\n"), block.lines.start) if line.strip(b" \t\r,")
         }
@@ -97,7 +97,7 @@ class JsonTable:
         valid = np.array([value is not _INVALID for value in values], np.bool_)
         records = [*map(_record, compress(values, valid))]
         cells = {role: _column(records, own) for role, own in names.items()}
-        return Batch(cells, lines[valid], [("invalid JSON", line) for line in lines[~valid].tolist()])
+        return RowBatch(cells, lines[valid], [("invalid JSON", line) for line in lines[~valid].tolist()])
 
 
 def is_json(text: Text) -> bool:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from whyrec.errors import InputError, TooLarge
 from whyrec.ingest import limits
-from whyrec.ingest.table import HEAD_ROWS, PART_ROWS, Batch, Layout, Part
+from whyrec.ingest.table import HEAD_ROWS, PART_ROWS, Layout, Part, RowBatch
 from whyrec.ingest.typed import decoded_size, flattened, head_of
 
 _VALUE_BYTES = 8  # about what a value takes in memory
@@ -57,7 +57,7 @@ class ParquetTable:
                 cells = {role: named[self.head[0][place]] for role, place in layout.places.items()}
                 lines = range(done + 1, done + 1 + len(cells["item"]))
                 done += len(lines)
-                yield partial(Batch, cells, lines), done / max(self._file.metadata.num_rows, 1)
+                yield partial(RowBatch, cells, lines), done / max(self._file.metadata.num_rows, 1)
 
     def _columns(self, names: list[str], count: int) -> Iterator[list[tuple[str, str, pa.Array]]]:
         """About `count` rows at a time. Arrow cannot join the dictionaries in lists of two row groups."""

@@ -21,7 +21,7 @@ _ADVICE = "Name its encoding with --encoding, such as cp1250, shift_jis or utf-1
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     data: bytes
     lines: range
     share: float  # of the file, up to the block's end
@@ -52,7 +52,7 @@ class Text:
             self._file.seek(0)
         return self._file
 
-    def blocks(self, first_line: int = 1, quoted: bool = False) -> Iterator[Block]:
+    def blocks(self, first_line: int = 1, quoted: bool = False) -> Iterator[TextBlock]:
         """With `quoted`, a block does not end between a pair of quotes."""
         file = self.rewound()
         for _ in range(first_line - 1):
@@ -62,7 +62,7 @@ class Text:
                 data += _up_to_closing_quote(file)
             check_utf8(data, first_line)
             lines = range(first_line, first_line + _count(data, "\n") + (not data.endswith(b"\n")))
-            yield Block(data, lines, file.tell() / self.size)
+            yield TextBlock(data, lines, file.tell() / self.size)
             first_line = lines.stop
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from whyrec.errors import InputError, TooLarge
 from whyrec.ingest.limits import MAX_DOCUMENT_BYTES, MAX_SHEET_CELLS, check_unpacked
-from whyrec.ingest.table import HEAD_ROWS, Batch, Layout, Part, side_by_side
+from whyrec.ingest.table import HEAD_ROWS, Layout, Part, RowBatch, side_by_side
 from whyrec.validation import unknown
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
@@ -38,7 +38,7 @@ class Sheet:
         cells = {role: columns[place] for role, place in layout.places.items()}
         if "item" not in cells:
             cells["item"] = side_by_side(columns)
-        yield partial(Batch, cells, lines), 1.0
+        yield partial(RowBatch, cells, lines), 1.0
 
 
 def sheets(file: IO[bytes], wanted: str | None, usual: str | None) -> Iterator[Sheet]:

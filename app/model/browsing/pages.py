@@ -13,7 +13,7 @@ from whyrec.model.browsing.scan import scan
 
 
 @dataclass(frozen=True)
-class Page:
+class FoundRules:
     rules: list[Rule]
     numbers: list[int]  # in the index; the first and the last are the edges of the pages on either side
     offset: int  # how many matching rules come before these
@@ -43,7 +43,9 @@ class Lowest:
         self.numbers, self.keys = numbers[best], keys[best]
 
 
-def page(named: NamedIndex, query: RuleQuery, limit: int, edge: int | None = None, backwards: bool = False) -> Page:
+def page(
+    named: NamedIndex, query: RuleQuery, limit: int, edge: int | None = None, backwards: bool = False
+) -> FoundRules:
     """The matching rules that follow rule number `edge` in the query's order, or else those that precede it."""
     sign = 1.0 if query.ascending != backwards else -1.0
     edge_key = 0.0 if edge is None else sign * _measure(named, query, edge)
@@ -57,7 +59,7 @@ def page(named: NamedIndex, query: RuleQuery, limit: int, edge: int | None = Non
             np.putmask(keys, behind, np.inf)
         best.offer(numbers, keys)
     found = best.numbers[::-1] if backwards else best.numbers
-    return Page(
+    return FoundRules(
         records(named.index, found), found.tolist(), total - passed - len(found) if backwards else passed, total
     )
 
