@@ -16,7 +16,7 @@ from whyrec.api.access import GrantDep, ReplicaDep, demand, identify, scoped_rou
 from whyrec.api.bodies import read_body
 from whyrec.api.confinement import confined
 from whyrec.api.gateway import Shortcut
-from whyrec.api.gathering import Gatherer
+from whyrec.api.gatherer import Gatherer
 from whyrec.api.storefront import routes as storefront
 from whyrec.errors import Forbidden, InputError
 from whyrec.model.answers import BatchAnswer, Verdict

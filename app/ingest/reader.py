@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from whyrec.errors import InputError
-from whyrec.ingest import grouping, interest, ordering
+from whyrec.ingest import interest, item_order, session_ids
 from whyrec.ingest.cells import texts
 from whyrec.ingest.cells.times import EMPTY, moment, settle
 from whyrec.ingest.columns import first_usable
@@ -91,7 +91,7 @@ def _read(
         ledger, places = _ledger(reading, times, options, strict=remembered is None or bool(given.event))
         ledger = _with_sessions(ledger, options, notes)
         if options.baskets and "session" not in layout.places and not histories:
-            ledger = grouping.with_own_basket_ids(ledger)
+            ledger = session_ids.with_own_basket_ids(ledger)
         log = _settled(ledger, rows, places)
         if remembered is None:
             rows.refuse_if_unusable()
@@ -190,7 +190,7 @@ def _ledger(
     places = None if (kept := rows.kept | undoing).all() else np.flatnonzero(kept)
     if "step" in rows.parts and options.order in (None, "time"):
         steps = np.concatenate(rows.parts.pop("step"))
-        times, places = ordering.by_steps(labels[grouped_by], steps, times, places, rows.names["step"], notes)
+        times, places = item_order.by_steps(labels[grouped_by], steps, times, places, rows.names["step"], notes)
     chosen = slice(None) if places is None else places
     for role in labels.keys() & {*IDS, "title"}:
         column = labels[role] if places is None else labels[role].take(places)
@@ -247,14 +247,14 @@ def _numbers(rows: ConvertedRows, role: str) -> Float32s | None:
 
 
 def _with_sessions(log: Interactions, options: FileOptions, notes: list[str]) -> Interactions:
-    if log.user is not None and (apart := grouping.apart_by_user(log)) is not None:
+    if log.user is not None and (apart := session_ids.apart_by_user(log)) is not None:
         notes.append("Sessions are numbered anew for each user, so a session is a user and a number.")
         log = apart
     if options.session_gap and log.time is not None:
-        log = grouping.cut_at_pauses(log, log.time, options.session_gap)
+        log = session_ids.cut_at_pauses(log, log.time, options.session_gap)
     if len(log.session.ids) == len(log) > len(log.users.ids) > 0 and not options.session_gap:
         notes.append("No session has two rows, so no rule can be found. Group by user with --session-column none.")
-    grouping.check_lengths(log.session)
+    session_ids.check_lengths(log.session)
     return log
 
 
@@ -263,7 +263,7 @@ def _order(log: Interactions, options: FileOptions, histories: bool) -> tuple[Or
         return options.order, "--order says so"
     if histories:
         return "file" if log.time is None else "time", "these are histories"
-    return ("none", "the file holds baskets") if options.baskets else ordering.evident_order(log)
+    return ("none", "the file holds baskets") if options.baskets else item_order.evident_order(log)
 
 
 def _titled(ledger: Interactions, titles: Labels) -> list[ItemDetails]:

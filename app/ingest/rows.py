@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from whyrec.errors import InputError, TooLarge
 from whyrec.ingest.cells import texts
-from whyrec.ingest.itemizing import one_row_per_item
+from whyrec.ingest.item_rows import one_row_per_item
 from whyrec.ingest.limits import MAX_ROWS
 from whyrec.ingest.report import Skip
 from whyrec.ingest.table import Layout, Part, RowBatch, Table

@@ -10,7 +10,7 @@ from whyrec.model.blocks import Blocks
 from whyrec.model.inventory import Stock
 from whyrec.rfer.index import Index
 from whyrec.serving.live import LiveCounter
-from whyrec.serving.loading import Loader
+from whyrec.serving.loader import Loader
 from whyrec.serving.model import ServedModel, rule_blocks
 from whyrec.serving.placements import AnyRequest, Placements
 from whyrec.serving.receipts import ReceiptBook

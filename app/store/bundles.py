@@ -95,7 +95,7 @@ def staged(store: Store, kind: Kind, arrays: Arrays, progress: Progress = silent
 
 
 def _write_chunks(store: Store, bundle: str, pieces: list["NDArray[Any]"], progress: Callable[[float], None]) -> None:
-    from whyrec.store.packing import packed
+    from whyrec.store.chunk_bytes import packed
 
     # Threads pack the next chunks while this one waits for the disk.
     pool = ThreadPoolExecutor(store.config.threads)
@@ -162,7 +162,7 @@ def describe(store: Store, bundle: str) -> Bundle:
 
 def fetch(store: Store, bundle: Bundle, write: Callable[[memoryview, int], object]) -> None:
     """Call `write`, from several threads, with each chunk's checked bytes and its offset."""
-    from whyrec.store.packing import unpacked
+    from whyrec.store.chunk_bytes import unpacked
 
     def one(chunk: Chunk) -> None:
         rows = store.fetch("SELECT data FROM chunks WHERE bundle = ? AND position = ?", (bundle.id, chunk.position))

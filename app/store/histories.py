@@ -11,7 +11,7 @@ from whyrec.durations import MICROSECONDS
 from whyrec.interactions import MISSING
 from whyrec.miners.arrays import Bools, Int32s, Int64s
 from whyrec.store import cache, events, live_cache, overlaps
-from whyrec.store.combining import stand_in_times
+from whyrec.store.combined_log import stand_in_times
 from whyrec.store.database import Store
 from whyrec.store.imported import ImportedRows, Stretch
 from whyrec.store.overlaps import Keys, kind_of, label_of

@@ -22,7 +22,7 @@ from whyrec.interactions import Interactions, Labels
 from whyrec.miners.arrays import Bools, Int64s
 from whyrec.progress import Progress, silent
 from whyrec.store import bundles, columns, datasets, erasures, events, interactions
-from whyrec.store.combining import combined, event_types, no_labels
+from whyrec.store.combined_log import combined, event_types, no_labels
 from whyrec.store.database import Store
 from whyrec.store.datasets import Mode, Ordering
 from whyrec.store.erased import rows_from_before

@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 from whyrec.errors import InputError
 from whyrec.interactions import Interactions, Labels
 from whyrec.progress import Progress, silent
-from whyrec.store import browsing, bundles, columns, datasets, erasures, events, overlaps, tables
-from whyrec.store.combining import combined, event_types
+from whyrec.store import browser_events, bundles, columns, datasets, erasures, events, overlaps, tables
+from whyrec.store.combined_log import combined, event_types
 from whyrec.store.database import Store, current_revision
 from whyrec.store.datasets import Mode, Revision
 from whyrec.store.erased import rows_of_hidden
@@ -130,7 +130,7 @@ def live_events(store: Store, dataset: str, held: Sequence[Row[Any]], last_event
         batches.append(pa.record_batch(list(zip(*rows, strict=True))[1:], schema=pa.schema(_LIVE_COLUMNS)))
     if not batches:
         return None
-    table = browsing.trusted(pa.Table.from_batches(batches).sort_by("time"))
+    table = browser_events.trusted(pa.Table.from_batches(batches).sort_by("time"))
     if not len(table):
         return None
     users, named = table["user"], table["session"].is_valid().to_numpy()

@@ -7,7 +7,7 @@ from pydantic import Field
 from whyrec.errors import InputError
 from whyrec.miners.settings import Settings
 from whyrec.progress import Progress, silent
-from whyrec.store import erasures, jobs, models, moves, purging, versions
+from whyrec.store import erasures, jobs, models, moves, traces, versions
 from whyrec.store.database import Store
 from whyrec.store.erasures import Erasure, Subject
 from whyrec.store.jobs import Job
@@ -60,7 +60,7 @@ def run_erasure(store: Store, request: EraseRequest, progress: Progress = silent
 
 def _carry_out(store: Store, ids: list[str], progress: Progress) -> Erased:
     """The result is that of the first erasure, with the counts of all."""
-    purging.purge(store, ids, progress)
+    traces.purge(store, ids, progress)
     records = [erasures.get(store, erasure_id) for erasure_id in ids]
     removed = sum((Counter(record.removed) for record in records), Counter[str]())
     reached = {*(record.dataset for record in records), *removed}

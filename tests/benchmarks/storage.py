@@ -18,7 +18,7 @@ from tests.benchmarks.harness import THREADS, Row, best_of, generated_log, resid
 from tests.services import PostgresServer
 from tests.stack.processes import ADMIN_KEY, Api
 from whyrec.config import Config
-from whyrec.serving.loading import Loader
+from whyrec.serving.loader import Loader
 from whyrec.store import bundles, catalogs, events, interactions, snapshots
 from whyrec.store.database import Store
 from whyrec.store.events import Event

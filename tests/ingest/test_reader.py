@@ -4,7 +4,7 @@ import pytest
 
 from tests.ingest.tables import as_csv, as_json_lines, as_parquet, baskets, pairs, skips
 from whyrec.errors import Cancelled, InputError, TooLarge
-from whyrec.ingest import grouping
+from whyrec.ingest import session_ids
 from whyrec.ingest.options import FileOptions
 from whyrec.ingest.reader import read_histories, read_log
 from whyrec.items import ItemDetails
@@ -160,7 +160,7 @@ def test_histories_keep_their_order_even_if_it_is_that_of_the_ids(file):
 
 
 def test_an_overlong_session_is_refused(read, monkeypatch):
-    monkeypatch.setattr(grouping, "MAX_SESSION_LENGTH", 3)
+    monkeypatch.setattr(session_ids, "MAX_SESSION_LENGTH", 3)
     assert len(read("user,item\n" + "u,a\n" * 3 + "v,a\n" * 3).interactions) == 6
     with pytest.raises(TooLarge, match="'u' has 4 rows"):
         read("user,item\n" + "u,a\n" * 4)

@@ -8,7 +8,7 @@ from whyrec.errors import Conflict, InputError, NotFound
 from whyrec.interactions import Interactions, Labels
 from whyrec.items import ItemDetails
 from whyrec.store import bundles, columns, datasets, events, imports, interactions, items, tables
-from whyrec.store.combining import combined
+from whyrec.store.combined_log import combined
 from whyrec.store.events import Event
 from whyrec.store.imported import ImportedRows
 from whyrec.timelines import Vocabulary

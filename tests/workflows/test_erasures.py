@@ -16,12 +16,12 @@ from whyrec.jobs.upkeep import run_upkeep
 from whyrec.store import (
     bundles,
     catalogs,
+    chunk_bytes,
     columns,
     erasures,
     events,
     interactions,
     jobs,
-    packing,
     receipt_ids,
     receipts,
     tables,
@@ -84,7 +84,7 @@ def test_afterwards_the_id_is_in_no_table_chunk_file_or_redis_key(shop, request)
     assert places_that_hold(USER.encode(), shop, redis) >= {"chunks", "events", "receipts", "uploads", ".arrays"}
     assert not redis or redis.dbsize() == 1
 
-    packed_id = packing.packed(columns.encode(baskets({USER: "BZ"}))["user.text"])
+    packed_id = chunk_bytes.packed(columns.encode(baskets({USER: "BZ"}))["user.text"])
     assert "chunks" in places_that_hold(packed_id, shop)
 
     job = request_erasure(shop, USER)

@@ -13,7 +13,7 @@ from whyrec.api.items import ItemChange
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.edits import Edit, lines_in, rows_in, text_in, text_of, value_of
 from whyrec.dashboard.forms import FormDep, Submitted, state_of
-from whyrec.dashboard.pages.choosing import chosen, menu
+from whyrec.dashboard.pages.choices import chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.errors import InputError
 from whyrec.items import ItemDetails

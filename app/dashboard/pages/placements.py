@@ -10,7 +10,7 @@ from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.edits import Edit, stamp, text_in
 from whyrec.dashboard.forms import FormDep, Submitted
-from whyrec.dashboard.pages.choosing import any_customer, menu
+from whyrec.dashboard.pages.choices import any_customer, menu
 from whyrec.dashboard.placement_form import LABELS, TESTS, canonical, checked, inputs_of, options_in
 from whyrec.dashboard.rendering import link
 from whyrec.errors import Conflict, InputError

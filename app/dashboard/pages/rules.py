@@ -13,7 +13,7 @@ from whyrec.dashboard import charts
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import state_of
 from whyrec.dashboard.messages import side_name
-from whyrec.dashboard.pages.choosing import Choice, chosen, menu
+from whyrec.dashboard.pages.choices import Choice, chosen, menu
 from whyrec.dashboard.rendering import link
 from whyrec.errors import NotFound
 from whyrec.model.browsing.neighbourhood import neighbourhood

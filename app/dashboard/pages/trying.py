@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from whyrec.api.confinement import confined
 from whyrec.dashboard.access import Visit, VisitDep, page_router
 from whyrec.dashboard.forms import state_of
-from whyrec.dashboard.pages.choosing import Choice, any_customer, chosen, found_items, is_named, menu
+from whyrec.dashboard.pages.choices import Choice, any_customer, chosen, found_items, is_named, menu
 from whyrec.dashboard.rendering import link
 from whyrec.durations import MICROSECONDS
 from whyrec.errors import NotFound
