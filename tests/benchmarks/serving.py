@@ -139,11 +139,16 @@ def rates(path, name, ours, against, theirs, target, unit="requests/s"):
     return Row(path, name, ours, against, theirs, ours / theirs, target, unit=unit)
 
 
-def against_empty(folder, name, log, api, empty_url):
+def against_empty(folder, name, log, store, api, empty_url):
+    """The items have titles and categories, so the default model has attribute rules."""
+    run_training(store, TrainRequest(model="bare", dataset="default", settings={"attribute_rules": False}))
     bodies = [{"items": history, "n": 10} for _, history in sampled_sessions(log)]
-    ours, empty = in_turns(folder, (api.url, bodies), (empty_url, bodies))
+    bare = [body | {"model": "bare"} for body in bodies]
+    api.call("POST", "/recommend", json=bare[0])
+    ours, without, empty = in_turns(folder, (api.url, bodies), (api.url, bare), (empty_url, bodies))
     yield rates(f"`POST /recommend`, `{DEFAULT_METHOD}`", name, ours.rate, "an empty FastAPI route", empty.rate, 0.75)
     yield Row.cost("its p99", name, ours.p99, "an empty FastAPI route", empty.p99, 3, "ms")
+    yield rates("without attribute rules", name, without.rate, "an empty FastAPI route", empty.rate, 0.75)
 
 
 def long_against_short(folder, name, log, api):
@@ -213,7 +218,7 @@ def measure(data):
     with tempfile.TemporaryDirectory() as scratch, empty_server() as empty_url:
         folder, log = Path(scratch), generated_log(0.1)
         with served(folder / "sqlite", log) as (store, api):
-            yield from against_empty(folder, "generated, 1M", log, api, empty_url)
+            yield from against_empty(folder, "generated, 1M", log, store, api, empty_url)
             yield long_against_short(folder, "generated, 1M", log, api)
             yield by_user(folder, "generated, 1M; SQLite", log, api)
             yield events_against_insert("SQLite", store, api)
@@ -225,5 +230,5 @@ def measure(data):
                 yield events_against_insert("Postgres, Redis", store, api)
         for name in SETS if data else ():
             log = real_log(data, name)
-            with served(folder / name, log) as (_, api):
-                yield from against_empty(folder, name, log, api, empty_url)
+            with served(folder / name, log) as (store, api):
+                yield from against_empty(folder, name, log, store, api, empty_url)

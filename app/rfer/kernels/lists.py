@@ -56,13 +56,15 @@ def _note_summed_rules(
     """A second pass over the matches, which stops only at the rules of listed items."""
     for rank in range(lists.lengths[history]):
         space.ranks[lists.items[history, rank]] = rank
+    numbers, contributions = lists.reasons[history], lists.contributions[history]
     for place in range(len(matches)):
+        all_count = all_counted(table, criteria, matches[place, 0])
         for rule in rules_of(table, matches[place, 0]):
             rank = space.ranks[table.consequents[rule]]
-            if rank >= 0 and is_counted(table, criteria, np.int64(rule)):
+            if rank >= 0 and (all_count or is_counted(table, criteria, np.int64(rule))):
                 contribution = contribution_of(table, rule, matches[place, 1]) * space.weights[place]
                 contribution *= factor_of(space, table.consequents[rule])
-                _note(lists, history, np.int64(rank), np.int64(rule), contribution)
+                note(numbers[rank], contributions[rank], np.int64(rule), contribution)
     for item in lists.items[history, : lists.lengths[history]]:
         space.ranks[item] = -1
 
