@@ -35,6 +35,7 @@ _QUICK_PLACES, _QUICK_HISTORY, _QUICK_HISTORY_FOR_PAIRS = 200, 200, 2_000
 _LISTS_IN_QUERY = frozenset({"item", "items", "exclude", "only", "categories", "fields"})
 _JSON_IN_QUERY = frozenset({"where", "max_per", "boosts", "pins", "wording"})
 _QUICK_BOOSTS = 2
+_MOST_TOGETHER = 32  # by then, they share nearly all that can be shared
 
 router = scoped_router("recommend", tags=["Recommendations"])
 
@@ -120,8 +121,14 @@ class Recommender:
         self._waiting[answered] = request, context
         return await answered
 
-    def _answer_waiting(self) -> None:
-        """The requests that came in one turn of the loop are answered together. None waits for another to come."""
+    def _answer_waiting(self, counted: int = 0) -> None:
+        """The requests that have arrived are answered together. None waits for another to come.
+
+        While each turn of the loop reads more of them, the next one may too, so they are held for it.
+        """
+        if counted < len(self._waiting) < _MOST_TOGETHER:
+            asyncio.get_running_loop().call_soon(self._answer_waiting, len(self._waiting))
+            return
         waiting, self._waiting = self._waiting, {}
         self._answer_together(waiting)
 
