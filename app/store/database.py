@@ -79,7 +79,8 @@ class Store:
             raise
         if self.away:
             self._rests_until = -inf
-        self._away_from = time.monotonic() + _AWAY_SECONDS
+        # No reader of SQLite waits for anyone. A late probe then only shows a busy process, as while it compiles.
+        self._away_from = inf if isinstance(self.backend, Sqlite) else time.monotonic() + _AWAY_SECONDS
 
     @contextmanager
     def briefly(self) -> Iterator[None]:

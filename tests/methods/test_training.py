@@ -158,4 +158,6 @@ def test_what_one_person_alone_bought_leads_nowhere_however_often_they_did(metho
     )
     trained = trained_on(log, method)
     facts, rare = rules.describe(trained.index, np.arange(len(trained.index))), log.item.ids.to_pylist().index("r")
-    assert any(rare in antecedent for antecedent in facts.antecedents) == is_shared
+    # Under blend the item can return to its own buyer, by a rule that shows no counts.
+    is_private = (facts.consequents == rare) & (facts.supports == 0) & (facts.antecedent_supports == 0)
+    assert (facts.antecedents[~is_private] == rare).any() == is_shared
