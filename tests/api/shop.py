@@ -69,6 +69,16 @@ class Shop:
             eventually(lambda replica=replica: replica.recommend()["version"] == version)
 
 
+class Answered(dict):
+    """Equal answers may differ in `as_of`, which moves on a moment after any event."""
+
+    def __eq__(self, other):
+        return isinstance(other, dict) and {**self, "as_of": None} == {**other, "as_of": None}
+
+    def __ne__(self, other):
+        return not self == other
+
+
 class Client(TestClient):
     def ok(self, method, path, body=None, status=200):
         response = self.request(method, path, json=body)
@@ -85,7 +95,7 @@ class Client(TestClient):
         return problem["detail"]
 
     def recommend(self, *items, **options):
-        return self.ok("POST", "/recommend", {"items": items, **options})
+        return Answered(self.ok("POST", "/recommend", {"items": items, **options}))
 
     def listed(self, *items, **options):
         return [place["item"] for place in self.recommend(*items, **options)["recommendations"]]

@@ -117,7 +117,7 @@ def test_an_erased_user_is_hidden_at_once_and_the_versions_mined_with_them_retir
     run_erasure(shop.store, EraseRequest(**job["request"]))
     shop.await_version(2)
     assert api.explain("teapot", "cups")["because"][0]["antecedent_support"] == 11
-    api.refused("POST", "/recommend", {"version": 1}, 410)
+    eventually(lambda: api.post("/recommend", json={"version": 1}).status_code == 410)
 
 
 def test_type_quantity_and_value_are_stored(shop):

@@ -52,7 +52,7 @@ def test_ids_are_opaque_text_on_every_route(api, odd):
     assert sorted(api.listed("odd", fill=False)) == sorted(ODD_IDS)
     answer = api.recommend(odd, n=1)
     assert answer["recommendations"][0]["because"][0]["antecedent"] == [odd]
-    assert api.get("/recommend", params={"item": odd, "n": 1, "as_of": answer["as_of"]}).json() == answer
+    assert api.get("/recommend", params={"item": odd, "n": 1}).json() == answer
     assert set(api.listed("odd", exclude=[odd], fill=False)) == set(ODD_IDS) - {odd}
     assert api.explain(odd, "odd")["status"] == "recommended"
     assert api.ok("PATCH", "/items", {"items": [{"item": odd, "categories": [odd]}]})["items"] == 1
@@ -62,8 +62,7 @@ def test_ids_are_opaque_text_on_every_route(api, odd):
 
 
 def test_a_whole_number_means_its_digits(api):
-    answer = api.recommend(7, 1234567890123456789)
-    assert answer == api.recommend("7", "1234567890123456789", as_of=answer["as_of"])
+    assert api.recommend(7, 1234567890123456789) == api.recommend("7", "1234567890123456789")
     assert api.recommend(10**30)["unknown_items"] == ["1" + "0" * 30]
     assert "whole number" in api.refused("POST", "/recommend", {"items": [7.5]})
 
@@ -78,10 +77,8 @@ def test_get_post_and_batch_agree(api):
 
 def test_behind_a_path_prefix_the_answers_are_the_same(api):
     prefixed = type(api)(api.app, root_path="/shop", headers=api.headers)
-    answer = prefixed.ok("POST", "/shop/recommend", {"items": ["cups"]})
-    assert answer == api.recommend("cups", as_of=answer["as_of"])
-    answer = prefixed.get("/shop/recommend?item=cups&item=7").json()
-    assert answer == api.recommend("cups", "7", as_of=answer["as_of"])
+    assert prefixed.ok("POST", "/shop/recommend", {"items": ["cups"]}) == api.recommend("cups")
+    assert prefixed.get("/shop/recommend?item=cups&item=7").json() == api.recommend("cups", "7")
 
 
 @pytest.mark.parametrize("method", METHODS)
