@@ -96,6 +96,12 @@ def test_many_lists_are_the_single_ones(method, options):
     assert [(*map(row.get, columns), {name: row[name] for name in fields}) for row in table] == expected
 
 
+def test_a_batch_without_rows_has_its_columns(model):
+    schema = model.recommend_many([["cups"]], n=2).schema
+    for table in model.recommend_many([]), model.recommend_many([["cups"]], only=[], fill=False):
+        assert (len(table), table.schema) == (0, schema)
+
+
 def test_many_lists_come_for_users_and_for_a_frame(model):
     by_user = model.recommend_many(users=["u7"], n=3)
     assert by_user["item"].to_pylist() == [one.item for one in model.recommend(user="u7", n=3).recommendations]

@@ -30,8 +30,8 @@ from whyrec.rfer import rules
 from whyrec.rfer.index import NO_RULE
 from whyrec.rfer.retrieval import REASONS, Histories
 
-_ROWS_PER_PART, _PARTS_AT_ONCE = 2**16, 4  # for each thread
-_ARRANGED_ROWS = 2**12
+_ROWS_PER_PART, _ARRANGED_ROWS_PER_PART = 2**16, 2**12
+_PARTS_AT_ONCE = 4  # for each thread
 _REASON = pa.struct(
     {
         "rule": pa.large_string(),
@@ -124,7 +124,7 @@ def list_rows(
             yield from map_shards.local(part, None, firsts[at : at + _PARTS_AT_ONCE * threads])
 
     def arranged() -> Iterator[list[pa.Array]]:
-        histories, size = iter(batch.histories), max(1, _ARRANGED_ROWS // depth)
+        histories, size = iter(batch.histories), max(1, _ARRANGED_ROWS_PER_PART // depth)
         for first in range(0, count, size):
             progress("recommending", first / count)
             asked = [
@@ -153,7 +153,9 @@ def _is_plain(model: Ranker, request: ListRequest, histories: Histories) -> bool
     """Whether retrieval alone makes the lists: each is the top of one ranking, and no newer item ends its fill."""
     if request.is_arranged or request.offset or request.items:
         return False
-    fill = np.count_nonzero(ItemFilter(model.inventory, request).mask()[model.index.fill])
+    if not request.fill:
+        return True
+    fill = int(np.count_nonzero(ItemFilter(model.inventory, request).mask()[model.index.fill]))
     return not len(model.inventory.newer_items()) or fill >= request.n + int(np.diff(histories.starts).max(initial=0))
 
 
@@ -192,6 +194,7 @@ class _PlainRows:
 
     def columns(self, names: pa.Array, histories: Histories) -> list[pa.Array]:
         model, index = self._model, self._model.index
+        # Attribute rules' additions stay in memory, so those are made in shards.
         lists = self._retriever(histories, self._n, REASONS, MapShards(1) if model.kin else None)
         listed, counted = lists.items != NO_ITEM, lists.reasons != NO_RULE
         facts, values = rules.describe(index, lists.reasons[counted]), []

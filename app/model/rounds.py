@@ -66,7 +66,7 @@ class Round:
             antecedents = ranker.antecedents(histories, lists)[counted]
             places = (antecedents != NO_ITEM).nonzero()[0]
             for place, code in zip(places.tolist(), antecedents[places].tolist(), strict=True):
-                terms[place] += (vocabulary[code],)  # type: ignore[call-overload]
+                terms[place] += (vocabulary[code],)
         codes, ends = lists.items[listed].tolist(), counted.cumsum().reshape(counted.shape)[listed, -1].tolist()
         items = [vocabulary[code] for code in codes]
         sources = [_SOURCES[by_rule] for by_rule in is_by_rule(lists, default_rules)[listed].tolist()]
