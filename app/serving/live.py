@@ -32,7 +32,7 @@ _COMMITTING = MICROSECONDS // 4  # by then, nearly every event that arrived befo
 _MOST_KEPT = 400
 _TRENDING_ARRIVALS = 86_400 * MICROSECONDS
 _FEW_VOTES = 5_000  # counting them takes a few milliseconds
-_WAIT_SECONDS = 1.0
+_WAIT_SECONDS, _GLANCE_SECONDS = 1.0, 0.1
 
 _Question = tuple[str, str | None]  # a dataset and a goal
 
@@ -155,13 +155,18 @@ class LiveCounter:
 
     @contextmanager
     def _briefly(self, lock: threading.Lock, seconds: float = _WAIT_SECONDS) -> Iterator[None]:
-        with self._store.briefly():
-            if not lock.acquire(timeout=seconds):
+        """The holder may be waiting for a silent database, so whoever waits for the lock tries the database too."""
+        deadline = time.monotonic() + seconds
+        while not lock.acquire(timeout=0 if self._store.away else _GLANCE_SECONDS):
+            if time.monotonic() > deadline:
                 raise Unavailable("Live events are being counted.")
-            try:
+            with self._store.briefly():
+                recent.last_number(self._store)
+        try:
+            with self._store.briefly():
                 yield
-            finally:
-                lock.release()
+        finally:
+            lock.release()
 
     def _catch_up(self, model: ServedModel, dataset: DatasetState, mark: int | None) -> None:
         """To a mark that another replica has reached, or else to the present."""

@@ -14,13 +14,17 @@ _BETWEEN = f"""SELECT number, received, {TIME}, user_id, session, item, {TYPE}, 
 WHERE number > ? AND number <= ? AND dataset = ? AND {COUNTS} ORDER BY number"""
 
 
+def last_number(store: Store) -> int:
+    return store.fetch("SELECT max(number) FROM events")[0][0] or 0
+
+
 def settled(store: Store, known: int = 0) -> tuple[int, int]:
     """The lowest event number, and a mark below which no event will appear later. `known` is such a mark.
 
     Numbers are drawn before their events commit, so this waits for the writers of the moment. It takes no lock that
     would hold up others, and gives `known` if they take long.
     """
-    last = max(known, store.fetch("SELECT max(number) FROM events")[0][0] or 0)
+    last = max(known, last_number(store))
     deadline, writers = time.monotonic() + _WRITERS_SECONDS, _writers(store) if last > known else set()
     while writers and time.monotonic() < deadline:
         time.sleep(_GLANCE_SECONDS)

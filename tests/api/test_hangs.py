@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
@@ -52,6 +53,15 @@ def test_with_postgres_frozen_lists_are_answered_as_partial_and_readiness_says_s
         assert "whyrec_database_up 0.0" in api.get("/metrics").text
     eventually(lambda: readiness(api) == {"status": "ready", "database": "reachable", "redis": "reachable"})
     eventually(lambda: not any(every_kind_of_list(api, "bo")))
+
+
+def test_no_list_waits_for_live_counts_that_wait_for_a_frozen_postgres(api, postgres_server, monkeypatch):
+    counter = api.app.state.replica.live
+    monkeypatch.setattr(counter, "_briefly", partial(counter._briefly, seconds=3_600))
+    api.recommend("cups")
+    with ThreadPoolExecutor(1) as pool, counter._counting, postgres_server.frozen():
+        counter.outdate("default")
+        assert pool.submit(api.listed, "cups", trending=2).result(timeout=30)
 
 
 def test_with_redis_frozen_lists_stay_whole_and_readiness_says_so(api, redis_server):
