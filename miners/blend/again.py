@@ -4,11 +4,12 @@ For each such item the network gives the weight of its `again` rule, a factor on
 earlier session, the weight of the rules that lead from it.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from whyrec.miners.arrays import Float32s, Int64s
+from whyrec.miners.arrays import Float32s, Float64s, Int64s
 from whyrec.miners.blend.kernels import again as kernels
 from whyrec.miners.blend.log import Log
 from whyrec.miners.catalog import AGAIN, Reading, Recurrence
@@ -21,6 +22,7 @@ RETURNING_ITEMS, VOICES = 192, 20
 _SMOOTHING = np.float32(0.1)  # gives a count of nothing a logarithm
 # A history unlike any that was learned from can get wild outputs. Past this they grow slowly, and keep their order.
 _USUAL_LOG = 5
+_HALF_LIVES = np.array([1 / 8, 1 / 48, 1 / 256])  # in shares of the log
 _PRIOR_CASES = 5  # an item's rate starts from that of all items, with the weight of this many cases
 
 
@@ -57,6 +59,7 @@ def count_repeats(log: Log, scope: int, item_logs: Float32s) -> Repeats:
             lasts[places] = np.arange(len(places))
             spans = (log.times[lasts] - log.times[groups.firsts]).clip(0) / log.usual_gap
             columns.append(_rate(by_item(members, spans), repeats))
+        columns += [by_item(log.items, weights) + _SMOOTHING for weights in _demands(log)]
     for code in range(1, len(log.type_names) + 1):
         # Of those who began with an event of this type, such as a cart, how many went on.
         began = log.of_type(code)[groups.firsts]
@@ -65,6 +68,24 @@ def count_repeats(log: Log, scope: int, item_logs: Float32s) -> Repeats:
     rates = _rate(repeaters, holders).astype(np.float32)
     logs = np.column_stack([np.log(np.column_stack([rates, *columns])), item_logs]).astype(np.float32)
     return Repeats(holders, repeaters, rates, logs)
+
+
+def _demands(log: Log) -> Iterator[Float64s]:
+    """Weights of the events, lower for regulars and in large orders: at each half-life, and for first times alone.
+
+    A few wholesalers can make most of a plain support, while a list is for anyone.
+    """
+    sizes = np.diff(log.starts)
+    visits = np.bincount(log.person_of, sizes > 0)[log.person_of]
+    weights = np.repeat((sizes * visits).clip(1) ** -0.5, sizes)
+    weights *= (1 if log.goals is None else log.goals) / weights.mean()
+    if log.ticks is None:
+        yield from (weights, weights * ~log.reorders)
+        return
+    shares_since = np.linspace(1, 0, int(log.ticks.max()) + 1)
+    fades = 0.5 ** (shares_since / _HALF_LIVES[:, None])
+    yield from (weights * fade[log.ticks] for fade in fades)
+    yield weights * fades[1, log.ticks] * ~log.reorders
 
 
 def _rate(counts: np.ndarray, cases: np.ndarray) -> np.ndarray:

@@ -18,6 +18,8 @@ from whyrec.miners.shards import running_total
 
 POWER = 4
 FLOOR = 0.004
+ORDER_FLOOR = 0.001  # before an order's first item, when chances are spread over more items
+_BEST_GAINS = np.cumsum(1 / np.log2(np.arange(20) + 2))  # of a perfect list of 20, by the number of targets
 
 
 class Examples(NamedTuple):
@@ -74,27 +76,31 @@ def loss(
 ) -> Slopes:
     """`factors` lie beside the profiles' items, and any other item's is 1. By default they are 0: none comes again.
 
-    With `by_order`, targets are whole orders, and a larger one weighs more: by the root of its size, much as in NDCG.
+    With `by_order`, targets are whole orders, and each weighs as it would in NDCG, so a larger order weighs more.
     """
     seen = examples.profiles
     factors = np.zeros(len(seen.items), np.float32) if factors is None else factors
     offsets = running_total([len(term.items) for term in terms])
     added = joined(terms, len(seen.starts))
     by_value, by_prior, by_factor = np.empty_like(added.values), np.zeros_like(priors), np.zeros_like(factors)
-    total = _score_examples(examples, added, priors, factors, by_value, by_prior, by_factor, 0.5 if by_order else 1.0)
+    sizes = np.diff(examples.target_starts).clip(1)
+    weights = 1 / (_BEST_GAINS.take(sizes - 1, mode="clip") if by_order else sizes)
+    floors = np.where(by_order & (seen.hands == seen.starts[1:]), ORDER_FLOOR, FLOOR)
+    total = _score_examples(examples, weights, floors, added, priors, factors, by_value, by_prior, by_factor)
     return Slopes(total, np.split(by_value, offsets[1:])[:-1], by_prior, by_factor)
 
 
 @kernel
 def _score_examples(
     examples: Examples,
+    weights: Float64s,
+    floors: Float64s,
     terms: Additions,
     priors: Float32s,
     factors: Float32s,
     by_value: Float32s,
     by_prior: Float32s,
     by_factor: Float32s,
-    damping: float,
 ) -> float:
     """`terms.starts` has a row for each term. Items that nothing reaches are dealt with once for all examples."""
     seen, item_count = examples.profiles, len(priors)
@@ -124,8 +130,8 @@ def _score_examples(
             score = (sums[item] + priors[item]) * scales[item]
             if score:
                 chance = score**POWER / total
-                pull = chance / (chance + FLOOR) / len(targets) ** damping
-                loss -= np.log(chance + FLOOR) / len(targets) ** damping
+                pull = chance / (chance + floors[example]) * weights[example]
+                loss -= np.log(chance + floors[example]) * weights[example]
                 slopes[item] -= pull * POWER * scales[item] / score
                 by_prior[item] -= pull * POWER * scales[item] / score
                 pressure += pull / total

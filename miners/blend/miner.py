@@ -24,6 +24,7 @@ from whyrec.miners.shards import MapShards
 FEWEST_TO_LEARN = 2_000  # events; a smaller log would teach its noise
 _MOST_FOLDS = 10
 _FOLD_STEPS = 2_000_000_000  # the counting that all folds together may cost, unless one costs more
+_SESSIONS_FOR_ONE_FOLD = 250_000  # with fewer, one fold in time holds too few to learn what people take again
 _STEPS_PER_RULE = 200  # more than its time, as each rule of each fold stays in memory
 _LONGEST_WINDOW = 100  # of a history that is learned from; older items get the weights of the oldest
 _SAMPLED_ITEMS = 8_192
@@ -90,7 +91,8 @@ def _folds(
         return log, []
     if settings.fade and log.times is not None:
         fading = replace(log, ticks=ticks_of(log))
-        if folds := folds_in_time(fading, count):
+        is_short = REORDER in log.scopes and len(log.starts) < _SESSIONS_FOR_ONE_FOLD
+        if folds := folds_in_time(fading, max(count, 2) if is_short else count):
             return fading, folds
     return log, random_folds(log, random, count)
 
@@ -122,6 +124,8 @@ def _learn(
         settings.fit_seed,
         map_shards.during(0.5, 1),
     )
+    if REORDER in scorer.returning:
+        scorer = scorer.with_usual_priors([statistics.pairs[ANY] for _, statistics in mined_folds])
     return scorer, {
         scope: Ranges.of([statistics.pairs[scope] for _, statistics in mined_folds]) for scope in scorer.rules
     }

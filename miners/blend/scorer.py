@@ -1,7 +1,7 @@
 """All that `blend` learns, and the gradient of its loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,7 @@ class Scorer:
     age_basis: Float64s  # [ages, knots]
     age_knots: Float64s  # [knots, STRENGTHS]
     terms: list[Term] = field(default_factory=list)  # further kinds of rule
+    highest_priors: Float32s | None = None  # by rank
 
     @classmethod
     def untrained(
@@ -99,7 +100,22 @@ class Scorer:
 
     def priors(self, evidence: Evidence) -> Float32s:
         """An item that was not mined as a goal has 0."""
-        return self.prior(_item_inputs(evidence))[:, 0] * (evidence.item_supports > 0)
+        priors: Float32s = self.prior(_item_inputs(evidence))[:, 0] * (evidence.item_supports > 0)
+        if self.highest_priors is None:
+            return priors
+        # Equal priors share a rank, so that the order of the items has no say.
+        return np.minimum(priors, self.highest_priors[np.searchsorted(np.sort(-priors), -priors)])
+
+    def with_usual_priors(self, folds: Sequence[Evidence]) -> Self:
+        """No prior will be higher than the one of its rank in the median fold.
+
+        A few best-sellers teach the top of the prior, so it overrates a burst that is steeper than theirs. That is
+        harmless among priors, but pushes the items that come again down every list.
+        """
+        ranked = [-np.sort(-self.priors(evidence)) for evidence in folds]
+        # The whole log has more items than a fold, and each must keep a prior.
+        filled = [np.maximum(priors, priors[priors > 0].min()) for priors in ranked]
+        return replace(self, highest_priors=np.median(filled, axis=0))
 
     def recurrence(self, scope: int, repeats: Repeats) -> Recurrence:
         return Recurrence(repeats.item_logs, self.own_bounds[scope], *self.own[scope].weights())

@@ -11,6 +11,7 @@ from whyrec.miners.blend.log import Log
 from whyrec.miners.blend.rules import catalog_of
 from whyrec.miners.blend.scorer import Batch
 from whyrec.miners.blend.statistics import gather_statistics
+from whyrec.miners.catalog import ANY
 from whyrec.miners.shards import MapShards
 from whyrec.rfer.index import build_index
 from whyrec.rfer.retrieval import Filters, Histories, Retriever
@@ -48,9 +49,11 @@ def test_the_loss_is_that_of_the_scores_that_are_served(learning):
         lists, scores = retriever(history, len(index.vocabulary)), np.zeros(len(index.vocabulary) + 1)
         scores[lists.items[0]] = lists.scores[0]
         chances = scores[targets] ** loss.POWER / (scores**loss.POWER).sum()
-        expected -= np.log(chances[chances > 0] + loss.FLOOR).sum() / len(targets) ** (
-            0.5 if scorer.reading.by_order else 1
-        )
+        floor, weight = loss.FLOOR, len(targets)
+        if scorer.reading.by_order:
+            floor = loss.FLOOR if timelines.in_hand[number] else loss.ORDER_FLOOR
+            weight = sum(1 / np.log2(rank + 2) for rank in range(min(len(targets), 20)))
+        expected -= np.log(chances[chances > 0] + floor).sum() / weight
     assert scorer.loss(batch, 0)[0] == pytest.approx(expected, rel=1e-4)
 
 
@@ -65,6 +68,16 @@ def test_the_gradient_matches_finite_differences(learning):
         below = scorer.loss(batch, 0)[0]
         parameter += nudge
         assert (above - below) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.03, abs=3e-6)
+
+
+def test_a_burst_gets_no_higher_prior_than_the_folds_had(learning):
+    scorer, _, batch = learning
+    usual = batch.statistics.pairs[ANY]
+    burst = usual._replace(item_logs=usual.item_logs.copy())
+    burst.item_logs[usual.item_supports.argmax()] += 5
+    bounded, highest = scorer.with_usual_priors([usual]), scorer.priors(usual).max()
+    assert bounded.priors(burst).max() == highest < scorer.priors(burst).max()
+    assert bounded.priors(usual).tolist() == scorer.priors(usual).tolist()
 
 
 def test_thinning_keeps_few_rows_and_their_total():
