@@ -110,7 +110,7 @@ def _write_lists(
     """For the sessions of a log."""
     from whyrec.ingest.export import check_output, write_table
     from whyrec.ingest.reader import read_histories
-    from whyrec.model.batches import Batch, list_rows
+    from whyrec.model.batches import NamedHistories, list_rows
     from whyrec.serving.recommending import context_of
 
     check_output(output)
@@ -120,7 +120,7 @@ def _write_lists(
         request = replica.placed(request)
         model, _, live = context_of(replica, request)
         histories = read_histories(log, reading)
-        batch, items = Batch.of_log(model, histories), histories.item.ids.to_pylist()
+        batch, items = NamedHistories.of_log(model, histories), histories.item.ids.to_pylist()
         in_words = reasons or bool(request.fields or request.wording)
         shards = replica.config.map_shards()
         write_table(list_rows(model, request, batch, shards, progress, in_words=in_words, live=live), output)

@@ -58,7 +58,7 @@ _SOURCES = pa.array(["popular", "rule"], pa.large_string())
 _WORDS = [pa.field(name, pa.large_string()) for name in ("title", "source", "reason")]
 
 
-class Batch(NamedTuple):
+class NamedHistories(NamedTuple):
     """Histories with their names."""
 
     column: str  # what the names are of
@@ -67,27 +67,27 @@ class Batch(NamedTuple):
     encoded: Histories | None = None  # the same, ready for one call of retrieval
 
     @classmethod
-    def of_lists(cls, model: Ranker, names: Sequence[str], lists: Sequence[Sequence[str]]) -> "Batch":
+    def of_lists(cls, model: Ranker, names: Sequence[str], lists: Sequence[Sequence[str]]) -> "NamedHistories":
         return cls(
             "session", pa.array(names, pa.large_string()), map(History, lists), Histories.of(model.inventory, lists)
         )
 
     @classmethod
-    def of_log(cls, model: Ranker, log: Interactions) -> "Batch":
+    def of_log(cls, model: Ranker, log: Interactions) -> "NamedHistories":
         """Each session is a history, all of it in hand."""
         by_session = UserLog(replace(log, user=None))
         histories = (by_session.history(name.as_py())._replace(in_hand=None) for name in log.session.ids)
         return cls("session", log.session.ids, histories, Histories.of_log(model.index, log, model.inventory))
 
     @classmethod
-    def of_users(cls, users: Sequence[str], histories: Iterable[History]) -> "Batch":
+    def of_users(cls, users: Sequence[str], histories: Iterable[History]) -> "NamedHistories":
         return cls("user", pa.array(users, pa.large_string()), histories)
 
 
 def list_rows(
     model: Ranker,
     request: ListRequest,
-    batch: Batch,
+    batch: NamedHistories,
     map_shards: MapShards,
     progress: Progress = silent,
     *,

@@ -24,7 +24,7 @@ _DEEPEST_UNNARROWED = 200  # past this, leaving out what cannot be listed is qui
 _RISING_AT_ONCE = 64
 
 
-class _Search(NamedTuple):
+class _Retrieval(NamedTuple):
     """One way to retrieve."""
 
     histories: Histories
@@ -61,7 +61,7 @@ class Candidates:
         """Let the first retrieval for the request's page be one call with those of other requests."""
         request, model = self._request, self._model
         if request.anchor is None and self._filter.is_kept:
-            search = _Search(self._histories, not request.fill, request.fill and not request.boosts)
+            search = _Retrieval(self._histories, not request.fill, request.fill and not request.boosts)
             retriever = self._retriever(search, self._filter.mask(), True)
             depth = self._first_depth(request.offset + request.n)
             key = retriever, depth, shape(self._histories)
@@ -78,7 +78,7 @@ class Candidates:
         length = length or request.offset + request.n
         if request.is_arranged:
             return list(islice(self.arranged(length), length))
-        search = _Search(self._histories, not request.fill, request.fill)
+        search = _Retrieval(self._histories, not request.fill, request.fill)
         return self._retrieve(search, self._filter.mask(), length)
 
     def arranged(self, expected: int) -> Iterator[Slot]:
@@ -102,14 +102,14 @@ class Candidates:
         request, model = self._request, self._model
         histories, item_count = self._histories, model.inventory.capacity
         if request.anchor is None:
-            search = _Search(histories, not request.fill, request.fill)
+            search = _Retrieval(histories, not request.fill, request.fill)
         else:
-            search = _Search(model.encoded(History([request.anchor]), item_count), matched_only=True, by_anchor=True)
+            search = _Retrieval(model.encoded(History([request.anchor]), item_count), matched_only=True, by_anchor=True)
             if len(self._history.items) > 1:
                 unbarred = self._without(self._history.barred(request.allow_seen))
                 best = self._retrieve(search, self._filter.mask() & unbarred, ANCHOR_CANDIDATES, is_kept=False)
                 chosen = ~self._without(slot.item for slot in best)
-                yield from self._boostable(_Search(histories, matched_only=True, among=chosen))
+                yield from self._boostable(_Retrieval(histories, matched_only=True, among=chosen))
                 unseen = self._without(() if request.allow_seen else self._history.items)
                 search = search._replace(among=unseen)
             yield from self._boostable(search)
@@ -118,7 +118,7 @@ class Candidates:
             search = search._replace(matched_only=False, fills=True)
         yield from self._boostable(search)
 
-    def _boostable(self, search: _Search) -> Iterator[Stage]:
+    def _boostable(self, search: _Retrieval) -> Iterator[Stage]:
         """A pool for each combination of boosts, and then the items without a score, which no factor can move."""
         request, model = self._request, self._model
         if request.boosts:
@@ -149,11 +149,11 @@ class Candidates:
         length = max((self._model.reasons.length(term[0]) for term in slot.terms), default=0)
         return length if self._model.strategy.ranking == "longest" else min(length, 1)
 
-    def _mask(self, search: _Search, also: Conditions = (), unless: tuple[Conditions, ...] = ()) -> Bools:
+    def _mask(self, search: _Retrieval, also: Conditions = (), unless: tuple[Conditions, ...] = ()) -> Bools:
         mask = self._filter.mask(also, unless)
         return mask if search.among is None else mask[: len(search.among)] & search.among
 
-    def _pool(self, search: _Search, mask: Bools, shared: list[Slot]) -> Iterator[Slot]:
+    def _pool(self, search: _Retrieval, mask: Bools, shared: list[Slot]) -> Iterator[Slot]:
         """The pool's part of the shared round, and then its own rounds."""
         is_in = mask.data
         own = [slot for slot in shared if is_in[slot.code]]
@@ -162,7 +162,7 @@ class Candidates:
             yield Slot(BOUND, shared[-1].score, "rule", shared[-1].terms)
             yield from self._deepening(search, mask, {slot.item for slot in own})
 
-    def _deepening(self, search: _Search, mask: Bools, given: set[str]) -> Iterator[Slot]:
+    def _deepening(self, search: _Retrieval, mask: Bools, given: set[str]) -> Iterator[Slot]:
         """All that a search finds, but for the items already given. Each further round goes deeper."""
         is_kept, depth = search.among is None, self._depth + len(given)
         for turn in count():
@@ -185,16 +185,16 @@ class Candidates:
         mask[self._model.inventory.codes_of(items, len(mask))] = False
         return mask
 
-    def _live_rules(self, search: _Search) -> LiveRules | None:
+    def _live_rules(self, search: _Retrieval) -> LiveRules | None:
         """A live count has no condition, so it has no say where only rules with one may lead to an item."""
         rules, request = self._live.rules, self._request
         return rules.supported(request.min_support) if rules and request.live and not search.matched_only else None
 
-    def _retriever(self, search: _Search, mask: Bools, is_kept: bool) -> Retriever:
+    def _retriever(self, search: _Retrieval, mask: Bools, is_kept: bool) -> Retriever:
         is_kept, live = is_kept and self._filter.is_kept, self._live_rules(search)
         return self._model.retriever(self._request, mask, search.matched_only, search.fills, is_kept, live)
 
-    def _retrieve(self, search: _Search, mask: Bools, depth: int, is_kept: bool = True) -> list[Slot]:
+    def _retrieve(self, search: _Retrieval, mask: Bools, depth: int, is_kept: bool = True) -> list[Slot]:
         retriever = self._retriever(search, mask, is_kept)
         (joint, row), self._joint = self._joint, (None, 0)
         if joint is None or joint.retriever is not retriever or joint.depth != depth:

@@ -15,7 +15,7 @@ from whyrec.ingest.report import Report
 from whyrec.miners.shards import MapShards
 from whyrec.model import files
 from whyrec.model.answers import Answer, Verdict
-from whyrec.model.batches import Batch, list_rows
+from whyrec.model.batches import NamedHistories, list_rows
 from whyrec.model.browsing import rows as rule_rows
 from whyrec.model.browsing.names import NamedIndex
 from whyrec.model.browsing.query import RuleQuery
@@ -83,17 +83,17 @@ class Model(Ranker):
             raise InputError("Give either histories or users.")
         if users is not None:
             names = _ids(users)
-            batch = Batch.of_users(names, map(self._users().history, names))
+            batch = NamedHistories.of_users(names, map(self._users().history, names))
         elif isinstance(histories, Mapping):
-            batch = Batch.of_lists(self, _ids(histories), [*map(_ids, histories.values())])
+            batch = NamedHistories.of_lists(self, _ids(histories), [*map(_ids, histories.values())])
         elif isinstance(histories, list | tuple | Iterator):
             lists = [*map(_ids, histories)]
-            batch = Batch.of_lists(self, _ids(range(len(lists))), lists)
+            batch = NamedHistories.of_lists(self, _ids(range(len(lists))), lists)
         else:
             from whyrec.ingest.reader import read_histories
 
             with in_keywords():
-                batch = Batch.of_log(self, read_histories(histories, reading))
+                batch = NamedHistories.of_log(self, read_histories(histories, reading))
         return list_rows(self, request, batch, MapShards()).read_all()
 
     def rules(self, item: str | int | None = None, *, limit: int | None = None, **query: Any) -> pa.Table:

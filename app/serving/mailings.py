@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from whyrec.errors import Unavailable
-from whyrec.model.batches import Batch, list_rows
+from whyrec.model.batches import NamedHistories, list_rows
 from whyrec.model.history import History
 from whyrec.progress import Progress
 from whyrec.serving.recommending import context_of
@@ -57,7 +57,7 @@ class Mailing:
 
     def _rows(self, request: RecommendRequest, users: Sequence[str], progress: Progress) -> pa.RecordBatchReader:
         model, _, live = context_of(self._replica, request)
-        batch = Batch.of_users(users, self._histories(model.dataset, users))
+        batch = NamedHistories.of_users(users, self._histories(model.dataset, users))
         return list_rows(model, request, batch, self._replica.config.map_shards(), progress, live=live)
 
     def _histories(self, dataset: str, users: Sequence[str]) -> Iterator[History]:

@@ -90,7 +90,7 @@ def growth_rows(large, tenth, methods=MINERS):
 def training_memory(method, log):
     """In MB: the peak above an idle process that has loaded its kernels, and the log and catalog together."""
     settings = Recipe(method=method).resolve()
-    train(method, settings, log_of(["abc"] * 10), MapShards(THREADS))
+    train(method, settings, log_of(["abc"] * 1_000), MapShards(THREADS))
     inputs = sum(
         column.nbytes for column in (log.session.codes, log.session.ids, log.item.codes, log.item.ids, log.time)
     )

@@ -32,7 +32,7 @@ def page(results, tmp_path):
 def test_a_page_shows_the_test_between_its_own_runs_and_no_other(log, tmp_path):
     ar, popular = results_of(log, method=["ar", "popular"], n=5)
     _, reseeded = results_of(log, method=["ar", "popular"], n=5, seed=1)
-    assert "Paired by user" in page([ar, popular], tmp_path) and "Use ar." in page([ar, popular], tmp_path)
+    assert "Paired by user" in page([ar, popular], tmp_path) and "<h2>Use ar " in page([ar, popular], tmp_path)
     assert "Paired by user" not in page([ar, reseeded], tmp_path)
 
 
