@@ -298,6 +298,7 @@ def test_why_not_takes_the_exact_item_of_any_model_shown_asks_when_unsure_and_sh
         box.press("Enter")
         expect(page.locator(".suggestions.open")).to_contain_text(answer)
         expect(verdict).to_have_count(0)
+        page.wait_for_url(lambda url, words=words: words in re.split("[=&]", url))
     page.go_back()
     expect(box).to_have_value("tea")
 
