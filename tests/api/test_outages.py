@@ -1,6 +1,7 @@
 import gc
 import tracemalloc
 
+import numpy as np
 import pytest
 
 from tests.api.shop import Shop, eventually
@@ -62,19 +63,20 @@ def test_histories_are_whole_after_a_redis_flush_or_outage_and_every_key_expires
 def test_memory_levels_off_under_distinct_requests(shop):
     replica = shop.here.app.state.replica
 
-    def memory_after(first, last):
-        for start in range(first, last, 500):
-            distinct = [
-                RecommendRequest(user=f"visitor{at}", items=[f"i{at}"], categories=[f"c{at}"], min_support=at)
-                for at in range(start, start + 500)
-            ]
-            batch_json(replica, distinct)
+    def memory_after(start):
+        distinct = [
+            RecommendRequest(user=f"visitor{at}", items=[f"i{at}"], categories=[f"c{at}"], min_support=at)
+            for at in range(start, start + 500)
+        ]
+        batch_json(replica, distinct)
+        replica.flush()
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
     try:
-        early, late = memory_after(0, 500), memory_after(500, 2_000)
+        sizes = [memory_after(start) for start in range(0, 3_000, 500)]
     finally:
         tracemalloc.stop()
-    assert late - early < 1_500 * 60  # less than any one id of each request would take
+    # A leak shows in every step, and a background loop that fills a cache in one or two.
+    assert np.median(np.diff(sizes)) < 500 * 60  # less than any one id of each request would take

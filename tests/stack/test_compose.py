@@ -53,6 +53,7 @@ def on_loopback(stack, service):
     return {
         name: value.replace("postgres:5432/whyrec", place).replace("redis:6379", f"127.0.0.1:{stack.redis.port}")
         for name, value in SERVICES[service]["environment"].items()
+        if value is not None  # it is passed on only where the host sets it
     }
 
 
