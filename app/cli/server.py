@@ -1,6 +1,7 @@
 """The processes behind `whyrec serve`: some that answer requests, a worker, and a parent that keeps them running."""
 
 import errno
+import gc
 import logging
 import multiprocessing
 import os
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING
 from whyrec.cli.output import remark
 from whyrec.config import Config
 from whyrec.errors import InputError, Unavailable
+from whyrec.jobs.chores import repeat
 from whyrec.jobs.processes import run_child, stop_signals
 from whyrec.logs import start_logging
 from whyrec.store import keys
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
     Extension = Callable[[FastAPI], None]  # adds pages, in each process that answers
 
+_OBJECTS_BETWEEN_COLLECTIONS, _SECONDS_BETWEEN_COLLECTIONS = 50_000, 60
 _DRAIN_SECONDS = 20
 _STOP_SECONDS = _DRAIN_SECONDS + 10
 _WATCH_SECONDS = 0.05
@@ -145,7 +148,16 @@ def _answer(
     if extend:
         extend(app)
     app.state.meter.folder = counts
+    _collect_garbage_seldom()
     listen(app, listener, _DRAIN_SECONDS, lambda: report_start.send(None))
+
+
+def _collect_garbage_seldom() -> None:
+    """Answers in the making are thousands of objects without cycles. They would set off pauses over the whole heap."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # A version that no longer serves may be held by a cycle.
+    repeat("Collecting garbage", gc.collect, _SECONDS_BETWEEN_COLLECTIONS, threading.Event())
 
 
 def _work(config: Config) -> None:
